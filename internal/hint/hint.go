@@ -1,0 +1,41 @@
+// Package hint attaches the next step to an error.
+//
+// An error's text says what failed and why. Its hint says what to do about it, and is shown on a
+// line of its own: by the CLI to a person, and in a tool result to a model.
+package hint
+
+import (
+	"errors"
+	"fmt"
+)
+
+type hinted struct {
+	error
+	hint string
+}
+
+func (h *hinted) Unwrap() error { return h.error }
+
+// With returns err with a hint, or nil if err is nil.
+func With(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return &hinted{err, fmt.Sprintf(format, args...)}
+}
+
+// Of returns the outermost hint of err, or "" if it has none.
+func Of(err error) string {
+	if h, ok := errors.AsType[*hinted](err); ok {
+		return h.hint
+	}
+	return ""
+}
+
+// Text returns the text of err, followed by a "hint:" line if it has one.
+func Text(err error) string {
+	if h := Of(err); h != "" {
+		return err.Error() + "\nhint: " + h
+	}
+	return err.Error()
+}
