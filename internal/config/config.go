@@ -1,0 +1,126 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/plugins"
+)
+
+const format = 1
+
+// Config is the content of halter.yaml. Every key is optional.
+type Config struct {
+	Format          int                `json:"format,omitempty"`
+	Plugins         map[string]Plugin  `json:"plugins,omitempty"`
+	Secrets         map[string]Secret  `json:"secrets,omitempty"`
+	Sandboxes       map[string]Sandbox `json:"sandboxes,omitempty"`
+	PrivateNetworks []string           `json:"private_networks,omitempty"`
+}
+
+// A Plugin is one installed package, with what it was granted.
+type Plugin struct {
+	Source   string               `json:"source"`
+	Grants   plugins.Capabilities `json:"grants,omitzero"`
+	Settings map[string]string    `json:"settings,omitempty"`
+	Limits   plugins.Limits       `json:"limits,omitzero"`
+	// Hide holds patterns of tools that are neither listed nor callable.
+	Hide []string `json:"hide,omitempty"`
+	// Prefix goes before each tool's name. The default is the plugin's name, and "" is none.
+	Prefix *string `json:"prefix,omitempty"`
+}
+
+// A Secret says where the value of a secret that halter does not store comes from.
+type Secret struct {
+	Hosts   []string `json:"hosts,omitempty"`
+	Env     string   `json:"env,omitempty"`
+	File    string   `json:"file,omitempty"`
+	Command []string `json:"command,omitempty"`
+	// Lifetime is how long the output of Command is used.
+	Lifetime plugins.Duration `json:"lifetime,omitempty"`
+}
+
+func parse(name string, data []byte) (*Config, error) {
+	c := &Config{}
+	if err := yamlfile.Decode(name, data, format, c, c.check); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) check() error {
+	if _, err := c.Networks(); err != nil {
+		return err
+	}
+	return cmp.Or(
+		checkEach("plugins", c.Plugins, Plugin.check),
+		checkEach("secrets", c.Secrets, Secret.check),
+		checkEach("sandboxes", c.Sandboxes, Sandbox.check),
+	)
+}
+
+func checkEach[T any](key string, entries map[string]T, check func(T, string) error) error {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if err := check(entries[name], name); err != nil {
+			return yamlfile.At(err, "%s.%s", key, name)
+		}
+	}
+	return nil
+}
+
+// Networks returns the private networks into which a granted name may resolve.
+func (c *Config) Networks() ([]netip.Prefix, error) {
+	var networks []netip.Prefix
+	for i, text := range c.PrivateNetworks {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, yamlfile.At(fmt.Errorf("%q is not a network such as 10.20.0.0/16", text), "private_networks[%d]", i)
+		}
+		networks = append(networks, network.Masked())
+	}
+	return networks, nil
+}
+
+func (p Plugin) check(name string) error {
+	if err := plugins.CheckName(name); err != nil {
+		return err
+	}
+	if p.Source == "" {
+		return hint.With(errors.New("it has no source"), "install plugins with: halter add SOURCE")
+	}
+	if p.Prefix != nil && *p.Prefix != "" && plugins.CheckName(*p.Prefix) != nil {
+		return yamlfile.At(fmt.Errorf("%q is not a prefix of letters, digits, - and _", *p.Prefix), "prefix")
+	}
+	for i, pattern := range p.Hide {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return yamlfile.At(fmt.Errorf("%q is not a pattern such as delete_*", pattern), "hide[%d]", i)
+		}
+	}
+	return cmp.Or(yamlfile.At(p.Grants.Check(), "grants"), yamlfile.At(p.Limits.Check(), "limits"))
+}
+
+// Hides reports whether the plugin's tool of that name is hidden.
+func (p Plugin) Hides(tool string) bool {
+	return slices.ContainsFunc(p.Hide, func(pattern string) bool {
+		matched, _ := path.Match(pattern, tool)
+		return matched
+	})
+}
+
+func (s Secret) check(name string) error {
+	sources := slices.DeleteFunc([]bool{s.Env != "", s.File != "", len(s.Command) > 0}, func(set bool) bool { return !set })
+	if len(sources) != 1 {
+		return hint.With(errors.New("it needs exactly one of env, file and command"), "to store the value itself, run: halter secret set %s", name)
+	}
+	if s.Lifetime != 0 && len(s.Command) == 0 {
+		return yamlfile.At(errors.New("only a command has a lifetime; a variable or a file is read at each use"), "lifetime")
+	}
+	return cmp.Or(plugins.CheckSecretName(name), plugins.Capabilities{Hosts: s.Hosts}.Check())
+}

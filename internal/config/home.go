@@ -1,0 +1,98 @@
+// Package config finds halter's home, and reads and changes halter.yaml together with its lock.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// A Home says where halter keeps things. All paths are absolute.
+type Home struct {
+	Config string // halter.yaml; the lock lies beside it
+	Own    string // the user's config folder, which --config does not move
+	Data   string // the database, the package store and private workspaces
+	Cache  string // what can be made again
+}
+
+// Locate returns the home in dir, else in $HALTER_HOME, else in the platform's folders. A file
+// names another halter.yaml. The current folder is never searched: a cloned repository must not
+// grant itself anything.
+func Locate(dir, file string) (Home, error) {
+	home, err := locate(cmp.Or(dir, os.Getenv("HALTER_HOME")))
+	if err != nil {
+		return Home{}, hint.With(fmt.Errorf("cannot find a folder for halter's files: %w", err), "set HALTER_HOME")
+	}
+	home.Config = filepath.Join(home.Own, "halter.yaml")
+	if file != "" {
+		if home.Config, err = Absolute(file, ""); err != nil {
+			return Home{}, err
+		}
+		if _, err := os.Stat(home.Config); err != nil {
+			return Home{}, hint.With(fmt.Errorf("cannot read the config: %w", err), "check the path, or start with an empty file")
+		}
+	}
+	return home, nil
+}
+
+func locate(dir string) (Home, error) {
+	if dir != "" {
+		dir, err := Absolute(dir, "")
+		return Home{Own: dir, Data: dir, Cache: filepath.Join(dir, "cache")}, err
+	}
+	own, err := os.UserConfigDir()
+	if err != nil {
+		return Home{}, err
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return Home{}, err
+	}
+	data := own
+	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" {
+		if data = os.Getenv("XDG_DATA_HOME"); !filepath.IsAbs(data) {
+			data, err = Absolute("~/.local/share", "")
+		}
+	}
+	return Home{Own: filepath.Join(own, "halter"), Data: filepath.Join(data, "halter"), Cache: filepath.Join(cache, "halter")}, err
+}
+
+// Absolute expands a leading ~, and reads a relative path from base or else the current folder.
+func Absolute(path, base string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "~"+string(filepath.Separator)) {
+		dir, err := os.UserHomeDir()
+		return filepath.Join(dir, path[1:]), err
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	return filepath.Abs(path)
+}
+
+// Resolve makes a path from halter.yaml absolute. A relative one starts beside that file.
+func (h Home) Resolve(path string) (string, error) { return Absolute(path, filepath.Dir(h.Config)) }
+
+// Lock returns the path of halter.lock.
+func (h Home) Lock() string { return filepath.Join(filepath.Dir(h.Config), "halter.lock") }
+
+// Store returns the folder of the package store.
+func (h Home) Store() string { return filepath.Join(h.Data, "store") }
+
+// Database returns the path of the SQLite database.
+func (h Home) Database() string { return filepath.Join(h.Data, "halter.db") }
+
+// MasterKey returns the path of the key that encrypts stored secrets.
+func (h Home) MasterKey() string { return filepath.Join(h.Own, "master.key") }
+
+// Private returns the paths that no tool may see.
+func (h Home) Private() []string {
+	return []string{h.Own, h.Data, h.Cache, h.Config, h.Lock(), h.journal()}
+}
+
+// journal holds a change to config and lock from when it is decided until both files have it.
+func (h Home) journal() string { return filepath.Join(filepath.Dir(h.Config), ".halter.journal") }

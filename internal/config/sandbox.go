@@ -1,0 +1,69 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/plugins"
+)
+
+// DefaultSandbox is the profile that Bash uses unless a session names another.
+const DefaultSandbox = "default"
+
+// A Sandbox is a profile: what a shell runs on, and what it was granted.
+type Sandbox struct {
+	Engine       string            `json:"engine,omitempty"`
+	Image        string            `json:"image,omitempty"`
+	Runtime      string            `json:"runtime,omitempty"`
+	Hosts        []string          `json:"hosts,omitempty"`
+	Secrets      []plugins.Secret  `json:"secrets,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	Workspace    plugins.Access    `json:"workspace,omitempty"`
+	Git          plugins.Access    `json:"git,omitempty"`
+	Memory       plugins.Size      `json:"memory,omitempty"`
+	CPUs         float64           `json:"cpus,omitempty"`
+	Processes    int               `json:"processes,omitempty"`
+	SuspendAfter plugins.Duration  `json:"suspend_after,omitempty"`
+	RemoveAfter  plugins.Duration  `json:"remove_after,omitempty"`
+}
+
+// Grants returns the hosts and secrets of the profile.
+func (s Sandbox) Grants() plugins.Capabilities {
+	return plugins.Capabilities{Hosts: s.Hosts, Secrets: s.Secrets}
+}
+
+func (s Sandbox) check(name string) error {
+	const leastMemory = plugins.Size(16 << 20)
+	if plugins.CheckName(name) != nil {
+		return fmt.Errorf("%q is not a name of letters, digits, - and _", name)
+	}
+	for variable, value := range s.Env {
+		if variable == "" || strings.ContainsAny(variable, "=\x00") || strings.ContainsRune(value, 0) {
+			return yamlfile.At(fmt.Errorf("%q cannot be a variable", variable), "env.%s", variable)
+		}
+	}
+	switch {
+	case s.Memory != 0 && s.Memory < leastMemory:
+		return yamlfile.At(fmt.Errorf("%v is less than the least, %v", s.Memory, leastMemory), "memory")
+	case s.CPUs < 0:
+		return yamlfile.At(fmt.Errorf("%v is negative", s.CPUs), "cpus")
+	case s.Processes < 0:
+		return yamlfile.At(fmt.Errorf("%v is negative", s.Processes), "processes")
+	}
+	return cmp.Or(
+		oneOf("engine", s.Engine, "auto", "docker", "podman", "bwrap"),
+		oneOf("workspace", string(s.Workspace), "read", "write"),
+		oneOf("git", string(s.Git), "read", "write"),
+		s.Grants().Check(),
+	)
+}
+
+func oneOf(key, value string, choices ...string) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return yamlfile.At(fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", ")), "%s", key)
+}

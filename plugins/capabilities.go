@@ -1,0 +1,220 @@
+package plugins
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/hosts"
+	"github.com/halter/halter/internal/yamlfile"
+)
+
+// Capabilities are what a package asks for, and what a person grants. An absent or empty list
+// holds nothing.
+type Capabilities struct {
+	// Hosts are host, host:port, *.domain or *. No port means 80 and 443.
+	Hosts   []string `json:"hosts,omitempty"`
+	Files   []Files  `json:"files,omitempty"`
+	Secrets []Secret `json:"secrets,omitempty"`
+	// Allow holds AllowShell, AllowSampling and AllowDynamicTools.
+	Allow []string `json:"allow,omitempty"`
+}
+
+// The entries of [Capabilities.Allow].
+const (
+	AllowShell        = "shell"         // run commands in a sandbox that has the plugin's grants
+	AllowSampling     = "sampling"      // ask the client's model
+	AllowDynamicTools = "dynamic_tools" // change the tool listing after install
+)
+
+// Access is what may be done with files.
+type Access string
+
+// The kinds of access. Write includes Read.
+const (
+	Read  Access = "read"
+	Write Access = "write"
+)
+
+// Files is access to everything under one path.
+type Files struct {
+	Path   string `json:"path"`
+	Access Access `json:"access"`
+	// From is a host folder to show at Path. Only a person can grant one.
+	From string `json:"from,omitempty"`
+}
+
+// A Secret lets a guest use a stored secret. The guest reads a placeholder as the config key Name,
+// and halter swaps it for the value in requests to Hosts.
+type Secret struct {
+	Name string `json:"name"`
+	// Hosts narrow those that the secret is bound to. A grant without any leaves them as they are.
+	Hosts []string `json:"hosts,omitempty"`
+	// Use is the stored secret's name, where it is not Name. Only a person can choose it.
+	Use string `json:"use,omitempty"`
+	// Header or Query says where the swap happens. The default is the Authorization header.
+	Header string `json:"header,omitempty"`
+	Query  string `json:"query,omitempty"`
+}
+
+// Stored returns the name under which the secret's value is kept.
+func (s Secret) Stored() string { return cmp.Or(s.Use, s.Name) }
+
+// IsZero reports whether c holds nothing.
+func (c Capabilities) IsZero() bool {
+	return len(c.Hosts)+len(c.Files)+len(c.Secrets)+len(c.Allow) == 0
+}
+
+// Check refuses capabilities that are not well formed.
+func (c Capabilities) Check() error {
+	if err := checkHosts(c.Hosts); err != nil {
+		return err
+	}
+	for i, files := range c.Files {
+		if err := files.check(); err != nil {
+			return yamlfile.At(err, "files[%d]", i)
+		}
+	}
+	for i, secret := range c.Secrets {
+		if err := secret.check(); err != nil {
+			return yamlfile.At(err, "secrets[%d]", i)
+		}
+		if slices.ContainsFunc(c.Secrets[:i], func(s Secret) bool { return s.Name == secret.Name }) {
+			return yamlfile.At(fmt.Errorf("%s is listed twice", secret.Name), "secrets[%d]", i)
+		}
+	}
+	for i, allow := range c.Allow {
+		if allow != AllowShell && allow != AllowSampling && allow != AllowDynamicTools {
+			return yamlfile.At(fmt.Errorf("%q is not shell, sampling or dynamic_tools", allow), "allow[%d]", i)
+		}
+	}
+	return nil
+}
+
+func checkHosts(list []string) error {
+	for i, host := range list {
+		if _, err := hosts.Parse(host); err != nil {
+			return yamlfile.At(err, "hosts[%d]", i)
+		}
+	}
+	return nil
+}
+
+func (f Files) check() error {
+	clean := path.Clean(f.Path)
+	if !path.IsAbs(f.Path) || clean == "/" || clean != strings.TrimSuffix(f.Path, "/") {
+		return yamlfile.At(fmt.Errorf("%q is not a plain absolute path such as /workspace", f.Path), "path")
+	}
+	if f.From == "" && !under(clean, "/workspace") {
+		err := hint.With(fmt.Errorf("%s is not in /workspace", f.Path), "a person can show a host folder there: halter grant NAME --files DIR=%s:read", f.Path)
+		return yamlfile.At(err, "path")
+	}
+	if f.Access != Read && f.Access != Write {
+		return yamlfile.At(fmt.Errorf("%q is neither read nor write", f.Access), "access")
+	}
+	return nil
+}
+
+func under(name, dir string) bool {
+	return strings.HasPrefix(path.Clean(name)+"/", path.Clean(dir)+"/")
+}
+
+// CheckSecretName reports whether name can be a secret's. A sandbox reads it as a variable.
+func CheckSecretName(name string) error {
+	if len(name) > 128 || !isWord(name, "_") || name[0] <= '9' {
+		return hint.With(fmt.Errorf("%.60q cannot be a secret's name", name), "use letters, digits and _, as in GITHUB_TOKEN")
+	}
+	return nil
+}
+
+func (s Secret) check() error {
+	if s.Header != "" && s.Query != "" {
+		return errors.New("a secret goes in a header or in a query key, not in both")
+	}
+	if s.Header != "" && !isWord(s.Header, "-_") {
+		return yamlfile.At(fmt.Errorf("%q is not a header's name", s.Header), "header")
+	}
+	return cmp.Or(yamlfile.At(CheckSecretName(s.Name), "name"), yamlfile.At(CheckSecretName(s.Stored()), "use"), checkHosts(s.Hosts))
+}
+
+// Beyond returns the part of c that other does not cover: what c would widen.
+func (c Capabilities) Beyond(other Capabilities) Capabilities {
+	return Capabilities{
+		Hosts:   uncovered(c.Hosts, other.Hosts, hostCovers),
+		Files:   uncovered(c.Files, other.Files, Files.covers),
+		Secrets: uncovered(c.Secrets, other.Secrets, Secret.covers),
+		Allow:   uncovered(c.Allow, other.Allow, func(a, b string) bool { return a == b }),
+	}
+}
+
+func uncovered[T any](items, by []T, covers func(wide, narrow T) bool) []T {
+	var rest []T
+	for _, item := range items {
+		if !slices.ContainsFunc(by, func(wide T) bool { return covers(wide, item) }) {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
+func hostCovers(wide, narrow string) bool {
+	w, errWide := hosts.Parse(wide)
+	n, errNarrow := hosts.Parse(narrow)
+	return wide == narrow || errWide == nil && errNarrow == nil && w.Covers(n)
+}
+
+func (f Files) covers(g Files) bool {
+	if f.From != g.From || f.Access != Write && g.Access == Write {
+		return false
+	}
+	return under(g.Path, f.Path) && (f.From == "" || under(f.Path, g.Path))
+}
+
+func (s Secret) covers(t Secret) bool {
+	const usual = "Authorization"
+	if s.Name != t.Name || s.Stored() != t.Stored() || s.Query != t.Query || !strings.EqualFold(cmp.Or(s.Header, usual), cmp.Or(t.Header, usual)) {
+		return false
+	}
+	return len(s.Hosts) == 0 || len(t.Hosts) > 0 && len(uncovered(t.Hosts, s.Hosts, hostCovers)) == 0
+}
+
+// Lines describes c to a person, one capability a line.
+func (c Capabilities) Lines() []string {
+	var lines []string
+	for _, host := range c.Hosts {
+		if host == "*" {
+			host += " (any public host)"
+		}
+		lines = append(lines, "host "+host)
+	}
+	for _, f := range c.Files {
+		line := "files " + f.Path + ":" + string(f.Access)
+		if f.From != "" {
+			line += " from " + f.From
+		}
+		lines = append(lines, line)
+	}
+	for _, s := range c.Secrets {
+		line := "secret " + s.Name
+		if s.Use != "" {
+			line += " (stored as " + s.Use + ")"
+		}
+		if len(s.Hosts) > 0 {
+			line += " for " + strings.Join(s.Hosts, ", ")
+		}
+		if s.Header != "" {
+			line += " in the header " + s.Header
+		} else if s.Query != "" {
+			line += " in the query key " + s.Query
+		}
+		lines = append(lines, line)
+	}
+	for _, allow := range c.Allow {
+		lines = append(lines, "allow "+allow)
+	}
+	return lines
+}

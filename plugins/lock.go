@@ -1,0 +1,62 @@
+package plugins
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/halter/halter/internal/textfile"
+)
+
+const lockFormat = 1
+
+// A Lock is the content of halter.lock: exactly which package each installed plugin is.
+type Lock struct {
+	Format  int               `json:"format"`
+	Plugins map[string]Locked `json:"plugins"`
+}
+
+// Locked pins one plugin.
+type Locked struct {
+	// Source is where the package came from, as halter.yaml names it.
+	Source  string `json:"source"`
+	Version string `json:"version,omitempty"`
+	// Digest is that of the package's OCI manifest, which covers its module and metadata.
+	Digest string `json:"digest"`
+	// Metadata is the digest of the [Package]. For a module that came without one, it is that of
+	// the Package made at install.
+	Metadata string `json:"metadata"`
+}
+
+// ParseLock reads and checks the lock file called name. An empty file locks nothing.
+func ParseLock(name string, data []byte) (*Lock, error) {
+	lock := &Lock{}
+	text, _, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if strings.TrimSpace(text) != "" {
+		if err := decodeVersioned(name, []byte(text), lockFormat, lock, &lock.Format); err != nil {
+			return nil, err
+		}
+	}
+	if lock.Plugins == nil {
+		lock.Plugins = map[string]Locked{}
+	}
+	for plugin, locked := range lock.Plugins {
+		if err := CheckName(plugin); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if !isDigest(locked.Digest) || !isDigest(locked.Metadata) {
+			return nil, fmt.Errorf("%s is damaged: %s has no valid digests", name, plugin)
+		}
+	}
+	return lock, nil
+}
+
+// Marshal returns the stored form of l, sorted and indented so that changes read well in a diff.
+func (l Lock) Marshal() ([]byte, error) {
+	l.Format = lockFormat
+	data, err := json.MarshalIndent(l, "", "  ")
+	return append(data, '\n'), err
+}

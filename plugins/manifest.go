@@ -1,0 +1,172 @@
+// Package plugins says what a halter package is. It runs no guest.
+//
+// An author writes a [Manifest], plugin.yaml. Building adds the tool listing, which gives a
+// [Package]: the metadata that travels beside the Wasm module and is covered by its digest. A
+// package asks for [Capabilities], and a person grants them. The [Lock] pins each installed
+// plugin to one digest.
+package plugins
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/textfile"
+	"github.com/halter/halter/internal/version"
+	"github.com/halter/halter/internal/yamlfile"
+)
+
+// ManifestFile is the name of the manifest in a plugin's folder.
+const ManifestFile = "plugin.yaml"
+
+const manifestFormat = 1
+
+// State says how long a guest's memory lives.
+type State string
+
+// The states of a plugin.
+const (
+	StateCall    State = "call"    // every call starts from clean memory; the default
+	StateSession State = "session" // one instance for each session
+)
+
+// A Manifest is the content of plugin.yaml.
+type Manifest struct {
+	Format      int    `json:"format,omitempty"`
+	Name        string `json:"name"`
+	Version     string `json:"version,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Wasm is the path of a prebuilt module. Without it, the folder's source is compiled.
+	Wasm  string `json:"wasm,omitempty"`
+	State State  `json:"state,omitempty"`
+	// Requires is a constraint on halter's version, such as ">=0.1".
+	Requires string `json:"requires,omitempty"`
+	// Capabilities are what the package asks for. A host may be "{NAME}": that setting's host.
+	Capabilities Capabilities       `json:"capabilities,omitzero"`
+	Settings     map[string]Setting `json:"settings,omitempty"`
+	Limits       Limits             `json:"limits,omitzero"`
+	// Image is the container image of the package's shell, pinned by digest.
+	Image string `json:"image,omitempty"`
+	// Skills are folders of instructions that ship with the tools.
+	Skills []string `json:"skills,omitempty"`
+	// Tools are those that the module does not list itself.
+	Tools []DeclaredTool `json:"tools,omitempty"`
+}
+
+// ReadManifest reads and checks the plugin.yaml at path.
+func ReadManifest(path string) (*Manifest, error) {
+	data, err := textfile.ReadAtMost(path, yamlfile.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return parseManifest(path, data)
+}
+
+func parseManifest(name string, data []byte) (*Manifest, error) {
+	var m Manifest
+	if err := yamlfile.Decode(name, data, manifestFormat, &m, m.check); err != nil {
+		return nil, err
+	}
+	return &m, nil
+}
+
+// CheckName reports whether name can be a plugin's. Names are part of tool names, which clients
+// restrict.
+func CheckName(name string) error {
+	const longest = 40
+	if name == "" {
+		return hint.With(errors.New("a plugin needs a name"), "add a line such as `name: text`")
+	}
+	if len(name) > longest || !isWord(name, "-_") || strings.ContainsAny(name[:1], "-_") {
+		return hint.With(fmt.Errorf("%.60q cannot be a plugin's name", name),
+			"use up to %d letters, digits, - and _, starting with a letter or digit", longest)
+	}
+	return nil
+}
+
+// isWord reports whether s is made of ASCII letters, digits and the extra characters.
+func isWord(s, extra string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(extra, r)
+	})
+}
+
+func (m *Manifest) check() error {
+	if err := checkRequires(m.Requires); err != nil {
+		return yamlfile.At(err, "requires")
+	}
+	if err := CheckName(m.Name); err != nil {
+		return yamlfile.At(err, "name")
+	}
+	if m.Version != "" && (len(m.Version) > 64 || !isWord(m.Version, ".-+_")) {
+		return yamlfile.At(fmt.Errorf("%.70q is not a version such as 1.0.0", m.Version), "version")
+	}
+	if m.State != "" && m.State != StateCall && m.State != StateSession {
+		return yamlfile.At(fmt.Errorf("%q is neither call nor session", m.State), "state")
+	}
+	if err := checkImage(m.Image); err != nil {
+		return yamlfile.At(err, "image")
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Settings)) {
+		if err := m.Settings[name].check(name); err != nil {
+			return yamlfile.At(err, "settings.%s", name)
+		}
+	}
+	if err := m.checkRequest(); err != nil {
+		return yamlfile.At(err, "capabilities")
+	}
+	if err := m.Limits.Check(); err != nil {
+		return yamlfile.At(err, "limits")
+	}
+	for i, dir := range m.Skills {
+		if !filepath.IsLocal(path.Clean(dir)) {
+			return yamlfile.At(fmt.Errorf("%q is not inside the plugin's folder", dir), "skills[%d]", i)
+		}
+	}
+	for i, tool := range m.Tools {
+		if err := tool.check(); err != nil {
+			return yamlfile.At(err, "tools[%d]", i)
+		}
+		if slices.ContainsFunc(m.Tools[:i], func(t DeclaredTool) bool { return t.Name == tool.Name }) {
+			return yamlfile.At(fmt.Errorf("two tools are named %q", tool.Name), "tools[%d].name", i)
+		}
+	}
+	return nil
+}
+
+func checkRequires(requires string) error {
+	if requires == "" {
+		return nil
+	}
+	constraint, err := semver.NewConstraint(requires)
+	if err != nil {
+		return fmt.Errorf(`%q is not a constraint such as ">=0.1"`, requires)
+	}
+	if !constraint.Check(semver.MustParse(version.Number)) {
+		return hint.With(fmt.Errorf("the package needs halter %s, and this is %s", requires, version.Number), "upgrade halter")
+	}
+	return nil
+}
+
+func checkImage(image string) error {
+	if image == "" {
+		return nil
+	}
+	name, digest, _ := strings.Cut(image, "@")
+	if !isWord(name, ".-_:/") || name[0] == '-' || !isDigest(digest) {
+		return hint.With(fmt.Errorf("%q is not an image pinned by digest", image), "write it as REPOSITORY@sha256:HEX, so that what was vetted is what runs")
+	}
+	return nil
+}
+
+func isDigest(s string) bool {
+	hex, ok := strings.CutPrefix(s, "sha256:")
+	return ok && len(hex) == 64 && strings.Trim(hex, "0123456789abcdef") == ""
+}

@@ -1,0 +1,102 @@
+package plugins
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/halter/halter/internal/yamlfile"
+)
+
+const (
+	packageFormat  = 1
+	maxPackageSize = 16 << 20
+	maxTools       = 2000
+)
+
+// A Package is the metadata that travels beside a Wasm module.
+type Package struct {
+	Format   int      `json:"format"`
+	Manifest Manifest `json:"manifest"`
+	// Tools is the whole listing: the module's own tools, and then the manifest's.
+	Tools []Tool `json:"tools"`
+	// Skills maps paths such as "review/SKILL.md" to their content.
+	Skills map[string][]byte `json:"skills,omitempty"`
+}
+
+// ParsePackage reads and checks a package's metadata.
+func ParsePackage(data []byte) (*Package, error) {
+	if len(data) > maxPackageSize {
+		return nil, errPackageSize
+	}
+	var p Package
+	if err := decodeVersioned("the package", data, packageFormat, &p, &p.Format); err != nil {
+		return nil, err
+	}
+	if err := p.check(); err != nil {
+		return nil, fmt.Errorf("the package is not valid: %w", err)
+	}
+	return &p, nil
+}
+
+var errPackageSize = fmt.Errorf("the package's listing and skills are larger than the limit of %d MiB", maxPackageSize>>20)
+
+// Marshal checks p and returns its stored form. The same package always gives the same bytes.
+func (p Package) Marshal() ([]byte, error) {
+	// Where the module lay on the author's machine is no part of the package.
+	p.Format, p.Manifest.Format, p.Manifest.Wasm = packageFormat, 0, ""
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(p)
+	if len(data) > maxPackageSize {
+		return nil, errPackageSize
+	}
+	return data, err
+}
+
+// Declared returns the manifest's entry for a tool, or nil if the module serves it itself.
+func (p *Package) Declared(tool string) *DeclaredTool {
+	if i := slices.IndexFunc(p.Manifest.Tools, func(t DeclaredTool) bool { return t.Name == tool }); i >= 0 {
+		return &p.Manifest.Tools[i]
+	}
+	return nil
+}
+
+func (p *Package) check() error {
+	if max(len(p.Tools), len(p.Manifest.Tools)) > maxTools {
+		return fmt.Errorf("it has more than %d tools", maxTools)
+	}
+	seen := make(map[string]bool, len(p.Tools))
+	for _, tool := range p.Tools {
+		if tool.Name == "" {
+			return errors.New("a tool has no name")
+		} else if seen[tool.Name] {
+			return fmt.Errorf("two tools are named %q", tool.Name)
+		}
+		seen[tool.Name] = true
+	}
+	for name := range p.Skills {
+		if !fs.ValidPath(name) {
+			return fmt.Errorf("%q cannot be the path of a skill's file", name)
+		}
+	}
+	return p.Manifest.check()
+}
+
+// decodeVersioned fills v, and judges its format before its shape: a newer format may have any.
+func decodeVersioned(what string, data []byte, newest int, v any, format *int) error {
+	err := json.Unmarshal(data, v)
+	if newer := yamlfile.CheckFormat(what, *format, newest); newer != nil {
+		return newer
+	}
+	if err == nil && *format < 1 {
+		err = errors.New("it has no format version")
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w", what, err)
+	}
+	return nil
+}
