@@ -1,0 +1,112 @@
+// Package egress is the only way out for guests and sandboxes.
+//
+// Every request, whether it comes from [Gateway.Do] or [Gateway.ServeProxy], takes one path: the
+// host is checked against a [Grant], the caller observes the use, placeholders are swapped for
+// secrets, an address that the grant allows is dialled, and the secrets are scrubbed from the reply.
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/halter/halter/internal/hosts"
+)
+
+const (
+	connectTimeout = 30 * time.Second
+	idleTimeout    = 90 * time.Second
+	maxHeaderBytes = 1 << 20
+)
+
+// Options configure a Gateway. The zero value uses the machine's resolver, roots and proxy.
+type Options struct {
+	// PrivateNetworks are the ranges that a granted name or *.domain may resolve into.
+	PrivateNetworks []netip.Prefix
+	// RootCAs verify servers. Nil means the system's roots.
+	RootCAs *x509.CertPool
+	// Resolve looks a name up.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Dial connects to an address that has passed the checks, or to the upstream proxy.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxy returns the upstream proxy for a URL, or nil for none. The default reads HTTPS_PROXY,
+	// HTTP_PROXY and NO_PROXY. Loopback is always reached directly.
+	Proxy func(*url.URL) (*url.URL, error)
+}
+
+// A Gateway serves any number of grants at once.
+type Gateway struct {
+	options   Options
+	scrubber  *Scrubber
+	authority func() *authority
+
+	mu    sync.Mutex
+	pools map[string]*http.Transport
+	// sent holds the values that were swapped, under each host pattern of their secret.
+	sent map[hosts.Pattern]*Scrubber
+}
+
+// New returns a Gateway. It opens no connection and makes no key.
+func New(options Options) *Gateway {
+	if options.Resolve == nil {
+		options.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		}
+	}
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
+	}
+	if options.Proxy == nil {
+		options.Proxy = httpproxy.FromEnvironment().ProxyFunc()
+	}
+	return &Gateway{
+		options:   options,
+		scrubber:  NewScrubber(),
+		authority: sync.OnceValue(newAuthority),
+		pools:     map[string]*http.Transport{},
+		sent:      map[hosts.Pattern]*Scrubber{},
+	}
+}
+
+// Scrubber returns the scrubber that knows every value which the gateway has swapped in.
+func (g *Gateway) Scrubber() *Scrubber { return g.scrubber }
+
+// Close closes idle connections. Requests and proxy connections end with their contexts.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, pool := range g.pools {
+		pool.CloseIdleConnections()
+	}
+	clear(g.pools)
+}
+
+// pool returns the transport for key. Callers that share a key share connections, so the key must
+// determine everything that dial and proxy allow.
+func (g *Gateway) pool(key string, proxy *url.URL, dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pools[key] == nil {
+		g.pools[key] = &http.Transport{
+			Proxy:                  http.ProxyURL(proxy),
+			DialContext:            dial,
+			TLSClientConfig:        &tls.Config{RootCAs: g.options.RootCAs},
+			TLSHandshakeTimeout:    connectTimeout,
+			ForceAttemptHTTP2:      true,
+			DisableCompression:     true,
+			MaxIdleConns:           128,
+			MaxIdleConnsPerHost:    16,
+			IdleConnTimeout:        idleTimeout,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+		}
+	}
+	return g.pools[key]
+}

@@ -1,0 +1,111 @@
+package egress
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/halter/halter/internal/hosts"
+)
+
+// A Grant is what one guest or sandbox may reach. A nil or empty Grant reaches nothing. It must not
+// change while in use, and its functions may be called concurrently.
+type Grant struct {
+	Hosts []hosts.Pattern
+	// Secrets open no host: a secret's host must be in Hosts too.
+	Secrets []Secret
+	// Observe is called before every granted request, redirect and tunnel, before the name is looked
+	// up or a secret read. An error stops the request.
+	Observe func(Use) error
+	// Denied is told of every denial.
+	Denied func(*Denial)
+}
+
+// A Use is one request that is about to leave.
+type Use struct {
+	Host string
+	Port int
+	// Secrets names those that the request carries.
+	Secrets []string
+	// AnyHost is set if only a bare * allows the host.
+	AnyHost bool
+}
+
+// A Denial is the error for a host or an address that the grant does not allow.
+type Denial struct {
+	Host   string
+	Port   int
+	Reason string
+	// Pattern is what a person would grant to allow it.
+	Pattern string
+}
+
+func (d *Denial) Error() string {
+	return "may not reach " + net.JoinHostPort(d.Host, strconv.Itoa(d.Port)) + ": " + d.Reason
+}
+
+// A target is a canonical host and a port that a grant allows.
+type target struct {
+	host    string
+	port    int
+	anyHost bool
+}
+
+func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(t.port)) }
+
+func (t target) in(patterns []hosts.Pattern) bool {
+	return slices.ContainsFunc(patterns, func(p hosts.Pattern) bool { return p.Match(t.host, t.port) })
+}
+
+func (g *Grant) allow(host string, port int) (target, error) {
+	to, granted := target{host, port, true}, false
+	if g != nil {
+		for _, p := range g.Hosts {
+			if p.Match(host, port) {
+				granted, to.anyHost = true, to.anyHost && p.Any()
+			}
+		}
+	}
+	if !granted {
+		return to, g.report(&Denial{host, port, "the host is not granted", hosts.For(host, port).String()})
+	}
+	return to, nil
+}
+
+// report passes err on, and tells the grant's owner if it is a denial.
+func (g *Grant) report(err error) error {
+	if denial, ok := errors.AsType[*Denial](err); ok && g != nil && g.Denied != nil {
+		g.Denied(denial)
+	}
+	return err
+}
+
+// A refusal is an error from Observe, as opposed to a failure of the network.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+func (g *Grant) observe(to target, carried []Secret) error {
+	if g.Observe == nil {
+		return nil
+	}
+	use := Use{Host: to.host, Port: to.port, AnyHost: to.anyHost}
+	for _, secret := range carried {
+		use.Secrets = append(use.Secrets, secret.Name)
+	}
+	if err := g.Observe(use); err != nil {
+		return refusal{err}
+	}
+	return nil
+}
+
+func (g *Grant) secretsFor(to target) []Secret {
+	var secrets []Secret
+	for _, secret := range g.Secrets {
+		if secret.Placeholder != "" && to.in(secret.Hosts) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,124 @@
+package egress
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/hosts"
+)
+
+// tlsHandshake is the first byte that a TLS client sends.
+const tlsHandshake = 0x16
+
+// ServeProxy serves one connection from a sandbox as an HTTP proxy, until it or ctx ends, and closes
+// it. A CONNECT to a host that has a secret is answered with a certificate from [Gateway.CACert],
+// and the requests inside are treated as in [Gateway.Do]. Any other is a plain tunnel. The client
+// follows its own redirects. A denial is answered with 403, and any other failure with 502.
+func (g *Gateway) ServeProxy(ctx context.Context, grant *Grant, conn net.Conn) {
+	e := exit{g, grant}
+	serveConn(ctx, conn, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodConnect:
+			if err := e.serveConnect(ctx, w, r.RequestURI); err != nil {
+				w.Header().Set("Connection", "close")
+				e.fail(w, r, err)
+			}
+		case r.URL.IsAbs():
+			e.forward(w, r)
+		default:
+			http.Error(w, "halter: this is a proxy, so a request needs a full URL", http.StatusBadRequest)
+		}
+	})
+}
+
+func (e exit) forward(w http.ResponseWriter, r *http.Request) {
+	// Without this, the server would guess a type for a reply that has none.
+	w.Header()["Content-Type"] = nil
+	proxy := httputil.ReverseProxy{
+		// ReverseProxy drops the parts of a query that Go cannot parse.
+		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
+		Transport:     e,
+		FlushInterval: -1,
+		ErrorHandler:  e.fail,
+		ErrorLog:      silent(),
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func (e exit) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	status := http.StatusBadGateway
+	if errors.As(err, new(*Denial)) || errors.As(err, new(refusal)) {
+		status = http.StatusForbidden
+	}
+	http.Error(w, "halter: "+e.gateway.scrubber.String(hint.Text(err)), status)
+}
+
+// serveConnect returns an error only while it has not answered.
+func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority string) error {
+	host, port, err := hosts.Split(authority)
+	if err != nil {
+		return err
+	}
+	if port == 0 {
+		return errors.New("CONNECT needs host:port")
+	}
+	to, err := e.grant.allow(host, port)
+	if err != nil {
+		return err
+	}
+	if len(e.grant.secretsFor(to)) > 0 {
+		config, err := e.gateway.authority().serverConfig(host)
+		if err != nil {
+			return err
+		}
+		return accept(w, func(client net.Conn) { e.intercept(ctx, client, config, to) })
+	}
+	if err := e.grant.observe(to, nil); err != nil {
+		return err
+	}
+	server, err := e.gateway.connect(ctx, e.grant.reach(to), to)
+	if err != nil {
+		return e.grant.report(err)
+	}
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	return accept(w, func(client net.Conn) { splice(client, server) })
+}
+
+// accept agrees to a CONNECT and hands the connection to serve.
+func accept(w http.ResponseWriter, serve func(net.Conn)) error {
+	conn, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
+		serve(withBuffered(conn, buffered.Reader))
+	}
+	return nil
+}
+
+// intercept serves the requests inside a tunnel. They go to the tunnel's target, whatever they name.
+func (e exit) intercept(ctx context.Context, client net.Conn, config *tls.Config, to target) {
+	reader := bufio.NewReader(client)
+	first, err := reader.Peek(1)
+	if err != nil {
+		return
+	}
+	// Some clients tunnel plain HTTP too.
+	scheme, client := "http", withBuffered(client, reader)
+	if first[0] == tlsHandshake {
+		scheme, client = "https", tls.Server(client, config)
+	}
+	serveConn(ctx, client, func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Scheme, r.URL.Host = scheme, to.String()
+		e.forward(w, r)
+	})
+}

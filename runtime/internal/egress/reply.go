@@ -1,0 +1,83 @@
+package egress
+
+import (
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// askForScrubbableReply removes the headers that would send a request to another site behind the
+// same server, or get a reply in pieces or in an encoding where the scrubber cannot see a secret.
+func askForScrubbableReply(header http.Header) {
+	for name := range header {
+		// CGI servers read _ in a header's name as -.
+		switch plain := strings.ReplaceAll(strings.ToLower(name), "_", "-"); {
+		case plain == "content-range":
+		case plain == "range", strings.HasSuffix(plain, "-range"),
+			plain == "forwarded", strings.HasPrefix(plain, "x-") && strings.HasSuffix(plain, "-host"),
+			plain == "x-forwarded-server", plain == "x-http-host-override",
+			plain == "accept-charset", plain == "a-im":
+			delete(header, name)
+		}
+	}
+	if strings.Contains(header.Get("Accept-Encoding"), "gzip") {
+		header.Set("Accept-Encoding", "gzip")
+	} else {
+		header.Set("Accept-Encoding", "identity")
+	}
+}
+
+// scrubReply makes resp safe to hand to a guest. Its body is decompressed, and scrubbed as it is read.
+func scrubReply(resp *http.Response, scrubbers []*Scrubber) error {
+	for _, s := range scrubbers {
+		resp.Status = s.String(resp.Status)
+		for _, values := range resp.Header {
+			for i := range values {
+				values[i] = s.String(values[i])
+			}
+		}
+	}
+	resp.Header.Del("Accept-Ranges")
+	if len(scrubbers) == 0 || resp.ContentLength == 0 || resp.Request.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
+		return nil
+	}
+	body, err := decompress(resp.Body, strings.Join(resp.Header.Values("Content-Encoding"), ","))
+	if err != nil {
+		return err
+	}
+	for _, s := range scrubbers {
+		body = s.Reader(body)
+	}
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, resp.Body}
+	resp.ContentLength = -1
+	resp.Header.Del("Content-Length")
+	resp.Header.Del("Content-Encoding")
+	return nil
+}
+
+func decompress(body io.Reader, encoding string) (plain io.Reader, err error) {
+	switch strings.ToLower(encoding) {
+	case "", "identity":
+		return body, nil
+	case "gzip", "x-gzip":
+		plain, err = gzip.NewReader(body)
+	case "deflate":
+		plain, err = zlib.NewReader(body)
+	default:
+		return nil, fmt.Errorf("the reply has the encoding %.40q, which was not asked for and cannot be checked for secrets", encoding)
+	}
+	if errors.Is(err, io.EOF) {
+		return http.NoBody, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("decompressing the reply: %w", err)
+	}
+	return plain, nil
+}

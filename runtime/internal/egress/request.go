@@ -1,0 +1,115 @@
+package egress
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/hosts"
+)
+
+// Do sends a guest's request and follows up to ten redirects, each of them checked like the first.
+// Nothing that it returns holds a secret's value. A denial is a *Denial; the errors of Observe and
+// of a secret's Value are wrapped, with their hints. The caller bounds the time and the body's size.
+func (g *Gateway) Do(ctx context.Context, grant *Grant, req *http.Request) (*http.Response, error) {
+	client := http.Client{Transport: exit{g, grant}}
+	resp, err := client.Do(req.WithContext(ctx))
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return nil, wrapped.Err
+	}
+	return resp, err
+}
+
+// An exit sends single requests under a grant.
+type exit struct {
+	gateway *Gateway
+	grant   *Grant
+}
+
+func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := e.send(req)
+	if err == nil {
+		return resp, nil
+	}
+	if req.Body != nil {
+		req.Body.Close()
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		err = hint.With(err, "add the server's CA to the system's roots, or name it in SSL_CERT_FILE")
+	}
+	return nil, e.gateway.scrubber.Error(err)
+}
+
+func (e exit) send(req *http.Request) (*http.Response, error) {
+	if strings.EqualFold(req.Method, http.MethodConnect) {
+		return nil, errors.New("the method CONNECT is not allowed here")
+	}
+	host, port, err := hosts.Target(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	to, err := e.grant.allow(host, port)
+	if err != nil {
+		return nil, err
+	}
+	out := outgoing(req, to)
+	secrets := e.grant.secretsFor(to)
+	carried := slices.DeleteFunc(slices.Clone(secrets), func(s Secret) bool {
+		return out.URL.Scheme != "https" && !loopback(host) || !s.carriedBy(out)
+	})
+	if err := e.grant.observe(to, carried); err != nil {
+		return nil, err
+	}
+	transport, err := e.gateway.transport(req.Context(), e.grant.reach(to), out.URL.Scheme, to)
+	if err != nil {
+		return nil, e.grant.report(err)
+	}
+	for _, secret := range carried {
+		if err := e.gateway.swap(out, secret); err != nil {
+			return nil, err
+		}
+	}
+	// A request without a secret is guarded too, since it may read back what an earlier one stored.
+	if len(secrets) > 0 {
+		askForScrubbableReply(out.Header)
+	}
+	resp, err := transport.RoundTrip(out)
+	if err != nil {
+		return nil, e.grant.report(err)
+	}
+	// The transport keeps its own Response, which points at the secrets and later gets the trailers.
+	reply := *resp
+	reply.Request, reply.Trailer = req, nil
+	if len(secrets) > 0 {
+		if err := scrubReply(&reply, e.gateway.sentTo(to)); err != nil {
+			resp.Body.Close()
+			return nil, err
+		}
+	}
+	return &reply, nil
+}
+
+// outgoing returns a copy of req that names the checked target and no other.
+func outgoing(req *http.Request, to target) *http.Request {
+	out := req.Clone(req.Context())
+	out.Host, out.RequestURI, out.Trailer = "", "", nil
+	out.URL.Opaque, out.URL.User, out.URL.Host = "", nil, to.String()
+	if out.URL.Scheme == "https" && to.port == 443 || out.URL.Scheme == "http" && to.port == 80 {
+		out.URL.Host = hosts.For(to.host, to.port).String()
+	}
+	// A guest's header names come in any case.
+	out.Header = make(http.Header, len(req.Header))
+	for name, values := range req.Header {
+		switch name = http.CanonicalHeaderKey(name); name {
+		case "Host", "Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Te", "Transfer-Encoding", "Upgrade":
+		default:
+			out.Header[name] = append(out.Header[name], values...)
+		}
+	}
+	return out
+}

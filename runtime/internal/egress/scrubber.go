@@ -1,0 +1,164 @@
+package egress
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// minValue is the length below which a value is not scrubbed: it would turn up in ordinary text.
+const minValue = 4
+
+// A Scrubber replaces secret values in text: raw, URL-encoded, escaped for JSON or HTML, and inside
+// base64. Its cost does not grow with the number of values, and is nothing while it has none. It is
+// safe for concurrent use.
+type Scrubber struct {
+	index atomic.Pointer[index]
+}
+
+// An index finds needles by their first four bytes.
+type index struct {
+	mu        sync.RWMutex
+	values    map[string]*string   // each value's replacement
+	needles   map[uint32][]*needle // longest first
+	filter    [1 << 16]bool        // by slot, whether any needle may start so
+	longest   int
+	multiline bool
+}
+
+type needle struct {
+	text        []byte
+	replacement *string
+}
+
+func slot(start uint32) uint16 { return uint16(start * 0x9E3779B1 >> 16) }
+
+// NewScrubber returns a Scrubber that knows no value.
+func NewScrubber() *Scrubber { return new(Scrubber) }
+
+// Add makes s replace value from now on. Values shorter than four bytes are ignored.
+func (s *Scrubber) Add(value, replacement string) {
+	if len(value) < minValue {
+		return
+	}
+	if s.index.Load() == nil {
+		s.index.CompareAndSwap(nil, &index{values: map[string]*string{}, needles: map[uint32][]*needle{}})
+	}
+	x := s.index.Load()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if known := x.values[value]; known != nil {
+		*known = replacement
+		return
+	}
+	x.values[value] = &replacement
+	for _, text := range spellings(value) {
+		n := &needle{[]byte(text), &replacement}
+		start := binary.LittleEndian.Uint32(n.text)
+		at, _ := slices.BinarySearchFunc(x.needles[start], n, func(a, b *needle) int { return len(b.text) - len(a.text) })
+		x.needles[start] = slices.Insert(x.needles[start], at, n)
+		x.filter[slot(start)] = true
+		x.longest = max(x.longest, len(text))
+		x.multiline = x.multiline || strings.ContainsAny(text, "\r\n")
+	}
+}
+
+// String returns text without the values.
+func (s *Scrubber) String(text string) string {
+	if s.index.Load() == nil {
+		return text
+	}
+	return string(s.Bytes([]byte(text)))
+}
+
+// Bytes returns data without the values: data itself if it held none, else a copy.
+func (s *Scrubber) Bytes(data []byte) []byte {
+	clean, _ := s.scrub(data, true)
+	return clean
+}
+
+// Error returns err if it holds no value, and otherwise a new error with its scrubbed text and hint.
+func (s *Scrubber) Error(err error) error {
+	if err == nil || s.index.Load() == nil {
+		return err
+	}
+	text, next := s.String(err.Error()), s.String(hint.Of(err))
+	if text == err.Error() && next == hint.Of(err) {
+		return err
+	}
+	return hint.With(errors.New(text), "%s", next)
+}
+
+// scrub returns the clean form of data[:used]. Unless data is final, it leaves the end unused, where
+// a value may have begun. How much it leaves must not depend on whether one really has: a guest
+// that sees what is held back could otherwise guess a value byte by byte.
+func (s *Scrubber) scrub(data []byte, final bool) (clean []byte, used int) {
+	x := s.index.Load()
+	if x == nil {
+		return data, len(data)
+	}
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	end := len(data)
+	if !final {
+		end = min(end, max(0, end-x.longest+1))
+		if !x.multiline {
+			end += bytes.LastIndexAny(data[end:], "\r\n") + 1
+		}
+	}
+	// The scan goes on inside a match, so that of two overlapping values neither is left in part.
+	for i := range min(end, len(data)-minValue+1) {
+		start := binary.LittleEndian.Uint32(data[i:])
+		if !x.filter[slot(start)] {
+			continue
+		}
+		for _, n := range x.needles[start] {
+			if i+len(n.text) > used && bytes.HasPrefix(data[i:], n.text) {
+				clean = append(append(clean, data[min(used, i):i]...), *n.replacement...)
+				used = i + len(n.text)
+				break
+			}
+		}
+	}
+	if used == 0 {
+		return data[:end], end
+	}
+	end = max(end, used)
+	return append(clean, data[used:end]...), end
+}
+
+// Reader scrubs a stream, also of values that arrive in pieces. Whole lines pass without delay. If
+// the stream fails, its unfinished end is dropped.
+func (s *Scrubber) Reader(r io.Reader) io.Reader { return &scrubbedReader{scrubber: s, source: r} }
+
+type scrubbedReader struct {
+	scrubber *Scrubber
+	source   io.Reader
+	buffer   []byte
+	held     []byte // read, and not yet scrubbed
+	ready    []byte // scrubbed, and not yet returned
+	err      error
+}
+
+func (r *scrubbedReader) Read(p []byte) (int, error) {
+	for len(r.ready) == 0 {
+		if r.err != nil {
+			return 0, r.err
+		}
+		r.buffer = slices.Grow(append(r.buffer[:0], r.held...), 32<<10)
+		n, err := r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
+		data := r.buffer[:len(r.buffer)+n]
+		clean, used := r.scrubber.scrub(data, errors.Is(err, io.EOF))
+		r.ready, r.held, r.err = clean, data[used:], r.scrubber.Error(err)
+	}
+	n := copy(p, r.ready)
+	r.ready = r.ready[n:]
+	return n, nil
+}
