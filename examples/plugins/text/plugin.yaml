@@ -1,0 +1,3 @@
+name: text
+version: 1.0.0
+description: Count the words, lines and bytes of a text.

@@ -1,0 +1,3 @@
+module github.com/halter/halter/sdk
+
+go 1.26

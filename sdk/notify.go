@@ -1,0 +1,65 @@
+package sdk
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/halter/halter/sdk/internal/codec"
+	"github.com/halter/halter/sdk/internal/host"
+)
+
+// A Level says how much a log message matters.
+type Level string
+
+// The levels, from least to most severe.
+const (
+	LevelDebug   Level = "debug"
+	LevelInfo    Level = "info"
+	LevelWarning Level = "warning"
+	LevelError   Level = "error"
+)
+
+// Logf writes to the host's log, which the operator reads.
+func Logf(level Level, format string, args ...any) {
+	host.Log(string(level), fmt.Sprintf(format, args...))
+}
+
+// NotifyLog sends a log message to the MCP client.
+func NotifyLog(level Level, message string) {
+	params := codec.AppendString([]byte(`{"level":`), string(level))
+	host.NotifyLog(append(codec.AppendString(append(params, `,"data":`...), message), '}'))
+}
+
+// Progress tells the client how far the current call is, if the client asked to know. done must
+// grow from one report to the next. total is 0 if it is unknown, and message may be empty.
+func Progress(done, total float64, message string) {
+	at := envelope.Find("context", "_meta", "progressToken")
+	token, err := at.Raw()
+	if err != nil || token == "null" {
+		return
+	}
+	params, err := json.Marshal(struct {
+		Token    json.RawMessage `json:"progressToken"`
+		Progress float64         `json:"progress"`
+		Total    float64         `json:"total,omitempty"`
+		Message  string          `json:"message,omitempty"`
+	}{json.RawMessage(token), done, total, message})
+	if err == nil {
+		host.NotifyProgress(params)
+	}
+}
+
+// NotifyToolsChanged tells clients that a call added or removed tools. In halter that takes
+// "state: session", so that the change outlives the call, and the dynamic_tools grant.
+func NotifyToolsChanged() { host.NotifyToolsChanged() }
+
+// NotifyPromptsChanged is [NotifyToolsChanged] for prompts.
+func NotifyPromptsChanged() { host.NotifyPromptsChanged() }
+
+// NotifyResourcesChanged is [NotifyToolsChanged] for resources and their templates.
+func NotifyResourcesChanged() { host.NotifyResourcesChanged() }
+
+// NotifyResourceUpdated tells the subscribers of a resource to read it again.
+func NotifyResourceUpdated(uri string) {
+	host.NotifyResourceUpdated(append(codec.AppendString([]byte(`{"uri":`), uri), '}'))
+}

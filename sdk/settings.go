@@ -1,0 +1,27 @@
+package sdk
+
+import (
+	"fmt"
+
+	"github.com/halter/halter/sdk/internal/host"
+)
+
+// Setting returns one of the settings that plugin.yaml declares, or "" if it has no value.
+func Setting(name string) string { return host.Config(name) }
+
+// Secret returns the placeholder of a granted secret. Put it in a request where the secret belongs,
+// and halter swaps in the value on the way to that secret's hosts. The plugin never sees the value.
+func Secret(name string) (string, error) {
+	placeholder := host.Config(name)
+	if placeholder == "" {
+		return "", fmt.Errorf("this plugin has no secret %[1]s; store it with `halter secret set %[1]s --host HOST` and grant it with `halter grant PLUGIN --secret %[1]s`", name)
+	}
+	return placeholder, nil
+}
+
+// Var returns what [SetVar] stored, or nil.
+func Var(name string) []byte { return host.Var(name) }
+
+// SetVar keeps a value for the rest of the session, also when each call starts from clean memory.
+// An empty value removes the variable.
+func SetVar(name string, value []byte) { host.SetVar(name, value) }
