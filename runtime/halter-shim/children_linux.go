@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// everyone is, to kill(2), every process of the PID namespace but the shim.
+const everyone = -1
+
+// children starts commands and reaps them, along with every orphan in the sandbox.
+type children struct {
+	mu        sync.Mutex
+	waiting   map[int]chan<- syscall.WaitStatus
+	suspended bool
+	childless bool
+	changed   *sync.Cond // a process was started
+}
+
+func newChildren() *children {
+	c := &children{waiting: map[int]chan<- syscall.WaitStatus{}, childless: true}
+	c.changed = sync.NewCond(&c.mu)
+	go c.reap()
+	return c
+}
+
+// start resumes a suspended sandbox and starts a process in it.
+func (c *children) start(program string, argv []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.suspended {
+		_ = syscall.Kill(everyone, syscall.SIGCONT)
+		c.suspended = false
+	}
+	pid, err := syscall.ForkExec(program, argv, attr)
+	if err != nil {
+		return 0, nil, err
+	}
+	ended := make(chan syscall.WaitStatus, 1)
+	c.waiting[pid] = ended
+	c.childless = false
+	c.changed.Broadcast()
+	return pid, ended, nil
+}
+
+func (c *children) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		c.mu.Lock()
+		if errors.Is(err, syscall.ECHILD) && len(c.waiting) == 0 {
+			for c.childless = true; c.childless; {
+				c.changed.Wait()
+			}
+		}
+		if ended, ok := c.waiting[pid]; ok {
+			delete(c.waiting, pid)
+			ended <- status
+		}
+		c.mu.Unlock()
+	}
+}
+
+// awaitWork returns once the sandbox has a process that is not suspended.
+func (c *children) awaitWork() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.childless || c.suspended {
+		c.changed.Wait()
+	}
+}
+
+// suspend stops what commands left running, unless a command has started in the meantime.
+func (c *children) suspend() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.waiting) == 0 {
+		_ = syscall.Kill(everyone, syscall.SIGSTOP)
+		c.suspended = true
+	}
+}
+
+// killCommand ends a command with its session and its descendants. Its process group alone would
+// miss those under timeout(1) or job control.
+func killCommand(leader int) {
+	_ = syscall.Kill(-leader, syscall.SIGSTOP)
+	doomed := map[int]bool{leader: true}
+	for found, round := true, 0; found && round < 100; round++ {
+		found = false
+		for _, p := range processes() {
+			if !doomed[p.pid] && (p.session == leader || doomed[p.parent]) {
+				_ = syscall.Kill(p.pid, syscall.SIGSTOP)
+				doomed[p.pid], found = true, true
+			}
+		}
+	}
+	_ = syscall.Kill(-leader, syscall.SIGKILL)
+	for pid := range doomed {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+}
+
+type process struct {
+	pid, parent, session, threads int
+	resident                      int64
+}
+
+// processes lists the sandbox's processes, without the shim.
+func processes() []process {
+	entries, _ := os.ReadDir("/proc")
+	var all []process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == 1 {
+			continue
+		}
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		// The fields of proc_pid_stat(5) from the third on: the name before them may hold anything.
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(fields) < 22 {
+			continue
+		}
+		field := func(n int) int {
+			value, _ := strconv.Atoi(string(fields[n-3]))
+			return value
+		}
+		all = append(all, process{pid, field(4), field(6), max(field(20), 1), int64(field(24)) * int64(os.Getpagesize())})
+	}
+	return all
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// harden puts the shim out of reach of the commands, which run as the same user.
+func harden(args []string) error {
+	if len(args) > 0 {
+		if err := become(args[0]); err != nil {
+			return fmt.Errorf("become user %s: %w", args[0], err)
+		}
+	}
+	// This closes ptrace and /proc/1/fd, by which a command could speak as the shim.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("refuse tracing: %w", err)
+	}
+	if err := filterSyscalls(); err != nil {
+		return fmt.Errorf("filter system calls: %w", err)
+	}
+	// Caught and dropped. Ignoring them instead would be inherited by every command.
+	signal.Notify(make(chan os.Signal, 1))
+	runtime.GOMAXPROCS(2)
+	reserveThreads(10)
+	return nil
+}
+
+// become gives up root and the capabilities that doing so takes.
+func become(user string) error {
+	var uid, gid int
+	if _, err := fmt.Sscanf(user, "%d:%d", &uid, &gid); err != nil {
+		return err
+	}
+	for _, capability := range []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP} {
+		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0); errno != 0 {
+			return errno
+		}
+	}
+	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
+		return err
+	}
+	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// reserveThreads leaves idle threads with Go's scheduler. Go dies if it cannot start one, which is
+// what it would meet after a command has used up the limit on processes.
+func reserveThreads(n int) {
+	var locked sync.WaitGroup
+	locked.Add(n)
+	for range n {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		}()
+	}
+	locked.Wait()
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// limits tells when a limit was hit, and keeps those that the engine cannot enforce.
+type limits struct {
+	memory, processes hits
+}
+
+// hits counts how often one limit was hit.
+type hits struct {
+	file, key string // the cgroup's counter, if there is one
+	own       atomic.Int64
+
+	mu       sync.Mutex
+	reported int64
+}
+
+func (h *hits) find(key string, files ...string) {
+	for _, file := range files {
+		if _, ok := counter(file, key); ok {
+			h.file, h.key = file, key
+			h.fresh()
+			return
+		}
+	}
+}
+
+// fresh reports whether the limit was hit since the last call.
+func (h *hits) fresh() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	count, before := h.own.Load(), h.reported
+	if h.file != "" {
+		kernel, _ := counter(h.file, h.key)
+		count += kernel
+	}
+	h.reported = count
+	return count > before
+}
+
+// counter reads the number after key, in a file with one such pair to a line.
+func counter(file, key string) (int64, bool) {
+	data, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(data)) {
+		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
+			n, err := strconv.ParseInt(fields[1], 10, 64)
+			return n, err == nil
+		}
+	}
+	return 0, false
+}
+
+func (l *limits) keep(setup wire.Setup, c *children) {
+	l.memory.find("oom_kill", "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+	l.processes.find("max", "/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events")
+	if setup.Memory > 0 || setup.Processes > 0 {
+		go l.watch(setup, c)
+	}
+}
+
+// watch stands in for a cgroup. It acts after the fact, so it stops a runaway and not an attacker.
+func (l *limits) watch(setup wire.Setup, c *children) {
+	const interval = 100 * time.Millisecond
+	for pause := interval; ; {
+		time.Sleep(pause)
+		c.awaitWork()
+		began := time.Now()
+		all := processes()
+		if setup.Processes > 0 {
+			l.keepProcesses(all, setup.Processes)
+		}
+		if setup.Memory > 0 {
+			l.keepMemory(all, setup.Memory)
+		}
+		pause = min(max(interval, 20*time.Since(began)), time.Second)
+	}
+}
+
+// keepProcesses ends the command that has the most processes and threads.
+func (l *limits) keepProcesses(all []process, limit int) {
+	total, largest, bySession := 0, 0, map[int]int{}
+	for _, p := range all {
+		total += p.threads
+		if bySession[p.session] += p.threads; bySession[p.session] > bySession[largest] {
+			largest = p.session
+		}
+	}
+	if total > limit && largest > 1 {
+		l.processes.own.Add(1)
+		killCommand(largest)
+	}
+}
+
+// keepMemory ends the largest process, as the kernel would.
+func (l *limits) keepMemory(all []process, limit int64) {
+	total := func() (sum int64) {
+		for _, p := range all {
+			sum += p.resident
+		}
+		return sum
+	}
+	if total() <= limit {
+		return
+	}
+	// The quick figure counts shared pages many times, and files that the kernel can drop.
+	for i, p := range all {
+		file := "/proc/" + strconv.Itoa(p.pid) + "/smaps_rollup"
+		if private, ok := counter(file, "Pss_Anon:"); ok {
+			shared, _ := counter(file, "Pss_Shmem:")
+			all[i].resident = (private + shared) << 10
+		}
+	}
+	if total() > limit {
+		l.memory.own.Add(1)
+		largest := slices.MaxFunc(all, func(a, b process) int { return cmp.Compare(a.resident, b.resident) })
+		_ = syscall.Kill(largest.pid, syscall.SIGKILL)
+	}
+}

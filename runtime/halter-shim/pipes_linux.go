@@ -1,0 +1,153 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// pipes are a command's standard input, output and error.
+type pipes struct {
+	child   []uintptr // the command's ends
+	stdin   *os.File
+	input   []byte
+	outputs []*os.File
+	drained chan bool // from each output: whether a process still holds it
+}
+
+func openPipes(input []byte, merged bool) (*pipes, error) {
+	p := &pipes{input: input, drained: make(chan bool, 2)}
+	err := p.openInput()
+	for err == nil && len(p.child) < 3 {
+		if merged && len(p.child) == 2 {
+			p.child = append(p.child, p.child[1])
+			break
+		}
+		var output *os.File
+		if output, err = p.pipe(0); err == nil {
+			p.outputs = append(p.outputs, output)
+		}
+	}
+	if err != nil {
+		p.relay(io.Discard)
+		p.finish()
+	}
+	return p, err
+}
+
+func (p *pipes) openInput() (err error) {
+	if len(p.input) > 0 {
+		p.stdin, err = p.pipe(1)
+		return err
+	}
+	null, err := syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err == nil {
+		p.child = append(p.child, uintptr(null))
+	}
+	return err
+}
+
+// pipe returns one end of a new pipe and keeps the other, which blocks, for the command.
+func (p *pipes) pipe(ours int) (*os.File, error) {
+	var ends [2]int
+	if err := syscall.Pipe2(ends[:], syscall.O_CLOEXEC); err != nil {
+		return nil, err
+	}
+	p.child = append(p.child, uintptr(ends[1-ours]))
+	_ = syscall.SetNonblock(ends[ours], true)
+	return os.NewFile(uintptr(ends[ours]), "pipe"), nil
+}
+
+// relay starts to move data, once the command has its ends.
+func (p *pipes) relay(stream io.Writer) {
+	for i, fd := range p.child {
+		if i == 0 || fd != p.child[i-1] {
+			_ = syscall.Close(int(fd))
+		}
+	}
+	if p.stdin != nil {
+		go func() {
+			_, _ = p.stdin.Write(p.input)
+			p.stdin.Close()
+		}()
+	}
+	stream = &serial{w: stream}
+	for i, output := range p.outputs {
+		go p.forward(stream, wire.KindStdout+wire.Kind(i), output)
+	}
+}
+
+// finish waits for the output of a command that has ended, but not for processes that it left
+// behind. It reports whether there are any that hold a pipe.
+func (p *pipes) finish() (lingering bool) {
+	if p.stdin != nil {
+		p.stdin.Close()
+	}
+	for _, output := range p.outputs {
+		_ = output.SetReadDeadline(time.Now().Add(wire.Grace))
+	}
+	for range p.outputs {
+		lingering = <-p.drained || lingering
+	}
+	return lingering
+}
+
+var buffers = sync.Pool{New: func() any { return new([wire.HeaderSize + wire.MaxReply]byte) }}
+
+func (p *pipes) forward(stream io.Writer, kind wire.Kind, output *os.File) {
+	defer output.Close()
+	frame := buffers.Get().(*[wire.HeaderSize + wire.MaxReply]byte)
+	defer buffers.Put(frame)
+	send := func(from io.Reader) error {
+		for {
+			n, err := from.Read(frame[wire.HeaderSize:])
+			if err != nil {
+				return err
+			}
+			_, _ = stream.Write(wire.Seal(kind, frame[:wire.HeaderSize+n]))
+		}
+	}
+	if err := send(output); !errors.Is(err, os.ErrDeadlineExceeded) {
+		p.drained <- false
+		return
+	}
+	// Behind a slow reader, the command's own last words may still be in the pipe.
+	_ = output.SetReadDeadline(time.Time{})
+	unread, held := inspect(output)
+	_ = send(io.LimitReader(output, unread))
+	p.drained <- held
+	// Closing the pipe now would end a server that was started with &, at its next log line.
+	_, _ = io.Copy(io.Discard, output)
+}
+
+// inspect returns how many bytes are in a pipe, and whether it still has a writer.
+func inspect(pipe *os.File) (unread int64, held bool) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			n, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
+			state := []unix.PollFd{{Fd: int32(fd)}}
+			_, _ = unix.Poll(state, 0)
+			unread, held = int64(n), state[0].Revents&unix.POLLHUP == 0
+		})
+	}
+	return unread, held
+}
+
+// serial keeps frames whole: yamux splits a write that does not fit its window.
+type serial struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (s *serial) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.w.Write(p)
+}

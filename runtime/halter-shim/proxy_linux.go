@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// listen opens the sandbox's only way out, and points programs at it.
+func (s *shim) listen() error {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("listen for the proxy: %w", err)
+	}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		s.setenv(name, "http://"+listener.Addr().String())
+	}
+	s.setenv("NODE_USE_ENV_PROXY", "1")
+	go func() {
+		// Half of the harness's bound: a connection that is closed here may still be open there.
+		open := make(chan struct{}, wire.MaxConnections/2)
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			open <- struct{}{}
+			go func() {
+				s.relay(conn.(*net.TCPConn))
+				<-open
+			}()
+		}
+	}()
+	return nil
+}
+
+// relay passes a connection to the harness, unless it is for a server in the sandbox. NO_PROXY
+// cannot draw that line: a loopback address may also be a granted server on the harness's machine.
+func (s *shim) relay(client *net.TCPConn) {
+	defer client.Close()
+	requests := bufio.NewReader(client)
+	first, err := requests.ReadSlice('\n')
+	if err != nil && len(first) == 0 {
+		return
+	}
+	line := string(first)
+	if server, head := dialInside(line, requests, client); server != nil {
+		defer server.Close()
+		splice(client, io.MultiReader(strings.NewReader(head), requests), server, server.CloseWrite)
+	} else if stream, err := s.session.OpenStream(); err == nil {
+		splice(client, io.MultiReader(strings.NewReader(line), requests), stream, stream.Close)
+	}
+}
+
+// splice copies both ways until the server has finished.
+func splice(client io.Writer, requests io.Reader, server io.ReadWriter, closeWrite func() error) {
+	go func() {
+		_, _ = io.Copy(server, requests)
+		_ = closeWrite()
+	}()
+	if _, err := io.Copy(client, server); err != nil {
+		// A stream that nobody reads would hold its writer in the harness for ever.
+		_ = closeWrite()
+		_, _ = io.Copy(io.Discard, server)
+	}
+}
+
+// dialInside connects to the server that a proxy request names, if that listens in the sandbox.
+// It then consumes the request's head, and returns what to send the server in its place.
+func dialInside(line string, requests *bufio.Reader, client io.Writer) (*net.TCPConn, string) {
+	method, rest, _ := strings.Cut(line, " ")
+	target, version, _ := strings.Cut(rest, " ")
+	authority, path, _ := strings.Cut(strings.TrimPrefix(target, "http://"), "/")
+	var server *net.TCPConn
+	for _, address := range loopback(authority) {
+		if server, _ = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address)); server != nil {
+			break
+		}
+	}
+	if server == nil {
+		return nil, ""
+	}
+	// One request to a connection, since the client would send its next, for any host, the same way.
+	var head strings.Builder
+	head.WriteString(method + " /" + path + " " + version)
+	connection := "Connection: close\r\n"
+	for head.Len() < 1<<20 {
+		header, err := requests.ReadSlice('\n')
+		if err != nil || strings.TrimSpace(string(header)) == "" {
+			break
+		}
+		switch name, _, _ := strings.Cut(strings.ToLower(string(header)), ":"); name {
+		case "connection", "proxy-connection":
+			continue
+		case "upgrade":
+			connection = "Connection: upgrade\r\n"
+		}
+		head.Write(header)
+	}
+	if method == "CONNECT" {
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		return server, ""
+	}
+	return server, head.String() + connection + "\r\n"
+}
+
+// loopback returns the addresses in the sandbox that host or host:port may mean.
+func loopback(authority string) (addresses []netip.AddrPort) {
+	host, port, err := net.SplitHostPort(authority)
+	if err != nil {
+		host, port = strings.Trim(authority, "[]"), "80"
+	}
+	hosts := []string{host}
+	if strings.EqualFold(host, "localhost") {
+		hosts = []string{"127.0.0.1", "::1"}
+	}
+	for _, host := range hosts {
+		address, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
+		if err == nil && (address.Addr().IsLoopback() || address.Addr().IsUnspecified()) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+// trust adds the harness's certificate authority to those of the image.
+func (s *shim) trust(cert []byte) error {
+	var bundle []byte
+	for _, file := range []string{
+		s.getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+	} {
+		if bundle, _ = os.ReadFile(file); len(bundle) > 0 {
+			break
+		}
+	}
+	const file = wire.Scratch + "/ca.pem"
+	for _, name := range []string{
+		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+		"PIP_CERT", "CARGO_HTTP_CAINFO",
+	} {
+		s.setenv(name, file)
+	}
+	return os.WriteFile(file, append(append(bundle, '\n'), cert...), 0o444)
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
+
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// run runs one command to its end. An error means that it did not start.
+func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (exit wire.Exit, err error) {
+	var req wire.Run
+	if err := json.Unmarshal(payload, &req); err != nil {
+		return exit, err
+	}
+	var input []byte
+	if req.Stdin {
+		if _, input, err = frames.Next(); err != nil {
+			return exit, err
+		}
+	}
+	if err := unix.Access(req.Dir+"/.", unix.X_OK); err != nil {
+		if req.Fallback == "" {
+			return exit, fmt.Errorf("enter %s: %w", req.Dir, err)
+		}
+		req.Dir, exit.DirGone = req.Fallback, true
+	}
+	if req.Script != "" {
+		script := s.newScript(req.Script)
+		req.Argv = script.argv
+		defer func() { exit.Dir = script.lastDir() }()
+	}
+	program, err := s.lookPath(req.Argv[0], req.Dir)
+	if err != nil {
+		return exit, err
+	}
+	pipes, err := openPipes(input, req.Script != "")
+	if err != nil {
+		return exit, err
+	}
+	attr := &syscall.ProcAttr{
+		Dir: req.Dir, Env: append([]string{"PWD=" + req.Dir}, s.env...), Files: pipes.child,
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	}
+	pid, ended, err := s.children.start(program, req.Argv, attr)
+	// With no room for one more process, not even `kill` could be run to make some.
+	for try := 0; errors.Is(err, syscall.EAGAIN) && try < 40; try++ {
+		if try == 20 {
+			_ = syscall.Kill(everyone, syscall.SIGKILL)
+			exit.Cleared = true
+		}
+		time.Sleep(50 * time.Millisecond)
+		pid, ended, err = s.children.start(program, req.Argv, attr)
+	}
+	if err == nil && req.Announce {
+		_ = wire.Send(stream, wire.KindStarted, wire.Started{PID: pid})
+	}
+	pipes.relay(stream)
+	if err != nil {
+		pipes.finish()
+		return exit, fmt.Errorf("start %s: %w", req.Argv[0], err)
+	}
+
+	status := await(stream, pid, ended)
+	exit.Lingering = pipes.finish()
+	if exit.Code = status.ExitStatus(); status.Signaled() {
+		exit.Code = 128 + int(status.Signal())
+	}
+	exit.OutOfMemory, exit.OutOfProcesses = s.limits.memory.fresh(), s.limits.processes.fresh()
+	return exit, nil
+}
+
+// await waits for a command, and ends it if the harness closes the stream first.
+func await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus) syscall.WaitStatus {
+	cancelled := make(chan struct{})
+	go func() {
+		_, _ = stream.Read(make([]byte, 1))
+		close(cancelled)
+	}()
+	select {
+	case status := <-ended:
+		return status
+	case <-cancelled:
+		killCommand(pid)
+		return <-ended
+	}
+}
+
+// lookPath searches the commands' PATH, which is not the shim's own.
+func (s *shim) lookPath(name, dir string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for folder := range strings.SplitSeq(s.getenv("PATH"), ":") {
+		if !filepath.IsAbs(folder) {
+			folder = filepath.Join(dir, folder)
+		}
+		program := filepath.Join(folder, name)
+		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return program, nil
+		}
+	}
+	return "", fmt.Errorf("the sandbox has no program %q", name)
+}

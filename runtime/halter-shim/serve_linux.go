@@ -1,0 +1,131 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+type shim struct {
+	session  *yamux.Session
+	children *children
+	limits   limits
+	env      []string
+}
+
+// serve takes one optional argument, UID:GID, from an engine that can start it only as root.
+func serve(args []string) error {
+	// Anywhere else, the signals that it sends to every process would reach someone's real ones.
+	if os.Getpid() != 1 {
+		return errors.New("the shim runs only as PID 1 of a sandbox")
+	}
+	if err := harden(args); err != nil {
+		return err
+	}
+	conn, err := openStdio()
+	if err != nil {
+		return err
+	}
+	s := &shim{children: newChildren()}
+	if s.session, err = wire.Shim(conn); err != nil {
+		return err
+	}
+	for {
+		stream, err := s.session.AcceptStream()
+		if err != nil {
+			return nil //nolint:nilerr // The end of the connection is the request to exit.
+		}
+		go s.answer(stream)
+	}
+}
+
+type stdio struct{ in, out *os.File }
+
+func (s stdio) Read(p []byte) (int, error)  { return s.in.Read(p) }
+func (s stdio) Write(p []byte) (int, error) { return s.out.Write(p) }
+func (s stdio) Close() error                { return s.in.Close() }
+
+// openStdio puts the connection on Go's poller, so that waiting for it takes no thread.
+func openStdio() (stdio, error) {
+	err := errors.Join(syscall.SetNonblock(0, true), syscall.SetNonblock(1, true))
+	return stdio{os.NewFile(0, "stdin"), os.NewFile(1, "stdout")}, err
+}
+
+// answer drops errors in writing: they mean that the harness is gone, and serve then returns.
+func (s *shim) answer(stream *yamux.Stream) {
+	defer stream.Close()
+	frames := &wire.Reader{From: stream, Limit: wire.MaxRequest}
+	kind, payload, err := frames.Next()
+	if err != nil {
+		return
+	}
+	switch kind {
+	case wire.KindSetup:
+		ready := wire.Ready{Version: wire.Version}
+		if err := s.setUp(payload); err != nil {
+			ready.Error = err.Error()
+		}
+		_ = wire.Send(stream, wire.KindReady, ready)
+	case wire.KindRun:
+		exit, err := s.run(stream, frames, payload)
+		if err != nil {
+			exit.Error = err.Error()
+		}
+		_ = wire.Send(stream, wire.KindExit, exit)
+	case wire.KindSuspend:
+		s.children.suspend()
+		_ = wire.Write(stream, wire.KindSuspend, nil)
+	}
+}
+
+func (s *shim) setUp(payload []byte) error {
+	var setup wire.Setup
+	if err := json.Unmarshal(payload, &setup); err != nil {
+		return err
+	}
+	// Podman hands its own proxy variables to containers, and they may hold a password.
+	s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "PWD" || strings.HasSuffix(strings.ToLower(name), "_proxy")
+	})
+	if s.getenv("LANG") == "" {
+		s.setenv("LANG", "C.UTF-8")
+	}
+	if setup.Proxy {
+		if err := s.listen(); err != nil {
+			return err
+		}
+	}
+	if len(setup.CACert) > 0 {
+		if err := s.trust(setup.CACert); err != nil {
+			return err
+		}
+	}
+	for _, entry := range setup.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		s.setenv(name, value)
+	}
+	s.limits.keep(setup, s.children)
+	return nil
+}
+
+func (s *shim) getenv(name string) string {
+	for _, entry := range s.env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s *shim) setenv(name, value string) {
+	s.env = slices.DeleteFunc(s.env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	s.env = append(s.env, name+"="+value)
+}

@@ -1,0 +1,138 @@
+// Package wire is what the harness and the shim say to each other.
+//
+// The shim's standard input and output carry one yamux session. The harness opens a stream for
+// each request and sends frames on it: a kind, a length and a payload. It cancels a command by
+// closing its half of the stream. A stream that the shim opens is a connection to the proxy.
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Version changes whenever a shim and a harness from different builds would misread each other.
+const Version = 1
+
+// Scratch is a small folder in every sandbox for the shim's own files.
+const Scratch = "/.halter/run"
+
+// Kind says what a frame holds.
+type Kind byte
+
+// The kinds of frame. The harness sends the first four.
+const (
+	KindSetup   Kind = iota + 1 // Setup, answered by Ready
+	KindRun                     // Run, answered by Started if asked for, then output, then Exit
+	KindStdin                   // all of a command's input, straight after its Run
+	KindSuspend                 // empty, and so is the answer
+	KindReady
+	KindStarted
+	KindStdout
+	KindStderr
+	KindExit
+)
+
+// Limits on a frame's payload.
+const (
+	MaxRequest = 64 << 20 // from the harness
+	MaxReply   = 32 << 10 // from the shim
+	HeaderSize = 5
+)
+
+// Setup is the first request. It travels on the stream so that none of it is in the engine's records.
+type Setup struct {
+	Env    []string // over the image's variables
+	Proxy  bool
+	CACert []byte
+	// Limits that the engine cannot enforce, for the shim to keep as well as it can. Zero is none.
+	Memory    int64
+	Processes int
+}
+
+// Ready answers Setup.
+type Ready struct {
+	Version int
+	Error   string `json:",omitempty"`
+}
+
+// Run asks for a command, in a session of its own.
+type Run struct {
+	Argv  []string `json:",omitempty"`
+	Dir   string
+	Stdin bool `json:",omitempty"`
+	// Script is run by the shell in place of Argv. Its standard error joins its standard output,
+	// and if Dir is gone it starts in Fallback.
+	Script   string `json:",omitempty"`
+	Fallback string `json:",omitempty"`
+	Announce bool   `json:",omitempty"` // send Started
+}
+
+// Started names the process group of a command.
+type Started struct{ PID int }
+
+// Exit is the last frame of a command.
+type Exit struct {
+	Code  int    // 128 + the signal's number if one ended it
+	Error string `json:",omitempty"` // why the command could not be started
+	Dir   string `json:",omitempty"` // where a script ended
+
+	DirGone        bool `json:",omitempty"` // the script started in Fallback
+	OutOfMemory    bool `json:",omitempty"`
+	OutOfProcesses bool `json:",omitempty"`
+	Cleared        bool `json:",omitempty"` // all other processes were ended to make room for this one
+	Lingering      bool `json:",omitempty"` // a process that it left behind still holds its output
+}
+
+// Grace is how long the shim waits for more output from processes that a command left behind.
+const Grace = 50 * time.Millisecond
+
+// Seal fills in the header of a frame whose payload is already at frame[HeaderSize:].
+func Seal(kind Kind, frame []byte) []byte {
+	frame[0] = byte(kind)
+	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-HeaderSize))
+	return frame
+}
+
+// Write sends a frame, with one call to w.
+func Write(w io.Writer, kind Kind, payload []byte) error {
+	_, err := w.Write(Seal(kind, append(make([]byte, HeaderSize, HeaderSize+len(payload)), payload...)))
+	return err
+}
+
+// Send sends a message as a frame of JSON.
+func Send(w io.Writer, kind Kind, message any) error {
+	payload, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return Write(w, kind, payload)
+}
+
+// Reader reads frames of at most Limit bytes.
+type Reader struct {
+	From  io.Reader
+	Limit int
+	buf   []byte
+}
+
+// Next returns the next frame. Its payload is valid until the next call.
+func (r *Reader) Next() (Kind, []byte, error) {
+	var header [HeaderSize]byte
+	if _, err := io.ReadFull(r.From, header[:]); err != nil {
+		return 0, nil, err
+	}
+	size := int64(binary.BigEndian.Uint32(header[1:]))
+	if size > int64(r.Limit) {
+		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit of %d", size, r.Limit)
+	}
+	if size > int64(cap(r.buf)) {
+		r.buf = make([]byte, size)
+	}
+	if _, err := io.ReadFull(r.From, r.buf[:size]); err != nil {
+		return 0, nil, err
+	}
+	return Kind(header[0]), r.buf[:size], nil
+}
