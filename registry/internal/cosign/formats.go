@@ -1,0 +1,167 @@
+package cosign
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+// The media types of a signature's layer.
+const (
+	BundleType = "application/vnd.dev.sigstore.bundle.v0.3+json"
+	LegacyType = "application/vnd.dev.cosign.simplesigning.v1+json"
+)
+
+const (
+	bundlePrefix  = "application/vnd.dev.sigstore.bundle"
+	inTotoType    = "application/vnd.in-toto+json"
+	statementType = "https://in-toto.io/Statement/v1"
+	signPredicate = "https://sigstore.dev/cosign/sign/v1"
+	legacyClaim   = "cosign container image signature"
+
+	predicateAnnotation   = "dev.sigstore.bundle.predicateType"
+	signatureAnnotation   = "dev.cosignproject.cosign/signature"
+	certificateAnnotation = "dev.sigstore.cosign/certificate"
+)
+
+type object = map[string]any
+
+// A Claim is what a signature says, before anyone has checked who made it.
+type Claim struct {
+	Digests            []string // what it signs
+	Message, Signature []byte
+	KeyHint            string            // the fingerprint of the key, if it names one
+	Certificate        *x509.Certificate // if it is keyless
+}
+
+// Envelope returns the bytes that DSSE signs. They bind the payload to its type, so a signature that
+// was made for one purpose cannot serve another.
+func Envelope(payloadType string, payload []byte) []byte {
+	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(payloadType), payloadType, len(payload), payload)
+}
+
+// Statement returns the in-toto statement that signs a manifest.
+func Statement(digest string) []byte {
+	return oci.JSON(object{"_type": statementType, "predicateType": signPredicate, "predicate": object{},
+		"subject": []object{{"digest": object{"sha256": oci.Hex(digest)}, "annotations": object{}}}})
+}
+
+// NewBundle signs a manifest in the bundle format.
+func NewBundle(key crypto.Signer, digest string) ([]byte, error) {
+	statement := Statement(digest)
+	signature, err := Sign(key, Envelope(inTotoType, statement))
+	if err != nil {
+		return nil, err
+	}
+	der, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return nil, err
+	}
+	return oci.JSON(object{
+		"mediaType":            BundleType,
+		"verificationMaterial": object{"publicKey": object{"hint": new(sha256.Sum256(der))[:]}},
+		"dsseEnvelope":         object{"payload": statement, "payloadType": inTotoType, "signatures": []object{{"sig": signature}}},
+	}), nil
+}
+
+// NewLegacy signs a manifest in the legacy format. It returns the layer and its annotations.
+func NewLegacy(key crypto.Signer, repository, digest string) ([]byte, map[string]string, error) {
+	payload := oci.JSON(object{"optional": nil, "critical": object{"type": legacyClaim,
+		"identity": object{"docker-reference": repository}, "image": object{"docker-manifest-digest": digest}}})
+	signature, err := Sign(key, payload)
+	return payload, map[string]string{signatureAnnotation: base64.StdEncoding.EncodeToString(signature)}, err
+}
+
+// ParseBundle reads a signature in the bundle format. An attestation is no signature, and is refused.
+func ParseBundle(data []byte) (*Claim, error) {
+	type certificate struct{ RawBytes []byte }
+	var b struct {
+		MediaType            string
+		VerificationMaterial struct {
+			PublicKey            struct{ Hint string }
+			Certificate          certificate
+			X509CertificateChain struct{ Certificates []certificate }
+		}
+		DSSEEnvelope struct {
+			Payload     []byte
+			PayloadType string
+			Signatures  []struct{ Sig []byte }
+		}
+	}
+	if err := json.Unmarshal(data, &b); err != nil || !strings.HasPrefix(b.MediaType, bundlePrefix) {
+		return nil, errors.New("it is not a Sigstore bundle")
+	}
+	if !slices.Contains([]string{".v0.3+json", "+json;version=0.3", "+json;version=0.2", "+json;version=0.1"}, b.MediaType[len(bundlePrefix):]) {
+		return nil, fmt.Errorf("its type, %.100q, needs a newer halter", b.MediaType)
+	}
+	envelope, material := b.DSSEEnvelope, b.VerificationMaterial
+	if envelope.PayloadType != inTotoType || len(envelope.Signatures) != 1 {
+		return nil, errors.New("it is not an in-toto statement with one signature")
+	}
+	digests, err := subjects(envelope.Payload)
+	if err != nil {
+		return nil, err
+	}
+	c := &Claim{Digests: digests, Message: Envelope(inTotoType, envelope.Payload), Signature: envelope.Signatures[0].Sig}
+	if sum, err := base64.StdEncoding.DecodeString(material.PublicKey.Hint); err == nil && len(sum) == sha256.Size {
+		c.KeyHint = oci.Format(sum)
+	}
+	if chain := material.X509CertificateChain.Certificates; len(chain) > 0 {
+		material.Certificate = chain[0]
+	}
+	if der := material.Certificate.RawBytes; der != nil {
+		if c.Certificate, err = x509.ParseCertificate(der); err != nil {
+			return nil, errors.New("its certificate is damaged")
+		}
+	}
+	return c, nil
+}
+
+func subjects(statement []byte) (digests []string, err error) {
+	var s struct {
+		PredicateType string
+		Subject       []struct{ Digest map[string]string }
+	}
+	if json.Unmarshal(statement, &s) != nil {
+		return nil, errors.New("its statement is damaged")
+	}
+	if s.PredicateType != signPredicate {
+		return nil, fmt.Errorf("it is an attestation of type %.100q, not a signature", s.PredicateType)
+	}
+	for _, subject := range s.Subject {
+		digests = append(digests, "sha256:"+subject.Digest["sha256"])
+	}
+	return digests, nil
+}
+
+// ParseLegacy reads a signature in the legacy format.
+func ParseLegacy(payload []byte, annotations map[string]string) (*Claim, error) {
+	var p struct {
+		Critical struct {
+			Type  string
+			Image struct {
+				Digest string `json:"docker-manifest-digest"`
+			}
+		}
+	}
+	signature, err := base64.StdEncoding.DecodeString(annotations[signatureAnnotation])
+	if err != nil || json.Unmarshal(payload, &p) != nil || p.Critical.Type != legacyClaim {
+		return nil, errors.New("it is not a cosign signature")
+	}
+	c := &Claim{Digests: []string{p.Critical.Image.Digest}, Message: payload, Signature: signature}
+	if block, _ := pem.Decode([]byte(annotations[certificateAnnotation])); block != nil {
+		if c.Certificate, err = x509.ParseCertificate(block.Bytes); err != nil {
+			return nil, errors.New("its certificate is damaged")
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,42 @@
+package cosign
+
+import (
+	"strings"
+
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+// EmptyConfig is the config of a referrer.
+const EmptyConfig = "{}"
+
+// Referrer returns the manifest that attaches a signature in the bundle format to subject.
+func Referrer(subject oci.Descriptor, bundle []byte) []byte {
+	return oci.JSON(oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, ArtifactType: BundleType,
+		Config:      new(oci.Describe(oci.EmptyType, []byte(EmptyConfig))),
+		Layers:      []oci.Descriptor{oci.Describe(BundleType, bundle)},
+		Subject:     &subject,
+		Annotations: map[string]string{"dev.sigstore.bundle.content": "dsse-envelope", predicateAnnotation: signPredicate}})
+}
+
+// IsBundle reports whether mediaType is that of a Sigstore bundle of any version.
+func IsBundle(mediaType string) bool { return strings.HasPrefix(mediaType, bundlePrefix) }
+
+// MaySign reports whether a referrer with this type and these annotations can be a signature. Some
+// clients and registries list a referrer under the type of its config, or under none.
+func MaySign(artifactType string, annotations map[string]string) bool {
+	predicate := annotations[predicateAnnotation]
+	return (IsBundle(artifactType) || artifactType == oci.EmptyType || artifactType == "") && (predicate == "" || predicate == signPredicate)
+}
+
+// LegacyTag returns the tag that holds all legacy signatures of a manifest.
+func LegacyTag(digest string) string { return "sha256-" + oci.Hex(digest) + ".sig" }
+
+// LegacyManifest returns the manifest and the config that hold legacy signatures.
+func LegacyManifest(layers []oci.Descriptor) (manifest, config []byte) {
+	var digests []string
+	for _, d := range layers {
+		digests = append(digests, d.Digest)
+	}
+	config = oci.JSON(object{"architecture": "", "os": "", "config": object{}, "rootfs": object{"type": "layers", "diff_ids": digests}})
+	return oci.JSON(oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Config: new(oci.Describe(oci.ConfigType, config)), Layers: layers}), config
+}

@@ -1,0 +1,65 @@
+package layout
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+// maxUnpacked limits all layers of an image together, once they are decompressed.
+const maxUnpacked = 2 * MaxPackage
+
+// fromImage returns /plugin.wasm as the layers leave it, or nil. No entry is ever written to disk.
+func fromImage(layers [][]byte) (module []byte, err error) {
+	budget := &io.LimitedReader{N: maxUnpacked}
+	for _, layer := range layers {
+		r, err := oci.Decompress(bytes.NewReader(layer))
+		if err == nil {
+			budget.R = r
+			module, err = apply(tar.NewReader(budget), module)
+			r.Close()
+		}
+		if budget.N == 0 {
+			return nil, oci.TooLarge("the unpacked image", maxUnpacked)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading a layer: %w", err)
+		}
+	}
+	return module, nil
+}
+
+// apply returns the module after one more layer. A whiteout hides only what lower layers hold.
+func apply(layer *tar.Reader, lower []byte) ([]byte, error) {
+	var own []byte
+	for {
+		h, err := layer.Next()
+		if err == io.EOF {
+			if own == nil {
+				return lower, nil
+			}
+			return own, nil
+		} else if err != nil {
+			return nil, err
+		}
+		switch path.Clean("/" + h.Name) {
+		case "/.wh." + moduleFile, "/.wh..wh..opq":
+			lower = nil
+		case "/" + moduleFile:
+			if h.Typeflag != tar.TypeReg {
+				return nil, errors.New("/" + moduleFile + " is not a regular file")
+			}
+			if h.Size > MaxPackage {
+				return nil, oci.TooLarge("/"+moduleFile, MaxPackage)
+			}
+			if own, err = io.ReadAll(layer); err != nil {
+				return nil, err
+			}
+		}
+	}
+}

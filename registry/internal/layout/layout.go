@@ -1,0 +1,145 @@
+// Package layout knows where the module and halter's metadata lie in an OCI artifact.
+package layout
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/disk"
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+// ConfigType marks the CNCF Wasm layout.
+const ConfigType = "application/vnd.wasm.config.v0+json"
+
+// MaxPackage limits all blobs of a package together, and a module once it is unpacked.
+const MaxPackage = 256 << 20
+
+const (
+	maxMetadata = 16 << 20
+
+	moduleType     = "application/wasm"
+	metadataPrefix = "application/vnd.halter.package.v"
+	metadataType   = metadataPrefix + "1+json"
+	moduleFile     = "plugin.wasm"
+)
+
+var moduleTypes = []string{
+	moduleType,
+	"application/vnd.wasm.content.layer.v1+wasm",
+	"application/vnd.module.wasm.content.layer.v1+wasm",
+}
+
+var errComponent = hint.With(errors.New("it is a Wasm component (wasip2), and halter runs core modules (wasip1)"),
+	"ask the publisher for a build for wasip1")
+
+type config struct {
+	Created      string   `json:"created"`
+	Architecture string   `json:"architecture"`
+	OS           string   `json:"os"`
+	LayerDigests []string `json:"layerDigests"`
+}
+
+// Pack lays a package out as the CNCF specifies for Wasm. It returns the manifest and the blobs.
+func Pack(module, metadata []byte, annotations map[string]string) ([]byte, map[string][]byte) {
+	blobs := map[string][]byte{}
+	m := oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Annotations: annotations}
+	// The clock would give the same input another digest.
+	c := config{Created: cmp.Or(annotations["org.opencontainers.image.created"], "1970-01-01T00:00:00Z"), Architecture: "wasm", OS: "wasip1"}
+	add := func(mediaType, title string, data []byte) {
+		if len(data) > 0 {
+			d := oci.Describe(mediaType, data)
+			d.Annotations = map[string]string{oci.Title: title}
+			blobs[d.Digest] = data
+			m.Layers, c.LayerDigests = append(m.Layers, d), append(c.LayerDigests, d.Digest)
+		}
+	}
+	add(moduleType, moduleFile, module)
+	add(metadataType, "halter.json", metadata)
+	raw := oci.JSON(c)
+	m.Config = new(oci.Describe(ConfigType, raw))
+	blobs[m.Config.Digest] = raw
+	return oci.JSON(m), blobs
+}
+
+// Unpack finds the module and the metadata among the blobs of g. Either may be nil, but not both.
+func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err error) {
+	// The choice must not depend on this machine: one digest is one module everywhere.
+	m, ok := g.Pick(func(p oci.Platform) int {
+		switch {
+		case p.OS == "unknown": // how an index marks attestations
+			return 0
+		case p.OS == "wasip2":
+			return 1
+		case p.Architecture == "wasm":
+			return 3
+		}
+		return 2
+	})
+	if !ok {
+		return nil, nil, errors.New("its index lists no image")
+	}
+	var c config
+	if json.Unmarshal(blobs[m.Config.Digest], &c) == nil && c.OS == "wasip2" {
+		return nil, nil, errComponent
+	}
+	var archives [][]byte
+	for _, layer := range m.Layers {
+		data := blobs[layer.Digest]
+		switch {
+		case strings.HasPrefix(layer.MediaType, metadataPrefix):
+			if metadata != nil {
+				return nil, nil, errors.New("it has more than one metadata layer")
+			}
+			if err := checkMetadata(layer.MediaType, data); err != nil {
+				return nil, nil, err
+			}
+			metadata = data
+		// Unless it is told a type, oras calls every file a tar archive.
+		case slices.Contains(moduleTypes, layer.MediaType), layer.Annotations[oci.Title] != "" && bytes.HasPrefix(data, []byte("\x00asm")):
+			if module != nil {
+				return nil, nil, errors.New("it has more than one Wasm layer")
+			}
+			module = data
+		case strings.Contains(layer.MediaType, ".tar") && layer.Annotations[oci.Title] == "":
+			archives = append(archives, data)
+		}
+	}
+	if module == nil && metadata == nil {
+		if module, err = fromImage(archives); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(module) == 0 && metadata == nil {
+		return nil, nil, hint.With(errors.New("it is not a plugin: it has no application/wasm layer and no /"+moduleFile),
+			"check the reference; a plugin is published with `halter push`")
+	}
+	if bytes.HasPrefix(module, []byte("\x00asm")) && len(module) >= 8 && module[6] == 1 {
+		return nil, nil, errComponent
+	}
+	return module, metadata, nil
+}
+
+func checkMetadata(mediaType string, data []byte) error {
+	if mediaType != metadataType {
+		version, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(mediaType, metadataPrefix), "+json"))
+		if err != nil || version <= 1 {
+			return hint.With(fmt.Errorf("its metadata has the unknown type %.100q", mediaType), "upgrade halter")
+		}
+		return disk.Newer("the package", version, 1)
+	}
+	if len(data) > maxMetadata {
+		return oci.TooLarge("its metadata", maxMetadata)
+	}
+	if !json.Valid(data) {
+		return errors.New("its metadata is not JSON")
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package oci describes content by digest, and walks from a manifest to all that it needs.
+package oci
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Media types of the OCI image specification, and Docker's older ones.
+const (
+	ManifestType       = "application/vnd.oci.image.manifest.v1+json"
+	IndexType          = "application/vnd.oci.image.index.v1+json"
+	ConfigType         = "application/vnd.oci.image.config.v1+json"
+	LayerType          = "application/vnd.oci.image.layer.v1.tar"
+	EmptyType          = "application/vnd.oci.empty.v1+json"
+	DockerManifestType = "application/vnd.docker.distribution.manifest.v2+json"
+	DockerIndexType    = "application/vnd.docker.distribution.manifest.list.v2+json"
+)
+
+// Title is the annotation that gives a layer its file name.
+const Title = "org.opencontainers.image.title"
+
+// MaxManifest is the size of the largest manifest or index, as registries commonly have it.
+const MaxManifest = 4 << 20
+
+// A Descriptor names content.
+type Descriptor struct {
+	MediaType    string            `json:"mediaType"`
+	Digest       string            `json:"digest"`
+	Size         int64             `json:"size"`
+	ArtifactType string            `json:"artifactType,omitempty"`
+	Annotations  map[string]string `json:"annotations,omitempty"`
+	Platform     *Platform         `json:"platform,omitempty"`
+}
+
+// A Platform says where an entry of an index runs.
+type Platform struct {
+	Architecture string `json:"architecture"`
+	OS           string `json:"os"`
+}
+
+// A Manifest is an image manifest or an index.
+type Manifest struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	MediaType     string            `json:"mediaType,omitempty"`
+	ArtifactType  string            `json:"artifactType,omitempty"`
+	Config        *Descriptor       `json:"config,omitempty"`
+	Layers        []Descriptor      `json:"layers,omitzero"`
+	Manifests     []Descriptor      `json:"manifests,omitzero"`
+	Subject       *Descriptor       `json:"subject,omitempty"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+}
+
+// Digest returns the digest of data.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return Format(sum[:])
+}
+
+// Format writes a SHA-256 sum as a digest.
+func Format(sum []byte) string { return "sha256:" + hex.EncodeToString(sum) }
+
+// Hex returns the part of a checked digest that serves as a file name.
+func Hex(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
+
+// CheckDigest refuses all but "sha256:" and 64 lower-case hex digits, so a digest is safe in a path.
+func CheckDigest(digest string) error {
+	sum, ok := strings.CutPrefix(digest, "sha256:")
+	if !ok || len(sum) != 64 || strings.Trim(sum, "0123456789abcdef") != "" {
+		return fmt.Errorf("%.100q is not a digest: one is sha256: and 64 hex digits", digest)
+	}
+	return nil
+}
+
+// Describe returns the descriptor of data.
+func Describe(mediaType string, data []byte) Descriptor {
+	return Descriptor{MediaType: mediaType, Digest: Digest(data), Size: int64(len(data))}
+}
+
+// NewIndex returns an index of manifests.
+func NewIndex(manifests ...Descriptor) *Manifest {
+	return &Manifest{SchemaVersion: 2, MediaType: IndexType, Manifests: append([]Descriptor{}, manifests...)}
+}
+
+// Parse reads a manifest or an index and checks its descriptors. The result's MediaType is set, from
+// the content alone, so that one digest cannot be read in two ways.
+func Parse(raw []byte) (*Manifest, error) {
+	if len(raw) > MaxManifest {
+		return nil, TooLarge("a manifest", MaxManifest)
+	}
+	var m Manifest
+	if err := json.Unmarshal(raw, &m); err != nil {
+		return nil, fmt.Errorf("not an OCI manifest: %w", err)
+	}
+	if m.SchemaVersion != 2 {
+		return nil, fmt.Errorf("the manifest has schema version %d, and halter reads version 2", m.SchemaVersion)
+	}
+	types := []string{ManifestType, DockerManifestType}
+	if m.IsIndex() {
+		types = []string{IndexType, DockerIndexType}
+	}
+	if m.MediaType == "" {
+		m.MediaType = types[0]
+	}
+	if !slices.Contains(types, m.MediaType) {
+		return nil, fmt.Errorf("the manifest does not have the form of its type, %.100q", m.MediaType)
+	}
+	if m.IsIndex() && len(m.Layers) > 0 || !m.IsIndex() && len(m.Manifests) > 0 {
+		return nil, errors.New("the manifest is both an index and an image")
+	}
+	all := slices.Concat(m.Blobs(), m.Manifests)
+	if m.Subject != nil {
+		all = append(all, *m.Subject)
+	}
+	for _, d := range all {
+		if err := CheckDigest(d.Digest); err != nil {
+			return nil, fmt.Errorf("in the manifest, %w", err)
+		}
+		if d.Size < 0 || d.Size > 1<<40 {
+			return nil, fmt.Errorf("the manifest gives %s the impossible size %d", d.Digest, d.Size)
+		}
+	}
+	return &m, nil
+}
+
+// IsIndex reports whether m lists other manifests.
+func (m *Manifest) IsIndex() bool { return m.Config == nil }
+
+// Blobs returns the config and the layers.
+func (m *Manifest) Blobs() []Descriptor {
+	if m.IsIndex() {
+		return nil
+	}
+	return append([]Descriptor{*m.Config}, m.Layers...)
+}
+
+// JSON encodes a value that is made of strings, numbers, slices, maps and structs, which cannot fail.
+func JSON(v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,121 @@
+package oci
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+)
+
+// ErrMismatch means that content is not what its digest names.
+var ErrMismatch = errors.New("does not match its digest")
+
+// An Opener gives the content of a descriptor, and fails the read if it is anything else.
+type Opener func(Descriptor) (io.ReadCloser, error)
+
+// Read returns all of d, which may be no larger than limit.
+func (open Opener) Read(d Descriptor, limit int64) ([]byte, error) {
+	if d.Size > limit {
+		return nil, TooLarge(d.Digest, limit)
+	}
+	r, err := open(d)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return ReadAll(r, d.Digest, limit)
+}
+
+// Memory opens blobs that are held by digest.
+func Memory(blobs map[string][]byte) Opener {
+	return func(d Descriptor) (io.ReadCloser, error) {
+		data, ok := blobs[d.Digest]
+		if !ok {
+			return nil, fmt.Errorf("%s is missing", d.Digest)
+		}
+		return Verified(io.NopCloser(bytes.NewReader(data)), d), nil
+	}
+}
+
+// TooLarge is the error for something past its size limit.
+func TooLarge(what string, limit int64) error {
+	if limit >= 1<<30 {
+		return fmt.Errorf("%s is larger than the limit of %d GiB", what, limit>>30)
+	}
+	return fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
+}
+
+// ReadAll reads r to its end, or refuses it after limit bytes.
+func ReadAll(r io.Reader, what string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit {
+		return nil, TooLarge(what, limit)
+	}
+	return data, nil
+}
+
+// Verified reads d from r. It never reads past d's size, and withholds the last read unless all
+// matches the digest, so that not even a consumer that counts bytes gets wrong content whole.
+func Verified(r io.ReadCloser, d Descriptor) io.ReadCloser {
+	return &verified{ReadCloser: r, digest: d.Digest, left: d.Size, sum: sha256.New()}
+}
+
+type verified struct {
+	io.ReadCloser
+	digest string
+	left   int64
+	sum    hash.Hash
+}
+
+func (v *verified) Read(p []byte) (n int, err error) {
+	if v.left > 0 {
+		n, err = v.ReadCloser.Read(p[:min(int64(len(p)), v.left)])
+		v.sum.Write(p[:n])
+		v.left -= int64(n)
+	}
+	switch {
+	case v.left == 0 && Format(v.sum.Sum(nil)) == v.digest:
+		return n, io.EOF
+	case v.left == 0 || err == io.EOF:
+		return 0, fmt.Errorf("the content of %s %w", v.digest, ErrMismatch)
+	}
+	return n, err
+}
+
+// A Meter reports how many of a known number of bytes were read. It is not for concurrent use.
+type Meter struct {
+	Report      func(done, total int64) // may be nil
+	Done, Total int64
+}
+
+// Add counts n bytes.
+func (m *Meter) Add(n int64) {
+	m.Done += n
+	if m.Report != nil {
+		m.Report(m.Done, m.Total)
+	}
+}
+
+func (m *Meter) Write(p []byte) (int, error) {
+	m.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// Count returns an opener whose reads are counted.
+func (m *Meter) Count(open Opener) Opener {
+	return func(d Descriptor) (io.ReadCloser, error) {
+		r, err := open(d)
+		if err != nil {
+			return nil, err
+		}
+		return struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(r, m), r}, nil
+	}
+}

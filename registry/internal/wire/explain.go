@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// ErrNotFound means that a registry does not have what was asked for.
+var ErrNotFound = errors.New("not found")
+
+func explainNetwork(host string, err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // a redirect's URL may hold a credential
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return hint.With(fmt.Errorf("the certificate of %s is from an unknown authority", host),
+			"add that authority's certificate to halter's CA setting or to this machine's trust store")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return hint.With(fmt.Errorf("the certificate of %s is not valid: %w", host, err), "check the host name and this machine's clock")
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return hint.With(fmt.Errorf("%s does not speak HTTPS", host), "give the server a certificate; plain HTTP is only for loopback")
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		err = fmt.Errorf("cannot reach %s: %w", host, err)
+		if IsLoopback(host) {
+			return hint.With(err, "check that the server is running; `halter registry serve` starts a registry")
+		}
+		return hint.With(err, "check the name, the network and HTTPS_PROXY")
+	}
+	return err
+}
+
+// explain words an error of a request for what. It quotes the registry, whose text may go to a terminal.
+func (r *Repo) explain(what string, err error) error {
+	host := r.name.RegistryStr()
+	e, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return explainNetwork(host, err)
+	}
+	switch e.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		if r.anonymous {
+			return hint.With(fmt.Errorf("%s wants a log-in for %s, and Docker's config has none for it", host, r.name.RepositoryStr()),
+				"check the name, and run `docker login %s`", host)
+		}
+		return hint.With(fmt.Errorf("%s refused the log-in for %s", host, r.name.RepositoryStr()),
+			"check that the account has access, and run `docker login %s`", host)
+	case http.StatusNotFound:
+		return hint.With(fmt.Errorf("%s was %w in %s", what, ErrNotFound, r.name), "check the repository and the tag, and that it was pushed")
+	case http.StatusTooManyRequests:
+		return hint.With(fmt.Errorf("%s is limiting requests", host), "try again later, or run `docker login %s`", host)
+	}
+	said := http.StatusText(e.StatusCode)
+	if len(e.Errors) > 0 {
+		said = e.Errors[0].String()
+	}
+	return hint.With(fmt.Errorf("%s answered %d for %s: %.300q", host, e.StatusCode, what, said), "check that it is an OCI registry, and see its log")
+}

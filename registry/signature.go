@@ -1,0 +1,240 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/cosign"
+	"github.com/halter/halter/registry/internal/oci"
+	"github.com/halter/halter/registry/internal/wire"
+)
+
+const (
+	maxSignatures    = 100 // of one package, in each format
+	maxSignatureSize = 1 << 20
+)
+
+// A SignatureFormat is one of the two ways in which cosign stores a signature.
+type SignatureFormat string
+
+const (
+	// SigstoreBundle is a referrer that holds a Sigstore bundle. It is cosign 3's default.
+	SigstoreBundle SignatureFormat = "sigstore-bundle-v0.3"
+	// LegacySignature is a layer under the tag sha256-HEX.sig, which cosign 2 reads.
+	LegacySignature SignatureFormat = "simple-signing-v1"
+)
+
+// A Signature is a claim that nobody has checked yet: see [Verify]. Store it as JSON.
+type Signature struct {
+	Format SignatureFormat `json:"format"`
+	// Payload is the content of the signature's layer.
+	Payload []byte `json:"payload"`
+	// Annotations are those of the layer, in the legacy format.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Manifest is the referrer, in the bundle format. It lets a copy keep its digest.
+	Manifest []byte `json:"manifest,omitempty"`
+}
+
+// Sign adds a signature to what ref names, and keeps the others. The empty format is SigstoreBundle.
+// It returns the REPOSITORY@DIGEST that it signed. It contacts no transparency log.
+func (c *Client) Sign(ctx context.Context, ref string, key *Key, format SignatureFormat) (pinned string, err error) {
+	r, err := ParseReference(ref)
+	if err != nil {
+		return "", err
+	}
+	defer during(&err, "signing", r.String())
+	repo, err := c.connect(ctx, r, wire.Push)
+	if err != nil {
+		return "", err
+	}
+	defer repo.Close()
+	raw, err := repo.Manifest(ctx, r.id())
+	if err != nil {
+		return "", err
+	}
+	subject, err := oci.NewNode(raw)
+	if err != nil {
+		return "", err
+	}
+	if format == "" {
+		format = SigstoreBundle
+	}
+	if err := sign(ctx, repo, r, subject, key, format); err != nil {
+		return "", err
+	}
+	return r.Repository() + "@" + subject.Digest, nil
+}
+
+func sign(ctx context.Context, repo *wire.Repo, r Reference, subject oci.Node, key *Key, format SignatureFormat) error {
+	present, err := fetchSignatures(ctx, repo, subject.Digest)
+	if err != nil {
+		return err
+	}
+	present = slices.DeleteFunc(present, func(s Signature) bool { return s.Format != format })
+	// Signatures are random, so pushing one package again and again would pile them up to the limit.
+	for _, s := range present {
+		if claim, err := s.claim(subject.Digest); err == nil && cosign.Signed(key.public.key, claim.Message, claim.Signature) {
+			return nil
+		}
+	}
+	if len(present) == maxSignatures {
+		return fmt.Errorf("it already has the limit of %d signatures", maxSignatures)
+	}
+	s := Signature{Format: format}
+	switch format {
+	case SigstoreBundle:
+		s.Payload, err = cosign.NewBundle(key.signer, subject.Digest)
+	case LegacySignature:
+		s.Payload, s.Annotations, err = cosign.NewLegacy(key.signer, r.Repository(), subject.Digest)
+	}
+	if err != nil {
+		return err
+	}
+	return attach(ctx, repo, subject.Descriptor(), s)
+}
+
+func unknownFormat(f SignatureFormat) error {
+	return fmt.Errorf("this halter does not know the signature format %.60q", f)
+}
+
+// claim parses s, and refuses it unless it is about digest.
+func (s Signature) claim(digest string) (c *cosign.Claim, err error) {
+	switch {
+	case len(s.Payload) > maxSignatureSize:
+		err = oci.TooLarge("it", maxSignatureSize)
+	case s.Format == SigstoreBundle:
+		c, err = cosign.ParseBundle(s.Payload)
+	case s.Format == LegacySignature:
+		c, err = cosign.ParseLegacy(s.Payload, s.Annotations)
+	default:
+		err = unknownFormat(s.Format)
+	}
+	if err == nil && !slices.Contains(c.Digests, digest) {
+		return nil, errors.New("it signs another package")
+	}
+	return c, err
+}
+
+// attach uploads s. Attaching the same signature again changes nothing.
+func attach(ctx context.Context, repo *wire.Repo, subject oci.Descriptor, s Signature) error {
+	manifest, config, tag := s.Manifest, []byte(cosign.EmptyConfig), ""
+	switch s.Format {
+	case SigstoreBundle:
+		if manifest == nil {
+			manifest = cosign.Referrer(subject, s.Payload)
+		}
+	case LegacySignature:
+		layers, err := legacyLayers(ctx, repo, subject.Digest)
+		if err != nil {
+			return err
+		}
+		layer := oci.Describe(cosign.LegacyType, s.Payload)
+		layer.Annotations = s.Annotations
+		if slices.ContainsFunc(layers, func(d oci.Descriptor) bool {
+			return d.Digest == layer.Digest && maps.Equal(d.Annotations, layer.Annotations)
+		}) {
+			return nil
+		}
+		manifest, config = cosign.LegacyManifest(append(layers, layer))
+		tag = cosign.LegacyTag(subject.Digest)
+	default:
+		return unknownFormat(s.Format)
+	}
+	n, err := oci.NewNode(manifest)
+	if err != nil {
+		return err
+	}
+	for _, blob := range [][]byte{config, s.Payload} {
+		d := oci.Describe("", blob)
+		if err := repo.PutBlob(ctx, d, oci.Memory(map[string][]byte{d.Digest: blob}), &oci.Meter{}); err != nil {
+			return err
+		}
+	}
+	return repo.PutManifest(ctx, n, tag)
+}
+
+// Signatures fetches the signatures of digest from the repository of ref, whose own tag and digest
+// are ignored. It takes up to 100 in each format, of up to 1 MiB each. None is not an error.
+func (c *Client) Signatures(ctx context.Context, ref, digest string) (all []Signature, err error) {
+	r, err := parseRepository(ref)
+	if err != nil {
+		return nil, err
+	}
+	defer during(&err, "fetching the signatures of", r.Repository())
+	if err := oci.CheckDigest(digest); err != nil {
+		return nil, err
+	}
+	repo, err := c.connect(ctx, r, wire.Pull)
+	if err != nil {
+		return nil, err
+	}
+	defer repo.Close()
+	return fetchSignatures(ctx, repo, digest)
+}
+
+func fetchSignatures(ctx context.Context, repo *wire.Repo, digest string) ([]Signature, error) {
+	referrers, err := repo.Referrers(ctx, digest)
+	if err != nil {
+		return nil, err
+	}
+	referrers = slices.DeleteFunc(referrers, func(d oci.Descriptor) bool { return !cosign.MaySign(d.ArtifactType, d.Annotations) })
+	layers, err := legacyLayers(ctx, repo, digest)
+	if err != nil {
+		return nil, err
+	}
+	if max(len(referrers), len(layers)) > maxSignatures {
+		return nil, hint.With(fmt.Errorf("there are more than the limit of %d signatures", maxSignatures), "ask the publisher to remove old ones")
+	}
+	var all []Signature
+	add := func(s Signature, layer oci.Descriptor) (err error) {
+		if s.Payload, err = repo.Blobs(ctx).Read(layer, maxSignatureSize); err == nil {
+			all = append(all, s)
+		}
+		return err
+	}
+	for _, d := range referrers {
+		raw, err := repo.Manifest(ctx, d.Digest)
+		if errors.Is(err, wire.ErrNotFound) { // a fallback tag outlives a deleted signature
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		m, err := oci.Parse(raw)
+		if err != nil || len(m.Layers) != 1 || !cosign.IsBundle(m.Layers[0].MediaType) || !cosign.MaySign(m.ArtifactType, m.Annotations) {
+			continue
+		}
+		s := Signature{Format: SigstoreBundle}
+		if m.Config.Digest == oci.Digest([]byte(cosign.EmptyConfig)) && len(raw) <= maxSignatureSize {
+			s.Manifest = raw
+		}
+		if err := add(s, m.Layers[0]); err != nil {
+			return nil, err
+		}
+	}
+	for _, d := range layers {
+		if d.MediaType == cosign.LegacyType {
+			if err := add(Signature{Format: LegacySignature, Annotations: d.Annotations}, d); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}
+
+func legacyLayers(ctx context.Context, repo *wire.Repo, digest string) ([]oci.Descriptor, error) {
+	raw, err := repo.Manifest(ctx, cosign.LegacyTag(digest))
+	if errors.Is(err, wire.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m, err := oci.Parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	return m.Layers, nil
+}

@@ -1,0 +1,149 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/halter/halter/registry/internal/disk"
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+// A Stage gathers blobs that show in the store only once they are committed. It must end in Commit or
+// Discard; what a killed process staged is collected later. It is not for concurrent use.
+type Stage struct {
+	store  *Store
+	dir    string
+	alive  *flock.Flock // held until the stage ends, and then nil
+	staged map[string]bool
+	added  map[string]fs.FileInfo // the files that Commit brought in and the store did not have
+}
+
+var errStageEnded = errors.New("the stage was already committed or discarded")
+
+// Stage starts a change of the store.
+func (s *Store) Stage() (*Stage, error) {
+	st := &Stage{store: s, staged: map[string]bool{}, added: map[string]fs.FileInfo{}}
+	err := s.locked(func() (err error) {
+		s.collect()
+		if st.dir, err = os.MkdirTemp(s.staging(), ""); err != nil {
+			return err
+		}
+		st.alive = stageLock(st.dir)
+		return st.alive.Lock()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return st, nil
+}
+
+func stageLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "lock")) }
+
+// collect removes the stages of dead processes. What it cannot remove waits for the next time.
+func (s *Store) collect() {
+	entries, _ := os.ReadDir(s.staging())
+	for _, e := range entries {
+		dir := filepath.Join(s.staging(), e.Name())
+		lock := stageLock(dir)
+		if dead, _ := lock.TryLock(); dead {
+			lock.Close()
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
+
+// Put stages a blob and returns its digest.
+func (st *Stage) Put(blob []byte) (string, error) {
+	if st.alive == nil {
+		return "", errStageEnded
+	}
+	digest := oci.Digest(blob)
+	if !st.staged[digest] {
+		if err := disk.Write(filepath.Join(st.dir, oci.Hex(digest)), blob); err != nil {
+			return "", fmt.Errorf("writing to the package store: %w", err)
+		}
+		st.staged[digest] = true
+	}
+	return digest, nil
+}
+
+// PutArtifact stages all of a. Whatever its layout, [Store.Blob] will also give its Module and its
+// Metadata under their own digests.
+func (st *Stage) PutArtifact(a *Artifact) error {
+	if a.graph == nil {
+		return errHandMade
+	}
+	var all [][]byte
+	for _, n := range a.graph.Nodes {
+		all = append(all, n.Raw)
+	}
+	for _, blob := range a.blobs {
+		all = append(all, blob)
+	}
+	if len(a.Module) > 0 {
+		all = append(all, a.Module)
+	}
+	for _, blob := range all {
+		if _, err := st.Put(blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Commit moves the staged blobs into the store, over any damaged copies. If it fails, call Discard.
+func (st *Stage) Commit() error {
+	if st.alive == nil {
+		return errStageEnded
+	}
+	return st.store.locked(func() error {
+		defer st.end()
+		for digest := range st.staged {
+			target := st.store.path(digest)
+			_, missing := os.Lstat(target)
+			// Replacing a sound copy matters too: it tells that copy's stage not to take it back.
+			if err := os.Rename(filepath.Join(st.dir, oci.Hex(digest)), target); err != nil {
+				if _, unsound := st.store.Blob(digest); unsound != nil { // Windows does not replace an open file
+					return fmt.Errorf("writing to the package store: %w", err)
+				}
+			}
+			if info, err := os.Lstat(target); err == nil && missing != nil {
+				st.added[target] = info
+			}
+		}
+		disk.SyncFolder(st.store.blobs())
+		return nil
+	})
+}
+
+// Discard drops the staged blobs. After Commit it takes back those that were new to the store, unless
+// another stage has committed them since. So do not defer it past a Commit that should last. What it
+// cannot remove is left to [Store.Prune].
+func (st *Stage) Discard() {
+	st.end()
+	if len(st.added) == 0 {
+		return
+	}
+	_ = st.store.locked(func() error {
+		for path, ours := range st.added {
+			if now, err := os.Lstat(path); err == nil && os.SameFile(ours, now) && ours.ModTime().Equal(now.ModTime()) {
+				_ = os.Remove(path)
+			}
+		}
+		return nil
+	})
+	clear(st.added)
+}
+
+func (st *Stage) end() {
+	if st.alive != nil {
+		st.alive.Close()
+		st.alive = nil
+		_ = os.RemoveAll(st.dir)
+	}
+}

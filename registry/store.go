@@ -1,0 +1,142 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/disk"
+	"github.com/halter/halter/registry/internal/layout"
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+const storeVersion = 1
+
+// A Store holds blobs by digest in a folder. Any number of goroutines and processes may share it.
+// Reads take no lock and write nothing.
+type Store struct {
+	dir          string
+	checkVersion func() error
+}
+
+// OpenStore returns the store in dir. It does not touch the disk; the first write makes the folder.
+func OpenStore(dir string) *Store {
+	return &Store{dir, sync.OnceValue(func() error { return disk.CheckVersion(dir, storeVersion) })}
+}
+
+func (s *Store) blobs() string             { return filepath.Join(s.dir, "blobs", "sha256") }
+func (s *Store) staging() string           { return filepath.Join(s.dir, "staging") }
+func (s *Store) path(digest string) string { return filepath.Join(s.blobs(), oci.Hex(digest)) }
+
+// Blob returns the content with a digest, checked on every read. For a missing blob the error is
+// [fs.ErrNotExist].
+func (s *Store) Blob(digest string) ([]byte, error) {
+	if err := oci.CheckDigest(digest); err != nil {
+		return nil, err
+	}
+	if err := s.checkVersion(); err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(s.path(digest))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%s is missing from the package store: %w", digest, fs.ErrNotExist)
+	case err != nil:
+		return nil, err
+	case oci.Digest(data) != digest:
+		err = fmt.Errorf("%s was changed in the package store, and %w", digest, oci.ErrMismatch)
+	default:
+		return data, nil
+	}
+	return nil, hint.With(err, "run `halter sync` to restore it")
+}
+
+// Artifact returns a package that was stored with [Stage.PutArtifact].
+func (s *Store) Artifact(digest string) (*Artifact, error) {
+	root, err := s.Blob(digest)
+	if err != nil {
+		return nil, err
+	}
+	g, err := oci.Walk(root, s.Blob)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s from the package store: %w", digest, err)
+	}
+	return readArtifact(g, func(d oci.Descriptor) (io.ReadCloser, error) {
+		data, err := s.Blob(d.Digest)
+		return io.NopCloser(bytes.NewReader(data)), err
+	})
+}
+
+// Prune removes every blob but those in keep and what the manifests among them need. The caller must
+// make sure that no other process is between a Commit and recording what it committed.
+func (s *Store) Prune(keep ...string) error {
+	return s.locked(func() error {
+		s.collect()
+		needed := map[string]bool{}
+		for _, digest := range keep {
+			if err := s.mark(digest, needed); err != nil {
+				return err
+			}
+		}
+		entries, err := os.ReadDir(s.blobs())
+		for _, e := range entries {
+			if digest := "sha256:" + e.Name(); !needed[digest] && oci.CheckDigest(digest) == nil {
+				err = errors.Join(err, os.Remove(s.path(digest)))
+			}
+		}
+		return err
+	})
+}
+
+func (s *Store) mark(digest string, needed map[string]bool) error {
+	needed[digest] = true
+	raw, err := s.Blob(digest)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, oci.ErrMismatch) {
+		return nil // restoring it brings back all that it needs
+	} else if err != nil {
+		return err
+	}
+	m, err := oci.Parse(raw)
+	if err != nil {
+		return nil //nolint:nilerr // a plain blob needs nothing else
+	}
+	for _, d := range m.Blobs() {
+		needed[d.Digest] = true
+	}
+	for _, d := range m.Manifests {
+		if err := s.mark(d.Digest, needed); err != nil {
+			return err
+		}
+	}
+	// An image's module is stored unpacked as well, under a digest that no manifest names.
+	if !m.IsIndex() && m.Config.MediaType != layout.ConfigType {
+		if a, err := s.Artifact(digest); err == nil {
+			needed[oci.Digest(a.Module)] = true
+		}
+	}
+	return nil
+}
+
+// locked runs change while no other process or goroutine changes the store.
+func (s *Store) locked(change func() error) error {
+	if err := disk.Claim(s.dir, storeVersion); err != nil {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(s.blobs(), 0o700), os.MkdirAll(s.staging(), 0o700)); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(s.dir, "lock"))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("locking the package store: %w", err)
+	}
+	defer lock.Close()
+	return change()
+}
