@@ -117,7 +117,9 @@ func (t DeclaredTool) check() error {
 	if len(t.Input) > 0 && json.Unmarshal(t.Input, &schema) != nil {
 		return yamlfile.At(errors.New("expected a JSON Schema, as in {type: object, properties: {text: {type: string}}}"), "input")
 	}
-	undeclared := func(name string) bool { return name != "" && schema.Properties != nil && schema.Properties[name] == nil }
+	undeclared := func(name string) bool {
+		return name != "" && schema.Properties != nil && schema.Properties[name] == nil
+	}
 	if undeclared(t.Stdin) {
 		return yamlfile.At(fmt.Errorf("%q is not a property of the tool's input", t.Stdin), "stdin")
 	}

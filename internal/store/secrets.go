@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+)
+
+// A Secret is a sealed value and the hosts that it is bound to.
+type Secret struct {
+	Name    string
+	Hosts   []string
+	Sealed  []byte
+	Updated time.Time
+}
+
+// PutSecret stores s, in place of any secret of that name.
+func (d *DB) PutSecret(ctx context.Context, s Secret) error {
+	_, err := d.exec(ctx, `INSERT INTO secrets (name, hosts, sealed, updated) VALUES (?, ?, ?, ?)
+		ON CONFLICT (name) DO UPDATE SET hosts = excluded.hosts, sealed = excluded.sealed, updated = excluded.updated`,
+		s.Name, strings.Join(s.Hosts, " "), s.Sealed, s.Updated.Unix())
+	return err
+}
+
+// Secret returns the secret of that name, or nil.
+func (d *DB) Secret(ctx context.Context, name string) (*Secret, error) {
+	found, err := query(ctx, d, scanSecret, "SELECT name, hosts, sealed, updated FROM secrets WHERE name = ?", name)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
+// Secrets returns all secrets, by name.
+func (d *DB) Secrets(ctx context.Context) ([]Secret, error) {
+	return query(ctx, d, scanSecret, "SELECT name, hosts, sealed, updated FROM secrets ORDER BY name")
+}
+
+// DeleteSecret removes a secret, and reports whether there was one.
+func (d *DB) DeleteSecret(ctx context.Context, name string) (bool, error) {
+	n, err := d.exec(ctx, "DELETE FROM secrets WHERE name = ?", name)
+	return n > 0, err
+}
+
+func scanSecret(rows *sql.Rows) (Secret, error) {
+	var s Secret
+	var hosts string
+	var updated int64
+	err := rows.Scan(&s.Name, &hosts, &s.Sealed, &updated)
+	s.Hosts, s.Updated = strings.Fields(hosts), time.Unix(updated, 0)
+	return s, err
+}

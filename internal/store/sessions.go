@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+)
+
+// sessionLifetime is how long a named session is kept after its last use.
+const sessionLifetime = 30 * 24 * time.Hour
+
+// Session returns what was saved under name, or nil.
+func (d *DB) Session(ctx context.Context, name string) ([]byte, error) {
+	found, err := query(ctx, d, func(rows *sql.Rows) (state []byte, err error) {
+		err = rows.Scan(&state)
+		return state, err
+	}, "SELECT state FROM sessions WHERE name = ?", name)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], err
+}
+
+// SaveSession keeps the state of a session that outlives its process, and forgets old ones.
+func (d *DB) SaveSession(ctx context.Context, name string, state []byte) error {
+	now := time.Now()
+	if _, err := d.exec(ctx, "DELETE FROM sessions WHERE updated < ?", now.Add(-sessionLifetime).Unix()); err != nil {
+		return err
+	}
+	_, err := d.exec(ctx, `INSERT INTO sessions (name, state, updated) VALUES (?, ?, ?)
+		ON CONFLICT (name) DO UPDATE SET state = excluded.state, updated = excluded.updated`, name, state, now.Unix())
+	return err
+}
