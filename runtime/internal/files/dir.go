@@ -1,0 +1,206 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A Dir is the back end for a folder of the host. Its checks hold while a sandbox changes the folder.
+type Dir struct {
+	root *os.Root
+	// top is the same folder, for systems that can open a whole path without following links.
+	top       *os.File
+	guard     *guard
+	replacing sync.Mutex
+}
+
+// OpenDir opens a host folder, with the protected paths as they lie now.
+func OpenDir(hostDir string, p Protected) (*Dir, error) {
+	hostDir, g, err := p.guard(hostDir)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(hostDir)
+	if err != nil {
+		return nil, err
+	}
+	top, err := root.Open(".")
+	if err != nil {
+		root.Close()
+		return nil, err
+	}
+	return &Dir{root: root, top: top, guard: g}, nil
+}
+
+// Close releases the folder. Files that are open stay usable.
+func (d *Dir) Close() error { return errors.Join(d.top.Close(), d.root.Close()) }
+
+// check is the first step of every method.
+func (d *Dir) check(name string, i intent) error {
+	if _, err := filepath.Localize(strings.ToValidUTF8(name, "_")); err != nil {
+		return fs.ErrInvalid
+	}
+	return d.guard.check(name, i)
+}
+
+// Lstat implements [FS].
+func (d *Dir) Lstat(_ context.Context, name string) (info fs.FileInfo, err error) {
+	err = d.inParent(name, reading, func(parent *os.Root, base string) error {
+		info, err = parent.Lstat(base)
+		return err
+	})
+	return info, err
+}
+
+// ReadDir implements [FS]. It leaves out what is hidden.
+func (d *Dir) ReadDir(_ context.Context, name string) ([]Entry, error) {
+	if err := d.check(name, reading); err != nil {
+		return nil, err
+	}
+	f, err := d.open(name, os.O_RDONLY|onlyFolder)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	found, err := f.ReadDir(-1)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, 0, len(found))
+	for _, entry := range found {
+		if d.guard.check(join(name, entry.Name()), reading) == nil {
+			entries = append(entries, Entry{entry.Name(), entry.Type()})
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries, nil
+}
+
+// Open implements [FS].
+func (d *Dir) Open(_ context.Context, name string, flag int) (File, error) {
+	var f *os.File
+	var err error
+	if writes(flag) {
+		err = d.inParent(name, changing, func(parent *os.Root, base string) error {
+			f, err = openOrCreate(parent, base, flag)
+			return err
+		})
+	} else if err = d.check(name, reading); err == nil {
+		f, err = d.open(name, flag)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if _, err = statRegular(f); err == nil && flag&os.O_TRUNC != 0 {
+		err = f.Truncate(0)
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func writes(flag int) bool {
+	return flag&(os.O_WRONLY|os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_TRUNC) != 0
+}
+
+func statRegular(f *os.File) (fs.FileInfo, error) {
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, syscall.EISDIR
+	case !info.Mode().IsRegular():
+		return nil, ErrSpecial
+	}
+	return info, nil
+}
+
+// Mkdir implements [FS].
+func (d *Dir) Mkdir(_ context.Context, name string) error {
+	return d.inParent(name, makingFolder, func(parent *os.Root, base string) error {
+		if err := parent.Mkdir(base, 0o777); err != nil {
+			return err
+		}
+		adopt(parent, base)
+		return nil
+	})
+}
+
+// Remove implements [FS].
+func (d *Dir) Remove(_ context.Context, name string) error {
+	return d.inParent(name, changing, (*os.Root).Remove)
+}
+
+// Rename implements [FS]. A folder that holds a protected path stays where it is.
+func (d *Dir) Rename(ctx context.Context, from, to string) error {
+	return d.inParents(from, to, func(source, destination *os.Root) error {
+		if info, err := source.Lstat(path.Base(from)); err == nil && info.IsDir() {
+			if err := d.checkContents(ctx, from); err != nil {
+				return err
+			}
+		}
+		return d.rename(source, from, destination, to)
+	})
+}
+
+func (d *Dir) checkContents(ctx context.Context, folder string) error {
+	entries, err := d.ReadDir(ctx, folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := join(folder, entry.Name)
+		if err = d.check(name, changing); err == nil && entry.Type.IsDir() {
+			err = d.checkContents(ctx, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Readlink implements [LinkFS].
+func (d *Dir) Readlink(_ context.Context, name string) (target string, err error) {
+	err = d.inParent(name, reading, func(parent *os.Root, base string) error {
+		target, err = parent.Readlink(base)
+		return err
+	})
+	return filepath.ToSlash(target), err
+}
+
+// Symlink implements [LinkFS].
+func (d *Dir) Symlink(_ context.Context, target, name string) error {
+	return d.inParent(name, changing, func(parent *os.Root, base string) error {
+		return parent.Symlink(target, base)
+	})
+}
+
+// Link implements [LinkFS]. A second name is a way to write, so the first must be writable too.
+func (d *Dir) Link(_ context.Context, existing, name string) error {
+	return d.inParents(existing, name, func(source, destination *os.Root) error {
+		return d.link(source, existing, destination, name)
+	})
+}
+
+// Chtimes implements [LinkFS].
+func (d *Dir) Chtimes(_ context.Context, name string, accessed, modified time.Time) error {
+	return d.inParent(name, changing, func(parent *os.Root, base string) error {
+		if _, err := lstatNoLink(parent, base); err != nil {
+			return err
+		}
+		return parent.Chtimes(base, accessed, modified)
+	})
+}

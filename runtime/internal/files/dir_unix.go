@@ -1,0 +1,90 @@
+//go:build unix
+
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	noWait     = unix.O_NONBLOCK | unix.O_NOCTTY
+	onlyFolder = unix.O_DIRECTORY
+
+	lockTimeout = 10 * time.Second
+)
+
+func (*Dir) rename(source *os.Root, from string, destination *os.Root, to string) error {
+	return between(source, destination, func(source, destination int) error {
+		return unix.Renameat(source, path.Base(from), destination, path.Base(to))
+	})
+}
+
+func (*Dir) link(source *os.Root, from string, destination *os.Root, to string) error {
+	return between(source, destination, func(source, destination int) error {
+		return unix.Linkat(source, path.Base(from), destination, path.Base(to), 0)
+	})
+}
+
+func between(source, destination *os.Root, do func(source, destination int) error) error {
+	from, err := source.Open(".")
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := destination.Open(".")
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return do(int(from.Fd()), int(to.Fd()))
+}
+
+// lock locks a folder against other processes, where its file system can. It polls, since a sandbox
+// could hold the lock for ever.
+func lock(ctx context.Context, folder *os.Root) (unlock func(), err error) {
+	f, err := folder.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, errors.New("another program keeps its folder locked"))
+	defer cancel()
+	for errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		select {
+		case <-ctx.Done():
+			f.Close()
+			return nil, context.Cause(ctx)
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return func() { f.Close() }, nil
+}
+
+// copyOwner gives f the owner and group of like, and reports whether it could.
+func copyOwner(f *os.File, like fs.FileInfo) bool {
+	want := like.Sys().(*syscall.Stat_t)
+	if info, err := f.Stat(); err == nil {
+		if have := info.Sys().(*syscall.Stat_t); have.Uid == want.Uid && have.Gid == want.Gid {
+			return true
+		}
+	}
+	return f.Chown(int(want.Uid), int(want.Gid)) == nil
+}
+
+// adopt gives what root has made to the owner of its folder, who could otherwise not change it.
+func adopt(parent *os.Root, base string) {
+	if os.Geteuid() != 0 {
+		return
+	}
+	if info, err := parent.Stat("."); err == nil {
+		owner := info.Sys().(*syscall.Stat_t)
+		_ = parent.Lchown(base, int(owner.Uid), int(owner.Gid)) // some file systems have no owners
+	}
+}

@@ -1,0 +1,30 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"os"
+)
+
+// Windows keeps no pipes or devices in folders, and os.Root refuses their reserved names.
+const (
+	noWait     = 0
+	onlyFolder = 0
+)
+
+// rename and link go by path, since an os.Root cannot move a file into another. The parents were
+// seen not to be links just before.
+func (d *Dir) rename(_ *os.Root, from string, _ *os.Root, to string) error {
+	return d.root.Rename(from, to)
+}
+
+func (d *Dir) link(_ *os.Root, from string, _ *os.Root, to string) error {
+	return d.root.Link(from, to)
+}
+
+// lock does nothing, as Windows cannot lock a folder: writers are ordered within one Dir only.
+func lock(context.Context, *os.Root) (unlock func(), err error) { return func() {}, nil }
+
+// A new file inherits its access list from its folder.
+func copyOwner(*os.File, fs.FileInfo) bool { return true }
+func adopt(*os.Root, string)               {}

@@ -1,0 +1,55 @@
+package files
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+// fold splits a path into parts that are equal whenever some file system takes them for one name.
+// It does so on every platform, since a folder may be shared with a machine of another kind.
+func fold(name string) []string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		name = norm.NFD.String(cases.Fold().String(strings.ToUpper(norm.NFD.String(strings.Map(dropIgnored, name)))))
+	}
+	parts := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '/' || r == '\\' })
+	kept := parts[:0]
+	for _, part := range parts {
+		// Windows ignores a stream's name, and dots and spaces at the end.
+		part, _, _ = strings.Cut(part, ":")
+		if part = strings.TrimRight(part, ". "); part != "" {
+			kept = append(kept, part)
+		}
+	}
+	return kept
+}
+
+// dropIgnored drops the invisible characters that HFS+ leaves out of a comparison.
+func dropIgnored(r rune) rune {
+	if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
+		return -1
+	}
+	return r
+}
+
+// sameName reports whether the folded part may open the folded name, also as its 8.3 short name:
+// GIT~1 for .git, or with a hash after the first two letters once those have run out.
+func sameName(part, name string) bool {
+	if part == name {
+		return true
+	}
+	stem, rest, short := strings.Cut(part, "~")
+	number, extension, _ := strings.Cut(rest, ".")
+	if !short || number == "" || strings.Trim(number, "0123456789") != "" {
+		return false
+	}
+	long, longExtension := strings.TrimLeft(name, "."), ""
+	if i := strings.LastIndexByte(long, '.'); i >= 0 {
+		long, longExtension = long[:i], long[i+1:]
+	}
+	long = strings.NewReplacer(".", "", " ", "").Replace(long)
+	hashed := len(stem) == 6 && strings.HasPrefix(long, stem[:2]) && strings.Trim(stem[2:], "0123456789abcdef") == ""
+	return (hashed || stem == long[:min(len(long), 6)]) && extension == longExtension[:min(len(longExtension), 3)]
+}

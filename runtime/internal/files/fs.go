@@ -1,0 +1,109 @@
+// Package files is the one file interface of tools and guests.
+//
+// A [Tree] routes a path such as /workspace/a to a back end, an [FS]. The work is split so that no
+// check can be raced: the tree resolves symbolic links and keeps them inside their mount, while a
+// back end follows none, and so judges a name by what it really leads to.
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// An FS is a back end. Names are as in [fs.ValidPath]. No method follows a symbolic link: one among
+// a name's parents, or one given to Open, ReadDir or Replace, fails with [ErrLink]. What the back end
+// protects fails with a *[Denial]. Methods may be called concurrently.
+type FS interface {
+	Lstat(ctx context.Context, name string) (fs.FileInfo, error)
+	// ReadDir returns a folder's entries, sorted by name.
+	ReadDir(ctx context.Context, name string) ([]Entry, error)
+	// Open opens a regular file with os.OpenFile's flags. It never waits on a FIFO or a device.
+	Open(ctx context.Context, name string, flag int) (File, error)
+	// Replace sets a file's content in one step, if it is still at the version old, and otherwise
+	// fails with [ErrChanged]. The zero Version stands for no file; its parents are then made.
+	Replace(ctx context.Context, name string, data []byte, old Version) error
+	Mkdir(ctx context.Context, name string) error
+	// Remove removes a file, a link or an empty folder.
+	Remove(ctx context.Context, name string) error
+	Rename(ctx context.Context, from, to string) error
+}
+
+// A LinkFS is a back end that has links and lets times be set.
+type LinkFS interface {
+	FS
+	Readlink(ctx context.Context, name string) (string, error)
+	Symlink(ctx context.Context, target, name string) error
+	Link(ctx context.Context, existing, name string) error
+	// Chtimes leaves a zero time unchanged.
+	Chtimes(ctx context.Context, name string, accessed, modified time.Time) error
+}
+
+// A File is an open regular file.
+type File interface {
+	io.ReadWriteSeeker
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Stat() (fs.FileInfo, error)
+	Truncate(size int64) error
+	Sync() error
+}
+
+// An Entry is a name in a folder.
+type Entry struct {
+	Name string
+	Type fs.FileMode
+}
+
+// A Version identifies a file's content.
+type Version [sha256.Size]byte
+
+// VersionOf returns the version of a file that holds data.
+func VersionOf(data []byte) Version { return sha256.Sum256(data) }
+
+// The errors that back ends share, beside those of io/fs and syscall.
+var (
+	ErrLink    = errors.New("is, or lies behind, a symbolic link that cannot be followed")
+	ErrChanged = errors.New("has changed since it was read")
+	ErrSpecial = errors.New("is a pipe, socket or device, not a regular file")
+)
+
+// A Reason says why a path was denied.
+type Reason int
+
+// A grant can lift NotGranted and ReadOnly, but none of the others.
+const (
+	NotGranted Reason = iota + 1 // no mount holds the path
+	ReadOnly                     // its mount is not writable
+	Escapes                      // a symbolic link leads out of its mount
+	Hidden                       // protected: one of halter's own files
+	HostRuns                     // protected: the host would later run what it holds
+)
+
+// A Denial is the error for a path that may not be used as asked.
+type Denial struct {
+	Path   string
+	Write  bool
+	Reason Reason
+}
+
+// Protected reports whether the path is on the list of protected paths.
+func (d *Denial) Protected() bool { return d.Reason == Hidden || d.Reason == HostRuns }
+
+func (d *Denial) Error() string {
+	verb := "read"
+	if d.Write {
+		verb = "change"
+	}
+	return "may not " + verb + " " + d.Path + ": " + [...]string{
+		NotGranted: "it is outside the granted folders",
+		ReadOnly:   "it is read-only",
+		Escapes:    "a symbolic link leads out of the granted folder",
+		Hidden:     "it is protected, as it is or holds one of halter's own files",
+		HostRuns:   "it is protected, as it is or holds configuration that git, an editor or an MCP client runs on the host",
+	}[d.Reason]
+}

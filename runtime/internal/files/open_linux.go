@@ -1,0 +1,29 @@
+package files
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// openDirect does in one system call what descend does in four for each folder.
+func openDirect(top *os.File, name string, flag int) (*os.File, error) {
+	conn, err := top.SyscallConn()
+	if err != nil {
+		return nil, errors.ErrUnsupported
+	}
+	var fd int
+	how := unix.OpenHow{Flags: uint64(flag | noWait | unix.O_CLOEXEC), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	if closed := conn.Control(func(top uintptr) { fd, err = unix.Openat2(int(top), name, &how) }); closed != nil {
+		return nil, os.ErrClosed
+	}
+	switch {
+	case err == nil:
+		return os.NewFile(uintptr(fd), name), nil
+	case errors.Is(err, unix.ENOENT):
+		return nil, err
+	}
+	// The kernel may be old, or a filter may forbid the call. The slow way gives the real cause.
+	return nil, errors.ErrUnsupported
+}

@@ -1,0 +1,176 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A Place is a path in a [Tree] with its links resolved. Its methods follow no further link, and
+// their errors name the path as callers see it, never as the host does.
+type Place struct {
+	tree  *Tree
+	mount *Mount // nil for a folder that exists only because mounts lie below it
+	path  string
+	name  string // in the back end
+}
+
+// Path returns the canonical path.
+func (p Place) Path() string { return p.path }
+
+// Child returns the place of an [Entry] of p.
+func (p Place) Child(name string) Place { return p.tree.at(join(p.path, name)) }
+
+// Parent returns the folder that holds p. It may be outside the mounts, and then denies every use.
+func (p Place) Parent() Place { return p.tree.at(path.Dir(p.path)) }
+
+// Lstat describes what is at p.
+func (p Place) Lstat(ctx context.Context) (fs.FileInfo, error) {
+	if p.mount == nil {
+		if len(p.tree.mountedIn(p.path)) == 0 {
+			return nil, p.tree.notGranted(p.path)
+		}
+		return impliedFolder(path.Base(p.path)), nil
+	}
+	info, err := p.mount.FS.Lstat(ctx, p.name)
+	return info, p.fail("stat", err)
+}
+
+// ReadDir lists the folder at p, with the mounts in it, sorted by name.
+func (p Place) ReadDir(ctx context.Context) (entries []Entry, err error) {
+	if p.mount == nil {
+		_, err = p.Lstat(ctx)
+	} else {
+		entries, err = p.mount.FS.ReadDir(ctx, p.name)
+	}
+	if err != nil {
+		return nil, p.fail("list", err)
+	}
+	for _, name := range p.tree.mountedIn(p.path) {
+		i, listed := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
+		if info, err := p.Child(name).Lstat(ctx); err == nil && !listed {
+			entries = slices.Insert(entries, i, Entry{name, info.Mode().Type()})
+		}
+	}
+	return entries, nil
+}
+
+// Open opens the regular file at p, with os.OpenFile's flags.
+func (p Place) Open(ctx context.Context, flag int) (File, error) {
+	if writes(flag) {
+		if err := p.Writable(); err != nil {
+			return nil, err
+		}
+	}
+	if p.mount == nil {
+		return nil, p.fail("open", syscall.EISDIR)
+	}
+	f, err := p.mount.FS.Open(ctx, p.name, flag)
+	return f, p.fail("open", err)
+}
+
+// Replace sets the content of the file at p, as [FS] describes.
+func (p Place) Replace(ctx context.Context, data []byte, old Version) error {
+	if err := p.Writable(); err != nil {
+		return err
+	}
+	return p.fail("write", p.mount.FS.Replace(ctx, p.name, data, old))
+}
+
+// Writable returns the denial, if any, that a change of the file at p would meet.
+func (p Place) Writable() error {
+	if err := p.mountWritable(); err != nil {
+		return err
+	}
+	if dir, ok := p.mount.FS.(*Dir); ok {
+		return p.fail("write", dir.check(p.name, changing))
+	}
+	return nil
+}
+
+func (p Place) mountWritable() error {
+	switch {
+	case p.mount == nil:
+		return &Denial{p.path, true, NotGranted}
+	case !p.mount.Writable:
+		return &Denial{p.path, true, ReadOnly}
+	}
+	return nil
+}
+
+// movable is mountWritable for a change of name, which a mount and its parents do not allow.
+func (p Place) movable() error {
+	if err := p.mountWritable(); err != nil {
+		return err
+	}
+	if p.path == p.mount.Path || len(p.tree.mountedIn(p.path)) > 0 {
+		return p.fail("move", fs.ErrPermission)
+	}
+	return nil
+}
+
+func (p Place) links() (LinkFS, error) {
+	if p.mount != nil {
+		if links, ok := p.mount.FS.(LinkFS); ok {
+			return links, nil
+		}
+	}
+	return nil, errors.ErrUnsupported
+}
+
+func (p Place) readlink(ctx context.Context) (string, error) {
+	links, err := p.links()
+	if err != nil {
+		return "", p.fail("readlink", syscall.EINVAL)
+	}
+	target, err := links.Readlink(ctx, p.name)
+	return target, p.fail("readlink", err)
+}
+
+// fail puts a back end's error in the caller's terms.
+func (p Place) fail(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if denial, ok := errors.AsType[*Denial](err); ok {
+		if p.mount == nil {
+			return err
+		}
+		rest, inside := below(denial.Path, p.mount.Sub)
+		if !inside {
+			return &Denial{p.path, denial.Write, denial.Reason}
+		}
+		return &Denial{path.Join(p.mount.Path, rest), denial.Write, denial.Reason}
+	}
+	return &fs.PathError{Op: op, Path: p.path, Err: cause(err)}
+}
+
+// cause strips the paths from an error of the os package.
+func cause(err error) error {
+	for {
+		switch wrapped := err.(type) { //nolint:errorlint // a back end's own wrapping is kept
+		case *fs.PathError:
+			err = wrapped.Err
+		case *os.LinkError:
+			err = wrapped.Err
+		default:
+			return err
+		}
+	}
+}
+
+// An impliedFolder describes a folder that no back end holds.
+type impliedFolder string
+
+func (f impliedFolder) Name() string     { return string(f) }
+func (impliedFolder) Size() int64        { return 0 }
+func (impliedFolder) Mode() fs.FileMode  { return fs.ModeDir | 0o555 }
+func (impliedFolder) ModTime() time.Time { return time.Unix(0, 0) }
+func (impliedFolder) IsDir() bool        { return true }
+func (impliedFolder) Sys() any           { return nil }

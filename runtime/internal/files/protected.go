@@ -1,0 +1,201 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// maxSurveyed bounds the entries that Within looks at, since a sandbox waits for it.
+const maxSurveyed = 20_000
+
+// Protected is the list of protected paths. Editors' and MCP clients' project configuration is
+// always on it, read-only.
+type Protected struct {
+	// Hidden lists absolute host paths, which need not exist. A folder strictly inside one of them
+	// can still be opened, as a private workspace in halter's home is.
+	Hidden []string
+	// GitWrite leaves .git writable.
+	GitWrite bool
+}
+
+// Within returns the protected paths that exist in hostDir, relative to it and with slashes, for a
+// sandbox to mount over. None is a symbolic link or lies inside another of its list, and a hidden
+// path may lie inside a read-only one. Nested configuration is sought level by level through the
+// first 20,000 entries, and not in node_modules.
+//
+// A mount does not keep its parents from being renamed, so a sandbox should also make each of those
+// a mount of its own.
+func (p Protected) Within(hostDir string) (hidden, readOnly []string, err error) {
+	root, g, err := p.guard(hostDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, a := range g.anchors {
+		if info, err := os.Lstat(filepath.Join(root, a.name)); err != nil || info.Mode()&fs.ModeSymlink != 0 {
+			continue
+		}
+		if a.reason == Hidden {
+			hidden = append(hidden, a.name)
+		} else {
+			readOnly = append(readOnly, a.name)
+		}
+	}
+	for queue, seen := []string{"."}, 0; len(queue) > 0 && seen < maxSurveyed; queue = queue[1:] {
+		entries, _ := os.ReadDir(filepath.Join(root, queue[0])) // nor can the sandbox enter it
+		seen += len(entries)
+		for _, entry := range entries {
+			switch name := join(queue[0], entry.Name()); {
+			case entry.Type()&fs.ModeSymlink != 0:
+			case g.runByHost(fold(entry.Name())):
+				readOnly = append(readOnly, name)
+			case entry.IsDir() && entry.Name() != "node_modules" && entry.Name() != gitFolder && g.check(name, reading) == nil:
+				queue = append(queue, name)
+			}
+		}
+	}
+	hidden = outermost(hidden, nil)
+	return hidden, outermost(readOnly, hidden), nil
+}
+
+// outermost returns the names, sorted, that lie neither in another of them nor in covered.
+func outermost(names, covered []string) (kept []string) {
+	slices.Sort(names)
+	for _, name := range names {
+		holds := func(outer string) bool { _, ok := below(name, outer); return ok }
+		if !slices.ContainsFunc(kept, holds) && !slices.ContainsFunc(covered, holds) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
+
+// guard returns the real path of hostDir, and the guard for it.
+func (p Protected) guard(hostDir string) (string, *guard, error) {
+	root, err := filepath.Abs(hostDir)
+	if err != nil {
+		return "", nil, err
+	}
+	root, _ = trail(root)
+	info, err := os.Stat(root)
+	if err != nil {
+		return "", nil, err
+	}
+	if !info.IsDir() {
+		return "", nil, fmt.Errorf("%s is not a folder", hostDir)
+	}
+	g := &guard{gitWrite: p.GitWrite}
+	for _, path := range p.Hidden {
+		if !filepath.IsAbs(path) {
+			return "", nil, fmt.Errorf("the hidden path %q is not absolute", path)
+		}
+		if !g.anchor(info, path, Hidden) {
+			return "", nil, hint.With(errors.New(hostDir+" holds halter's own files"), "choose another folder")
+		}
+	}
+	for _, path := range g.redirections(root) {
+		g.anchor(info, path, HostRuns)
+	}
+	slices.SortStableFunc(g.anchors, func(a, b anchor) int { return cmp.Compare(a.reason, b.reason) })
+	return root, g, nil
+}
+
+// anchor protects what path leads to and every link on the way, as far as they lie in root. It
+// returns false if path leads to root itself.
+func (g *guard) anchor(root fs.FileInfo, path string, reason Reason) bool {
+	end, links := trail(path)
+	for _, path := range append(links, end) {
+		name, ok := relativeTo(root, path)
+		if name == "." {
+			return false
+		}
+		if ok {
+			g.anchors = append(g.anchors, anchor{name, fold(name), reason})
+		}
+	}
+	return true
+}
+
+// redirections returns the paths by which the configuration at the top of root may be kept under
+// another name: links, and the folder that a .git file names.
+func (g *guard) redirections(root string) (paths []string) {
+	folders := []string{"."}
+	if !g.gitWrite {
+		folders = append(folders, gitFolder, gitFolder+"/hooks")
+		if dir := gitDir(root); dir != "" {
+			paths = append(paths, dir)
+		}
+	}
+	for _, folder := range append(folders, hostConfig...) {
+		entries, _ := os.ReadDir(filepath.Join(root, folder)) // most do not exist
+		for _, entry := range entries {
+			if name := join(folder, entry.Name()); entry.Type()&fs.ModeSymlink != 0 && g.runByHost(fold(name)) {
+				paths = append(paths, filepath.Join(root, name))
+			}
+		}
+	}
+	return paths
+}
+
+func gitDir(root string) string {
+	f, err := os.OpenFile(filepath.Join(root, gitFolder), os.O_RDONLY|noWait, 0)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	data, _ := io.ReadAll(io.LimitReader(f, maxPath))
+	dir, ok := strings.CutPrefix(strings.TrimSpace(string(data)), "gitdir: ")
+	if !ok {
+		return ""
+	}
+	if filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(root, dir)
+}
+
+// trail follows an absolute host path, which need not exist. It returns where the path ends and
+// where each symbolic link on the way lies.
+func trail(path string) (end string, links []string) {
+	for rest := path; rest != ""; {
+		if filepath.IsAbs(rest) {
+			end = filepath.VolumeName(rest) + string(filepath.Separator)
+			rest = rest[len(end):]
+		}
+		var part string
+		part, rest, _ = strings.Cut(filepath.ToSlash(rest), "/")
+		next := filepath.Join(end, part)
+		rest = strings.TrimLeft(rest, "/")
+		if target, err := os.Readlink(next); err == nil && len(links) < maxLinks {
+			links, rest = append(links, next), target+"/"+rest
+		} else {
+			end = next
+		}
+	}
+	return end, links
+}
+
+// relativeTo returns path's name inside root. Folders are compared by identity, as one folder may
+// have several spellings.
+func relativeTo(root fs.FileInfo, path string) (string, bool) {
+	for dir := path; ; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(dir); err == nil && os.SameFile(info, root) {
+			name, err := filepath.Rel(dir, path)
+			return filepath.ToSlash(name), err == nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", false
+		}
+	}
+}

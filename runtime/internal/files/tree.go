@@ -1,0 +1,191 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+const (
+	// Workspace is where a relative path starts.
+	Workspace = "/workspace"
+
+	maxPath  = 4096
+	maxLinks = 40
+)
+
+// A Mount shows a back end, or a part of one, at a path.
+type Mount struct {
+	Path string
+	// Alias is a host path that callers may write for Path. Where both could apply, Path wins.
+	Alias string
+	FS    FS
+	// Sub is the folder or file of FS that is shown; "" is all of it. No symbolic link leads out of
+	// it, and it may not lie behind one.
+	Sub      string
+	Writable bool
+}
+
+// A Tree is a set of mounts. Where they nest, the innermost decides. It is safe for concurrent use.
+type Tree struct {
+	mounts []Mount // innermost first
+}
+
+// NewTree returns the tree of the mounts. Of two at one path, a writable one wins.
+func NewTree(mounts ...Mount) *Tree {
+	t := new(Tree)
+	for _, m := range mounts {
+		m.Path, m.Sub = path.Join("/", m.Path), path.Join(".", m.Sub)
+		if m.Alias != "" {
+			m.Alias = path.Clean(filepath.ToSlash(m.Alias))
+		}
+		if m.Writable {
+			t.mounts = slices.Insert(t.mounts, 0, m)
+		} else {
+			t.mounts = append(t.mounts, m)
+		}
+	}
+	slices.SortStableFunc(t.mounts, func(a, b Mount) int { return cmp.Compare(len(b.Path), len(a.Path)) })
+	return t
+}
+
+// Locate returns the place that a caller means by name: an absolute path, a path under a mount's
+// alias, or one relative to /workspace. It follows symbolic links. The place need not exist.
+func (t *Tree) Locate(ctx context.Context, name string) (Place, error) {
+	switch {
+	case len(name) > maxPath:
+		return Place{}, fmt.Errorf("a path has at most %d bytes", maxPath)
+	case strings.Contains(name, "\x00"):
+		return Place{}, errors.New("a path cannot contain a NUL character")
+	case name == "~" || strings.HasPrefix(name, "~/"):
+		return Place{}, t.notGranted(name)
+	case !path.IsAbs(filepath.ToSlash(name)) && !filepath.IsAbs(name):
+		name = Workspace + "/" + name
+	}
+	return t.resolve(ctx, t.unalias(path.Clean(filepath.ToSlash(name))), true)
+}
+
+// Resolve returns the canonical path of name, which is the one for policy and the audit trail.
+func (t *Tree) Resolve(ctx context.Context, name string) (string, error) {
+	p, err := t.Locate(ctx, name)
+	return p.path, err
+}
+
+func (t *Tree) unalias(name string) string {
+	if t.at(name).mount != nil {
+		return name
+	}
+	meant, longest := name, 0
+	for _, m := range t.mounts {
+		if rest, ok := below(name, m.Alias); ok && len(m.Alias) > longest {
+			meant, longest = path.Join(m.Path, rest), len(m.Alias)
+		}
+	}
+	return meant
+}
+
+// at routes a clean absolute path without looking at any file.
+func (t *Tree) at(name string) Place {
+	for i, m := range t.mounts {
+		if rest, ok := below(name, m.Path); ok {
+			return Place{t, &t.mounts[i], name, path.Join(m.Sub, rest)}
+		}
+	}
+	return Place{tree: t, path: name}
+}
+
+// mountedIn returns the names in a folder that are, or lead to, mounts.
+func (t *Tree) mountedIn(folder string) (names []string) {
+	for _, m := range t.mounts {
+		if rest, ok := below(m.Path, folder); ok && rest != "." {
+			first, _, _ := strings.Cut(rest, "/")
+			names = append(names, first)
+		}
+	}
+	return names
+}
+
+func (t *Tree) notGranted(name string) error {
+	denial := &Denial{Path: name, Reason: NotGranted}
+	var paths []string
+	for _, m := range t.mounts {
+		paths = append(paths, m.Path)
+	}
+	if len(paths) == 0 {
+		return denial
+	}
+	slices.Sort(paths)
+	return hint.With(denial, "use a path under %s", strings.Join(slices.Compact(paths), ", "))
+}
+
+// resolve replaces the links in a clean absolute path by their targets: the last part's only if
+// followLast is set.
+func (t *Tree) resolve(ctx context.Context, name string, followLast bool) (Place, error) {
+	p := t.at(name)
+	if p.mount == nil {
+		if len(t.mountedIn(name)) == 0 {
+			return Place{}, t.notGranted(name)
+		}
+		return p, nil
+	}
+	for range maxLinks {
+		link, err := p.firstLink(ctx, followLast)
+		if link.mount == nil {
+			return p, err
+		}
+		target, err := link.readlink(ctx)
+		if err != nil {
+			return Place{}, err
+		}
+		rest, _ := below(p.path, link.path)
+		next, ok := link.leadsTo(target)
+		if !ok {
+			return Place{}, &Denial{Path: name, Reason: Escapes}
+		}
+		p = t.at(path.Join(next, rest))
+	}
+	return Place{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
+}
+
+// firstLink returns the first symbolic link on the way to p, or the zero Place. Its only errors are
+// denials: any other is left to the operation that follows.
+func (p Place) firstLink(ctx context.Context, includeLast bool) (Place, error) {
+	for at := p; ; at = at.Parent() {
+		info, err := at.Lstat(ctx)
+		isLink := err == nil && info.Mode()&fs.ModeSymlink != 0
+		switch {
+		case errors.As(err, new(*Denial)):
+			return Place{}, err
+		case !isLink && !errors.Is(err, ErrLink):
+			return Place{}, nil
+		case at.path == p.mount.Path:
+			return Place{}, &Denial{Path: p.path, Reason: Escapes}
+		case isLink && at == p && !includeLast:
+			return Place{}, nil
+		case isLink:
+			return at, nil
+		}
+	}
+}
+
+// leadsTo returns the path that a link at p with this target names, and whether that is in p's mount.
+func (p Place) leadsTo(target string) (string, bool) {
+	if path.IsAbs(target) || filepath.IsAbs(target) {
+		target = p.tree.unalias(path.Clean(target))
+		_, ok := below(target, p.mount.Path)
+		return target, ok
+	}
+	// A target is judged inside the back end, whose folders need not be named as the mount's are.
+	name := path.Join(path.Dir(p.name), target)
+	rest, ok := below(name, p.mount.Sub)
+	return path.Join(p.mount.Path, rest), ok
+}
