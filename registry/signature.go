@@ -18,6 +18,9 @@ const (
 	maxSignatureSize = 1 << 20
 )
 
+var errTooManySignatures = hint.With(fmt.Errorf("there are more than the limit of %d signatures in one format", maxSignatures),
+	"ask the publisher to remove old ones")
+
 // A SignatureFormat is one of the two ways in which cosign stores a signature.
 type SignatureFormat string
 
@@ -187,7 +190,7 @@ func fetchSignatures(ctx context.Context, repo *wire.Repo, digest string) ([]Sig
 		return nil, err
 	}
 	if max(len(referrers), len(layers)) > maxSignatures {
-		return nil, hint.With(fmt.Errorf("there are more than the limit of %d signatures", maxSignatures), "ask the publisher to remove old ones")
+		return nil, errTooManySignatures
 	}
 	var all []Signature
 	add := func(s Signature, layer oci.Descriptor) (err error) {

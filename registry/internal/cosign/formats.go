@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -31,6 +32,8 @@ const (
 	predicateAnnotation   = "dev.sigstore.bundle.predicateType"
 	signatureAnnotation   = "dev.cosignproject.cosign/signature"
 	certificateAnnotation = "dev.sigstore.cosign/certificate"
+	logAnnotation         = "dev.sigstore.cosign/bundle"
+	timestampAnnotation   = "dev.sigstore.cosign/rfc3161timestamp"
 )
 
 type object = map[string]any
@@ -164,4 +167,33 @@ func ParseLegacy(payload []byte, annotations map[string]string) (*Claim, error) 
 		}
 	}
 	return c, nil
+}
+
+// LegacyBundle restates a keyless legacy signature as a Sigstore bundle over its payload, so that one
+// verifier serves both formats. Evidence that is damaged is left out, and that verifier misses it.
+func LegacyBundle(c *Claim, annotations map[string]string) []byte {
+	material := object{"x509CertificateChain": object{"certificates": []object{{"rawBytes": c.Certificate.Raw}}}}
+	var entry struct {
+		SignedEntryTimestamp []byte
+		Payload              struct {
+			Body                     []byte
+			IntegratedTime, LogIndex int64
+			LogID                    string
+		}
+	}
+	if json.Unmarshal([]byte(annotations[logAnnotation]), &entry) == nil {
+		log, _ := hex.DecodeString(entry.Payload.LogID)
+		material["tlogEntries"] = []object{{
+			"logIndex": entry.Payload.LogIndex, "logId": object{"keyId": log}, "integratedTime": entry.Payload.IntegratedTime,
+			"kindVersion": object{"kind": "hashedrekord", "version": "0.0.1"}, "canonicalizedBody": entry.Payload.Body,
+			"inclusionPromise": object{"signedEntryTimestamp": entry.SignedEntryTimestamp},
+		}}
+	}
+	var stamp struct{ SignedRFC3161Timestamp []byte }
+	if json.Unmarshal([]byte(annotations[timestampAnnotation]), &stamp) == nil {
+		material["timestampVerificationData"] = object{"rfc3161Timestamps": []object{{"signedTimestamp": stamp.SignedRFC3161Timestamp}}}
+	}
+	return oci.JSON(object{"mediaType": bundlePrefix + "+json;version=0.1", "verificationMaterial": material,
+		"messageSignature": object{"signature": c.Signature,
+			"messageDigest": object{"algorithm": "SHA2_256", "digest": new(sha256.Sum256(c.Message))[:]}}})
 }

@@ -65,6 +65,12 @@ func Digest(data []byte) string {
 // Format writes a SHA-256 sum as a digest.
 func Format(sum []byte) string { return "sha256:" + hex.EncodeToString(sum) }
 
+// Sum is the reverse of Format, for a checked digest.
+func Sum(digest string) []byte {
+	sum, _ := hex.DecodeString(Hex(digest))
+	return sum
+}
+
 // Hex returns the part of a checked digest that serves as a file name.
 func Hex(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
 
