@@ -65,6 +65,18 @@ func parseRepository(ref string) (Reference, error) {
 	return r, nil
 }
 
+// parseImage reads the name of a container image, with Docker's defaults for registry and tag.
+func parseImage(ref string) (Reference, error) {
+	if !namesRegistry(ref) {
+		ref = dockerHub + "/" + ref
+	}
+	r, err := parseRepository(ref)
+	if r.id() == "" {
+		r.Tag = "latest"
+	}
+	return r, err
+}
+
 func namesRegistry(ref string) bool {
 	host, _, ok := strings.Cut(ref, "/")
 	return ok && (strings.ContainsAny(host, ".:") || strings.EqualFold(host, "localhost"))

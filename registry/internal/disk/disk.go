@@ -43,6 +43,21 @@ func Write(path string, data []byte) error {
 	})
 }
 
+// Spool returns a temporary file in dir, and the function that ends it. Where the system allows, it
+// has no name, so not even a killed process leaves it behind.
+func Spool(dir string) (*os.File, func(), error) {
+	f, err := os.CreateTemp(dir, ".spool-*")
+	if err != nil {
+		return nil, nil, err
+	}
+	named := os.Remove(f.Name()) != nil
+	return f, func() {
+		if f.Close(); named {
+			_ = os.Remove(f.Name())
+		}
+	}, nil
+}
+
 // SyncFolder makes renames into dir survive a power cut, where the system can.
 func SyncFolder(dir string) {
 	if f, err := os.Open(dir); err == nil {

@@ -1,6 +1,10 @@
 package oci
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
 
 const (
 	maxManifests = 64
@@ -85,29 +89,47 @@ func (g *Graph) Size() (size int64) {
 	return size
 }
 
-// Pick returns the image manifest that rank likes best, the first among equals. An index entry
-// without a platform is ranked as the zero Platform, and a rank of 0 rules an entry out.
-func (g *Graph) Pick(rank func(Platform) int) (Node, bool) {
-	n := g.Root()
-	for n.IsIndex() {
-		digest, best := "", 0
-		for _, d := range n.Manifests {
-			var p Platform
-			if d.Platform != nil {
-				p = *d.Platform
+// AddSizes records the size of every manifest and blob of g, by digest.
+func (g *Graph) AddSizes(sizes map[string]int64) error {
+	for _, n := range g.Nodes {
+		for _, d := range append(slices.Concat(n.Blobs(), n.Manifests), n.Descriptor()) {
+			if size, known := sizes[d.Digest]; known && size != d.Size {
+				return fmt.Errorf("%s is given two sizes, %d and %d", d.Digest, size, d.Size)
 			}
-			if r := rank(p); r > best {
-				digest, best = d.Digest, r
-			}
-		}
-		if best == 0 {
-			return Node{}, false
-		}
-		for _, child := range g.Nodes {
-			if child.Digest == digest {
-				n = child
-			}
+			sizes[d.Digest] = d.Size
 		}
 	}
-	return n, true
+	return nil
+}
+
+// Node returns the manifest of g with a digest.
+func (g *Graph) Node(digest string) (Node, bool) {
+	for _, n := range g.Nodes {
+		if n.Digest == digest {
+			return n, true
+		}
+	}
+	return Node{}, false
+}
+
+// Best returns the entry of an index that rank likes best, the first among equals. An entry without
+// a platform is ranked as the zero Platform, and a rank of 0 rules an entry out.
+func (m *Manifest) Best(rank func(Platform) int) (entry Descriptor, ok bool) {
+	best := 0
+	for _, d := range m.Manifests {
+		if r := rank(*cmp.Or(d.Platform, &Platform{})); r > best {
+			entry, best = d, r
+		}
+	}
+	return entry, best > 0
+}
+
+// Pick follows the Best entries from the root to an image manifest.
+func (g *Graph) Pick(rank func(Platform) int) (Node, bool) {
+	n, ok := g.Root(), true
+	for ok && n.IsIndex() {
+		entry, _ := n.Best(rank)
+		n, ok = g.Node(entry.Digest)
+	}
+	return n, ok
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 )
@@ -42,7 +43,10 @@ type Descriptor struct {
 type Platform struct {
 	Architecture string `json:"architecture"`
 	OS           string `json:"os"`
+	Variant      string `json:"variant,omitempty"`
 }
+
+func (p Platform) String() string { return path.Join(p.OS, p.Architecture, p.Variant) }
 
 // A Manifest is an image manifest or an index.
 type Manifest struct {

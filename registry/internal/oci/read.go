@@ -2,6 +2,7 @@ package oci
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -26,6 +27,39 @@ func (open Opener) Read(d Descriptor, limit int64) ([]byte, error) {
 	}
 	defer r.Close()
 	return ReadAll(r, d.Digest, limit)
+}
+
+// Within returns an opener whose reads end with ctx.
+func (open Opener) Within(ctx context.Context) Opener {
+	return open.through(func(r io.Reader) io.Reader { return Cancellable(ctx, r) })
+}
+
+func (open Opener) through(wrap func(io.Reader) io.Reader) Opener {
+	return func(d Descriptor) (io.ReadCloser, error) {
+		r, err := open(d)
+		if err != nil {
+			return nil, err
+		}
+		return struct {
+			io.Reader
+			io.Closer
+		}{wrap(r), r}, nil
+	}
+}
+
+// Cancellable returns a reader that fails once ctx is done.
+func Cancellable(ctx context.Context, r io.Reader) io.Reader { return cancellable{ctx, r} }
+
+type cancellable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }
 
 // Memory opens blobs that are held by digest.
@@ -108,14 +142,5 @@ func (m *Meter) Write(p []byte) (int, error) {
 
 // Count returns an opener whose reads are counted.
 func (m *Meter) Count(open Opener) Opener {
-	return func(d Descriptor) (io.ReadCloser, error) {
-		r, err := open(d)
-		if err != nil {
-			return nil, err
-		}
-		return struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(r, m), r}, nil
-	}
+	return open.through(func(r io.Reader) io.Reader { return io.TeeReader(r, m) })
 }

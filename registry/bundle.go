@@ -1,0 +1,200 @@
+package registry
+
+import (
+	"crypto"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/images"
+	"github.com/halter/halter/registry/internal/oci"
+	"github.com/halter/halter/registry/internal/sealed"
+)
+
+const (
+	bundleType   = "application/vnd.halter.bundle.v1"
+	catalogType  = "application/vnd.halter.bundle.catalog.v1+json"
+	documentType = "application/vnd.halter.bundle.document.v1+json"
+
+	maxBundled  = 4096 // packages and images together
+	maxCatalog  = 64 << 20
+	maxDocument = 16 << 20
+)
+
+// A catalog says what a bundle holds. Every Root is also in the bundle's index.
+type catalog struct {
+	Serial   int64          `json:"serial"`
+	Packages []catalogEntry `json:"packages"`
+	Images   []catalogEntry `json:"images"`
+}
+
+type catalogEntry struct {
+	Reference  string      `json:"reference,omitempty"`
+	Root       string      `json:"root"`
+	Manifest   string      `json:"manifest,omitempty"` // of an image, the one for its platform
+	Signatures []Signature `json:"signatures,omitempty"`
+}
+
+// A Bundle is an open bundle file, all of which was verified. Treat its fields as read-only.
+type Bundle struct {
+	// Signer is the one of the trusted keys that signed the bundle.
+	Signer *PublicKey
+	// Serial is the vetter's number. To stop a replay, refuse one below the last from this Signer.
+	Serial   int64
+	Document []byte
+	Packages []BundledPackage
+	Images   []BundledImage
+
+	file *os.File
+}
+
+// A BundledPackage is a package and where it came from.
+type BundledPackage struct {
+	// Reference is empty for a package that came from no registry.
+	Reference string
+	Artifact  *Artifact
+	// Signatures are the publisher's. They are carried, and not verified.
+	Signatures []Signature
+}
+
+// A BundledImage is a container image in an open bundle.
+type BundledImage struct {
+	// Reference is as it was given in the [ImageSource].
+	Reference string
+	// ID is the digest of the image's config. Docker's classic image store and Podman know the loaded
+	// image by it, also where Reference is a digest, which loading does not restore.
+	ID string
+
+	name  Reference
+	image *images.Image
+}
+
+// OpenBundle checks the signature of a bundle against trusted alone, and then every byte of the file.
+// If none of those keys signed it, the error is [ErrUntrusted]. The packages are read into memory and
+// the images are not. It uses no network.
+func OpenBundle(path string, trusted []*PublicKey) (b *Bundle, err error) {
+	defer during(&err, "opening the bundle", path)
+	// Before Open, which would wait for a writer to a pipe.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, hint.With(errors.New("it is not a regular file"), "name the file from `halter bundle create`")
+	}
+	b = &Bundle{}
+	if b.file, err = os.Open(path); err != nil {
+		return nil, err
+	}
+	if err = b.read(trusted); err == nil {
+		return b, nil
+	}
+	b.Close()
+	if _, ok := errors.AsType[*sealed.UntrustedError](err); ok {
+		return nil, hint.With(fmt.Errorf("it is %w: %w", ErrUntrusted, err),
+			"get the vetter's key from a source that you trust, and run `halter trust add KEY.pub --for bundles`")
+	} else if errors.Is(err, oci.ErrMismatch) {
+		return nil, fmt.Errorf("%w: %w", sealed.ErrDamaged, err)
+	}
+	return nil, err
+}
+
+// Close ends the use of the images. The packages and the document stay valid.
+func (b *Bundle) Close() error { return b.file.Close() }
+
+func (b *Bundle) read(trusted []*PublicKey) error {
+	keys := map[string]crypto.PublicKey{}
+	for _, key := range trusted {
+		keys[key.Fingerprint()] = key.key
+	}
+	info, err := b.file.Stat()
+	if err != nil {
+		return err
+	}
+	f, err := sealed.Open(b.file, info.Size(), keys)
+	if err != nil {
+		return err
+	}
+	b.Signer = trusted[slices.IndexFunc(trusted, func(key *PublicKey) bool { return key.Fingerprint() == f.Signer })]
+	index, err := oci.Parse(f.Index)
+	if err != nil {
+		return err
+	}
+	graphs, blobs := map[string]*oci.Graph{}, map[string]int64{}
+	for _, d := range index.Manifests {
+		root, err := f.Manifest(d.Digest)
+		if err != nil {
+			return err
+		}
+		if graphs[d.Digest], err = oci.Walk(root, f.Manifest); err != nil {
+			return err
+		}
+		if err := graphs[d.Digest].AddSizes(blobs); err != nil {
+			return err
+		}
+	}
+	if err := f.Check(blobs); err != nil {
+		return err
+	}
+	if len(index.Manifests) == 0 {
+		return errCatalog
+	}
+	return b.readCatalog(graphs[index.Manifests[0].Digest].Root(), graphs, f.Blob)
+}
+
+var errCatalog = hint.With(errors.New("its catalog is not valid"), "make it again with `halter bundle create`")
+
+func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open oci.Opener) error {
+	if head.ArtifactType != bundleType || len(head.Layers) != 1 {
+		return errCatalog
+	}
+	raw, err := open.Read(*head.Config, maxCatalog)
+	if err != nil {
+		return err
+	}
+	var c catalog
+	if json.Unmarshal(raw, &c) != nil || len(c.Packages)+len(c.Images) > maxBundled ||
+		slices.ContainsFunc(slices.Concat(c.Packages, c.Images), func(e catalogEntry) bool { return graphs[e.Root] == nil }) {
+		return errCatalog
+	}
+	b.Serial = c.Serial
+	if b.Document, err = open.Read(head.Layers[0], maxDocument); err != nil {
+		return err
+	}
+	artifacts := map[string]*Artifact{}
+	for _, e := range c.Packages {
+		if artifacts[e.Root] == nil {
+			if artifacts[e.Root], err = readArtifact(graphs[e.Root], open); err != nil {
+				return fmt.Errorf("the package %s: %w", e.Root, err)
+			}
+		}
+		b.Packages = append(b.Packages, BundledPackage{e.Reference, artifacts[e.Root], e.Signatures})
+	}
+	for _, e := range c.Images {
+		name, err := parseImage(e.Reference)
+		manifest, ok := graphs[e.Root].Node(e.Manifest)
+		if err != nil || !ok || manifest.IsIndex() {
+			return errCatalog
+		}
+		b.Images = append(b.Images, BundledImage{e.Reference, manifest.Config.Digest, name,
+			&images.Image{Graph: graphs[e.Root], Manifest: manifest, Open: open}})
+	}
+	return nil
+}
+
+// Open returns the image as an archive for `docker load` or `podman load`, with the tag of its
+// Reference. If the file has changed since it was verified, the stream ends in an error before it
+// holds anything that loads. Close the stream before the bundle.
+func (i BundledImage) Open() io.ReadCloser {
+	var tags []string
+	if i.name.Tag != "" {
+		tags = append(tags, i.name.Repository()+":"+i.name.Tag)
+	}
+	r, w := io.Pipe()
+	go func() {
+		err := i.image.WriteArchive(w, tags)
+		during(&err, "reading from the bundle the image", i.Reference)
+		w.CloseWithError(err)
+	}()
+	return r
+}

@@ -1,0 +1,91 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/oci"
+	"github.com/halter/halter/registry/internal/wire"
+)
+
+// PushBundle uploads the packages of b, their signatures and its images to registry, which is
+// HOST[/PREFIX], with their digests and tags. ghcr.io/acme/tool becomes HOST[/PREFIX]/ghcr.io/acme/tool.
+// It returns the [Client.Mirrors] that send the original references there. A package without a
+// reference is left out. After a failure, pushing again does only what remains.
+func (c *Client) PushBundle(ctx context.Context, b *Bundle, registry string) (mirrors map[string]string, err error) {
+	registry = strings.TrimSuffix(strings.TrimPrefix(registry, "oci://"), "/")
+	if probe, err := parseRepository(registry + "/a/b"); err != nil || probe.id() != "" {
+		return nil, hint.With(fmt.Errorf("%.300q is not a registry", registry), "write it as registry.example.com or registry.example.com/prefix")
+	}
+	var uploads []upload
+	for _, p := range b.Packages {
+		if p.Reference == "" {
+			continue
+		}
+		r, err := ParseReference(p.Reference)
+		if err != nil {
+			return nil, err
+		}
+		uploads = append(uploads, upload{r, p.Artifact.graph, oci.Memory(p.Artifact.blobs), p.Signatures})
+	}
+	for _, i := range b.Images {
+		if i.name.Digest != "" && i.name.Digest != i.image.Graph.Root().Digest {
+			return nil, hint.With(fmt.Errorf("the image %s was bundled from an engine's copy, which lacks that digest, so no registry can serve it", i.Reference),
+				"name the image by a tag, or bundle it from its registry")
+		}
+		uploads = append(uploads, upload{i.name, i.image.Graph, i.image.Open, nil})
+	}
+	mirrors, meter := map[string]string{}, &oci.Meter{Report: c.Progress}
+	for i, u := range uploads {
+		mirrors[u.to.Registry] = registry + "/" + folderFor(u.to.Registry)
+		if uploads[i].to, err = u.to.mirrored(mirrors); err != nil {
+			return nil, err
+		}
+		meter.Total += u.graph.Size()
+	}
+	for _, u := range uploads {
+		if err := c.upload(ctx, u, meter); err != nil {
+			return nil, err
+		}
+	}
+	return mirrors, nil
+}
+
+// folderFor turns a registry's host into an element of a repository's path. No two hosts share one.
+func folderFor(host string) string {
+	if folder := strings.Replace(host, ":", "_", 1); !strings.Contains(host, "_") && oci.IsRepository(folder) {
+		return folder
+	}
+	return "host__" + oci.Hex(oci.Digest([]byte(host)))[:32]
+}
+
+type upload struct {
+	to         Reference
+	graph      *oci.Graph
+	open       oci.Opener
+	signatures []Signature
+}
+
+// upload moves the tag last, so that nobody pulls a package without its signatures.
+func (c *Client) upload(ctx context.Context, u upload, meter *oci.Meter) (err error) {
+	defer during(&err, "pushing", u.to.String())
+	repo, err := c.connect(ctx, u.to, wire.Push)
+	if err != nil {
+		return err
+	}
+	defer repo.Close()
+	if err := repo.PutGraph(ctx, u.graph, u.open, meter); err != nil {
+		return err
+	}
+	for _, s := range u.signatures {
+		if err := attach(ctx, repo, u.graph.Root().Descriptor(), s); err != nil {
+			return err
+		}
+	}
+	if u.to.Tag == "" {
+		return nil
+	}
+	return repo.PutManifest(ctx, u.graph.Root(), u.to.Tag)
+}

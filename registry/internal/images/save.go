@@ -1,0 +1,131 @@
+package images
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry/internal/oci"
+)
+
+const (
+	maxArchive = 64 << 30
+	maxEntries = 1 << 14
+	maxLinks   = 8
+	listName   = "manifest.json"
+)
+
+// A listed image is an element of an archive's manifest.json.
+type listed struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+// A saved archive has its files in a spool, so no name in it ever reaches the file system.
+type saved struct {
+	spool   *os.File
+	files   map[string]oci.Descriptor
+	links   map[string]string
+	offsets map[string]int64 // by digest
+}
+
+// FromArchive reads the output of `docker save` or `podman save`, compressed or not, into spool. Of
+// several images it takes the one with a tag that named accepts. The zero Platform stands for any.
+func FromArchive(ctx context.Context, archive io.Reader, spool *os.File, named func(tag string) bool, want oci.Platform) (*Image, error) {
+	s := saved{spool, map[string]oci.Descriptor{}, map[string]string{}, map[string]int64{}}
+	if err := s.fill(ctx, archive); err != nil {
+		return nil, fmt.Errorf("reading its archive: %w", err)
+	}
+	d, err := s.find(listName)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := oci.Opener(s.open).Read(d, oci.MaxManifest)
+	if err != nil {
+		return nil, err
+	}
+	var list []listed
+	if json.Unmarshal(raw, &list) != nil {
+		return nil, notSaved(errors.New("its archive has a damaged " + listName))
+	}
+	at := slices.IndexFunc(list, func(l listed) bool { return len(list) == 1 || slices.ContainsFunc(l.RepoTags, named) })
+	if at < 0 {
+		return nil, notSaved(fmt.Errorf("its archive has %d images, and none of that name", len(list)))
+	}
+	m := oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Layers: []oci.Descriptor{}}
+	for _, name := range append(list[at].Layers, list[at].Config) {
+		if d, err = s.find(name); err != nil {
+			return nil, err
+		}
+		m.Layers = append(m.Layers, d)
+	}
+	d.MediaType = oci.ConfigType
+	m.Config, m.Layers = &d, m.Layers[:len(m.Layers)-1]
+	return Resolve(oci.JSON(m), nil, s.open, want, false)
+}
+
+func notSaved(err error) error { return hint.With(err, "use the output of `docker save IMAGE`") }
+
+func (s *saved) fill(ctx context.Context, archive io.Reader) error {
+	plain, err := oci.Decompress(archive)
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	entries, offset := tar.NewReader(oci.Cancellable(ctx, plain)), int64(0)
+	for range maxEntries {
+		h, err := entries.Next()
+		if err == io.EOF {
+			// A compressor's checksum and a producer's error come after the last entry.
+			_, err = io.Copy(io.Discard, io.LimitReader(plain, 1<<20))
+			return err
+		} else if err != nil {
+			return notSaved(err)
+		}
+		// Every entry counts, since even one that is skipped is read through.
+		if h.Size > maxArchive-offset {
+			return oci.TooLarge("it", maxArchive)
+		}
+		switch name := path.Clean(h.Name); h.Typeflag {
+		case tar.TypeSymlink:
+			s.links[name] = path.Join(path.Dir(name), h.Linkname)
+		case tar.TypeLink:
+			s.links[name] = h.Linkname
+		case tar.TypeReg:
+			content, sum := bufio.NewReaderSize(entries, 64<<10), sha256.New()
+			head, _ := content.Peek(4) // the next read repeats an error
+			d := oci.Descriptor{MediaType: oci.LayerType + oci.Compression(head), Size: h.Size}
+			if _, err := io.Copy(io.MultiWriter(io.NewOffsetWriter(s.spool, offset), sum), content); err != nil {
+				return err
+			}
+			d.Digest = oci.Format(sum.Sum(nil))
+			s.files[name], s.offsets[d.Digest] = d, offset
+		}
+		offset += max(h.Size, 0)
+	}
+	return fmt.Errorf("it reaches the limit of %d entries", maxEntries)
+}
+
+// find follows links, with which an archive stores a repeated layer.
+func (s *saved) find(name string) (oci.Descriptor, error) {
+	for at, hops := path.Clean(name), 0; hops < maxLinks; at, hops = path.Clean(s.links[at]), hops+1 {
+		if d, ok := s.files[at]; ok {
+			return d, nil
+		}
+	}
+	return oci.Descriptor{}, notSaved(fmt.Errorf("its archive has no file %.200q", name))
+}
+
+func (s *saved) open(d oci.Descriptor) (io.ReadCloser, error) {
+	return oci.Verified(io.NopCloser(io.NewSectionReader(s.spool, s.offsets[d.Digest], d.Size)), d), nil
+}
