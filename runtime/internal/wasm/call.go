@@ -1,0 +1,155 @@
+package wasm
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tetratelabs/wazero/experimental/sys"
+)
+
+var processStart = time.Now()
+
+// uptime is a monotonic clock that is the same for every instance.
+func uptime() time.Duration { return time.Since(processStart) }
+
+// call is all that belongs to one call. None of it outlives the call.
+type call struct {
+	Call
+	ctx     context.Context
+	limits  *Limits
+	clock   clock
+	log     log
+	command *command // set for a WASI command
+	nobody  bool     // the guest is starting for a snapshot
+
+	mounts  map[string]sys.FS
+	status  int // of the last HTTP reply
+	headers http.Header
+
+	cause   error // why the host stopped the guest
+	refused bool  // the guest was refused memory
+	deep    bool  // a native stack grew large
+}
+
+func newCall(ctx context.Context, spec *Spec, request Call) *call {
+	return &call{
+		Call: request, ctx: ctx, limits: &spec.Limits,
+		clock: clock{deadline: uptime() + spec.Limits.Timeout},
+		log:   log{host: request.Host, left: spec.Limits.Log},
+	}
+}
+
+func (c *call) end() {
+	c.log.flush()
+	c.clock.stop()
+}
+
+// abort stops the guest from within a host function. wazero recovers the panic.
+func (c *call) abort(cause error) {
+	c.cause = cause
+	panic(cause)
+}
+
+// check stops the guest if its call is over.
+func (c *call) check() {
+	if err := c.ctx.Err(); err != nil {
+		c.abort(err)
+	}
+	if c.clock.expired() {
+		c.abort(c.timedOut())
+	}
+}
+
+// errNeedsCaller ends a start for a snapshot, which must hold nothing of any user's.
+var errNeedsCaller = errors.New("the plugin needs a caller to start")
+
+func (c *call) needCaller() {
+	if c.check(); c.nobody {
+		c.abort(errNeedsCaller)
+	}
+}
+
+// host returns the host, and a context for it that ends with the call.
+func (c *call) host() (context.Context, Host) {
+	if c.needCaller(); c.Host == nil {
+		c.abort(errors.New("the plugin asked for the network or a host function, and may use neither here"))
+	}
+	c.log.flush()
+	return c.clock.context(c.ctx), c.Host
+}
+
+// must stops the guest if a host's work failed or took too long.
+func (c *call) must(err error) {
+	if c.check(); err != nil {
+		c.abort(err)
+	}
+}
+
+// clock is the deadline of a call. It costs no timer until something has to wait for it.
+type clock struct {
+	mu       sync.Mutex
+	deadline time.Duration
+	pauses   int
+	pausedAt time.Duration
+	fired    bool
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	timer    *time.Timer
+}
+
+type clockKey struct{}
+
+func (k *clock) expired() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.fired || k.pauses == 0 && uptime() >= k.deadline
+}
+
+func (k *clock) context(parent context.Context) context.Context {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ctx == nil {
+		k.ctx, k.cancel = context.WithCancelCause(context.WithValue(parent, clockKey{}, k))
+		k.timer = time.AfterFunc(k.deadline-uptime(), func() {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			if k.pauses == 0 && uptime() >= k.deadline {
+				k.fired = true
+				k.cancel(ErrTimeout)
+			}
+		})
+	}
+	return k.ctx
+}
+
+func (k *clock) stop() {
+	if k.ctx != nil {
+		k.timer.Stop()
+		k.cancel(nil)
+	}
+}
+
+// Pause stops the clock of the call whose Host was given ctx, until resume is called. It is for
+// waiting on a person or a model. Cancellation still works, and the host must bound the wait.
+func Pause(ctx context.Context) (resume func()) {
+	k, ok := ctx.Value(clockKey{}).(*clock)
+	if !ok {
+		return func() {}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.pauses++; k.pauses == 1 {
+		k.pausedAt = uptime()
+	}
+	return sync.OnceFunc(func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if k.pauses--; k.pauses == 0 && k.ctx.Err() == nil {
+			k.deadline += uptime() - k.pausedAt
+			k.timer.Reset(k.deadline - uptime())
+		}
+	})
+}

@@ -1,0 +1,120 @@
+package wasm
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+)
+
+// Why a call failed, for errors.Is. A cancelled call fails with its context's error.
+var (
+	ErrTimeout  = errors.New("the plugin ran out of time")
+	ErrMemory   = errors.New("the plugin ran out of memory")
+	ErrOutput   = errors.New("the plugin's output is too large")
+	ErrNoExport = errors.New("the plugin has no such export")
+)
+
+var errStack = reworded(ErrMemory, "the plugin overflowed its stack: it recursed too deeply")
+
+// maxMessage bounds the text of an error that a guest reports.
+const maxMessage = 16 << 10
+
+// wording is one of the errors above, in more exact words.
+type wording struct {
+	kind error
+	text string
+}
+
+func (w *wording) Error() string { return w.text }
+func (w *wording) Unwrap() error { return w.kind }
+
+func reworded(kind error, format string, args ...any) error {
+	return &wording{kind, fmt.Sprintf(format, args...)}
+}
+
+func raise(limit string, err error) error {
+	return hint.With(err, "ask for less at a time, or raise the plugin's limits.%s in halter.yaml", limit)
+}
+
+func (c *call) timedOut() error {
+	return raise("timeout", reworded(ErrTimeout, "the plugin did not finish within its time limit of %v", c.limits.Timeout))
+}
+
+func (c *call) outOfMemory() error {
+	return raise("memory", reworded(ErrMemory, "the plugin needed more than its memory limit of %s", size(c.limits.Memory)))
+}
+
+func (c *call) tooMuchOutput() error {
+	return raise("output", reworded(ErrOutput, "the plugin's output is larger than its limit of %s", size(c.limits.Output)))
+}
+
+// explain turns wazero's error for a guest that did not return into a short one, and logs the trace.
+func (c *call) explain(err error) error {
+	c.log.flush()
+	if c.cause != nil {
+		return c.cause
+	}
+	// go-sdk passes on only the text of an error in a guest's start.
+	trap, trace, _ := strings.Cut(err.Error(), "\nwasm stack trace:")
+	trap = strings.TrimPrefix(strings.TrimPrefix(trap, "failed to initialize runtime: "), "wasm error: ")
+	if trace != "" && !c.log.traced {
+		c.log.send(slog.LevelError, trap+", in:"+readableTrace(trace))
+	}
+	switch exit, exited := errors.AsType[*sys.ExitError](err); {
+	case c.refused:
+		return c.outOfMemory()
+	case trap == "stack overflow":
+		return errStack
+	case c.log.panic != "":
+		return errors.New("the plugin panicked: " + c.log.panic)
+	case exited:
+		return fmt.Errorf("the plugin exited with status %d", exit.ExitCode())
+	case trap == "unreachable":
+		return errors.New("the plugin crashed: it reached an unreachable instruction, as a panic or an abort does")
+	}
+	return errors.New("the plugin crashed: " + brief(trap))
+}
+
+// failed is the error of a guest that returned and reported one. Some leave the message as their output.
+func (c *call) failed(status int32, message, output []byte) error {
+	if len(message) == 0 && utf8.Valid(output) {
+		message = output
+	}
+	switch {
+	case len(message) > 0:
+		return errors.New(printable.Text(shorten(message, maxMessage)))
+	case c.refused:
+		return c.outOfMemory()
+	}
+	return fmt.Errorf("the plugin failed with status %d and gave no reason", status)
+}
+
+// brief makes a library's or a guest's words fit on a line of an error.
+func brief(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return printable.Text(shorten(line, 500))
+}
+
+func shorten[T string | []byte](text T, limit int) string {
+	if len(text) <= limit {
+		return string(text)
+	}
+	return strings.ToValidUTF8(string(text[:limit]), "") + "…"
+}
+
+func size(n int64) string {
+	switch {
+	case n >= 1<<20:
+		return fmt.Sprintf("%.4g MiB", float64(n)/(1<<20))
+	case n >= 1<<10:
+		return fmt.Sprintf("%.4g KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%d bytes", n)
+}

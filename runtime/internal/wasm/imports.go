@@ -1,0 +1,191 @@
+package wasm
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"log/slog"
+	"sync"
+
+	extism "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero/api"
+
+	"github.com/halter/halter/runtime/internal/wasm/rewrite"
+)
+
+const (
+	userModule   = "extism:host/user"
+	halterModule = "halter:host/v1"
+
+	// Lists of types, with a byte for each.
+	none = ""
+	i32  = string(rune(api.ValueTypeI32))
+	i64  = string(rune(api.ValueTypeI64))
+
+	levelTrace = slog.LevelDebug - 4
+)
+
+// hostFunction takes its parameters from values, and leaves its result in the first.
+type hostFunction struct {
+	name            string
+	params, results string
+	run             func(in *instance, values []uint64)
+}
+
+var extismFunctions = []hostFunction{
+	{"alloc", i64, i64, func(in *instance, v []uint64) { v[0] = in.allocated(in.kernel.alloc(v[0], in.room())) }},
+	{"free", i64, none, func(in *instance, v []uint64) { in.kernel.free(v[0]) }},
+	{"length", i64, i64, blockLength},
+	{"length_unsafe", i64, i64, blockLength},
+	{"load_u8", i64, i32, func(in *instance, v []uint64) { v[0] = in.kernel.loadByte(v[0]) }},
+	{"load_u64", i64, i64, func(in *instance, v []uint64) { v[0] = in.kernel.loadWord(v[0]) }},
+	{"store_u8", i64 + i32, none, func(in *instance, v []uint64) { in.within(span{v[0], 1})[0] = byte(v[1]) }},
+	{"store_u64", i64 + i64, none, func(in *instance, v []uint64) { binary.LittleEndian.PutUint64(in.within(span{v[0], 8}), v[1]) }},
+	{"input_load_u8", i64, i32, func(in *instance, v []uint64) { v[0] = in.kernel.loadByte(in.kernel.input.offset + v[0]) }},
+	{"input_load_u64", i64, i64, func(in *instance, v []uint64) { v[0] = in.kernel.loadWord(in.kernel.input.offset + v[0]) }},
+	{"input_set", i64 + i64, none, func(in *instance, v []uint64) { in.kernel.input = in.checked(span{v[0], v[1]}) }},
+	{"input_offset", none, i64, func(in *instance, v []uint64) { v[0] = in.kernel.input.offset }},
+	{"input_length", none, i64, func(in *instance, v []uint64) { v[0] = in.kernel.input.length }},
+	{"output_set", i64 + i64, none, func(in *instance, v []uint64) { in.kernel.output = in.checked(span{v[0], v[1]}) }},
+	{"output_offset", none, i64, func(in *instance, v []uint64) { v[0] = in.kernel.output.offset }},
+	{"output_length", none, i64, func(in *instance, v []uint64) { v[0] = in.kernel.output.length }},
+	{"error_set", i64, none, func(in *instance, v []uint64) { in.kernel.failure = v[0] }},
+	{"error_get", none, i64, func(in *instance, v []uint64) { v[0] = in.kernel.failure }},
+	{"memory_bytes", none, i64, func(in *instance, v []uint64) { v[0] = uint64(len(in.kernel.data)) }},
+	{"reset", none, none, func(in *instance, _ []uint64) { in.call.check(); in.kernel.reset() }},
+
+	{"config_get", i64, i64, func(in *instance, v []uint64) { v[0] = in.give([]byte(in.spec.Config[string(in.kernel.block(v[0]))])) }},
+	{"var_get", i64, i64, func(in *instance, v []uint64) { v[0] = in.give(in.call.vars().get(string(in.take(v[0])))) }},
+	{"var_set", i64 + i64, none, func(in *instance, v []uint64) { in.call.must(in.call.vars().set(string(in.take(v[0])), in.take(v[1]))) }},
+	{"http_request", i64 + i64, i64, httpRequest},
+	{"http_status_code", none, i32, func(in *instance, v []uint64) { v[0] = uint64(in.call.status) }},
+	{"http_headers", none, i64, httpHeaders},
+
+	{"get_log_level", none, i32, func(_ *instance, v []uint64) { v[0] = uint64(extism.LogLevelDebug.ExtismCompat()) }},
+	logFunction("log_trace", levelTrace),
+	logFunction("log_debug", slog.LevelDebug),
+	logFunction("log_info", slog.LevelInfo),
+	logFunction("log_warn", slog.LevelWarn),
+	logFunction("log_error", slog.LevelError),
+}
+
+var userFunctions = []hostFunction{
+	userFunction("create_elicitation", i64, i64),
+	userFunction("create_message", i64, i64),
+	userFunction("list_roots", none, i64),
+	userFunction("get_keyring_secret", i64, i64),
+	userFunction("get_access_token", i64, i64),
+	userFunction("notify_progress", i64, none),
+	userFunction("notify_logging_message", i64, none),
+	userFunction("notify_resource_updated", i64, none),
+	userFunction("notify_url_elicitation_completed", i64, none),
+	userFunction("notify_tool_list_changed", none, none),
+	userFunction("notify_prompt_list_changed", none, none),
+	userFunction("notify_resource_list_changed", none, none),
+}
+
+var halterFunctions = []hostFunction{userFunction("shell", i64, i64)}
+
+func blockLength(in *instance, v []uint64) { v[0] = uint64(len(in.kernel.block(v[0]))) }
+
+func logFunction(name string, level slog.Level) hostFunction {
+	return hostFunction{name, i64, none, func(in *instance, v []uint64) {
+		in.call.check()
+		in.call.log.flush()
+		in.call.log.write(level, in.kernel.block(v[0]))
+		in.kernel.free(v[0])
+	}}
+}
+
+func userFunction(name, params, results string) hostFunction {
+	return hostFunction{name, params, results, func(in *instance, v []uint64) {
+		c := in.call
+		var input []byte
+		if params != none {
+			// The guest owns this block, and some guests free it.
+			if input = in.kernel.block(v[0]); int64(len(input)) > c.limits.Output {
+				c.abort(c.tooMuchOutput())
+			}
+		}
+		if c.needCaller(); results == none && c.Host == nil || name == "notify_logging_message" && !c.log.spend(len(input)) {
+			return
+		}
+		ctx, host := c.host()
+		output, err := host.User(ctx, name, bytes.Clone(input))
+		if c.must(err); results != none {
+			v[0] = in.give(output)
+		}
+	}}
+}
+
+var errOutOfBounds = errors.New("the plugin crashed: it used memory of the host's that it had not allocated")
+
+func (in *instance) within(s span) []byte {
+	data := in.kernel.view(s)
+	if data == nil && s.length > 0 {
+		in.call.abort(errOutOfBounds)
+	}
+	return data
+}
+
+func (in *instance) checked(s span) span {
+	in.within(s)
+	return s
+}
+
+func (in *instance) allocated(offset uint64, ok bool) uint64 {
+	if !ok {
+		in.call.abort(in.call.outOfMemory())
+	}
+	return offset
+}
+
+// give puts content in a new block for the guest.
+func (in *instance) give(content []byte) uint64 {
+	in.call.check()
+	return in.allocated(in.kernel.put(content, in.room()))
+}
+
+// take frees a block whose ownership passes to the host. Its bytes are valid until the next alloc.
+func (in *instance) take(offset uint64) []byte {
+	content := in.kernel.block(offset)
+	in.kernel.free(offset)
+	return content
+}
+
+var hostFunctions = sync.OnceValue(func() (all []extism.HostFunction) {
+	for module, functions := range map[string][]hostFunction{
+		rewrite.KernelModule: extismFunctions,
+		rewrite.TickModule:   {{rewrite.Tick, none, i32, tick}},
+		userModule:           userFunctions,
+		halterModule:         halterFunctions,
+	} {
+		for _, f := range functions {
+			run := f.run
+			linked := extism.NewHostFunctionWithStack(f.name, func(ctx context.Context, _ *extism.CurrentPlugin, values []uint64) {
+				run(instanceOf(ctx), values)
+			}, []byte(f.params), []byte(f.results))
+			linked.SetNamespace(module)
+			all = append(all, linked)
+		}
+	}
+	return all
+})
+
+type importName struct{ module, name string }
+
+// provided holds the type of each function that a guest may import.
+var provided = sync.OnceValue(func() map[importName]rewrite.Signature {
+	all := wasiSignatures()
+	for module, functions := range map[string][]hostFunction{
+		rewrite.ExtismModule: extismFunctions,
+		userModule:           userFunctions,
+		halterModule:         halterFunctions,
+	} {
+		for _, f := range functions {
+			all[importName{module, f.name}] = rewrite.Signature{Params: []byte(f.params), Results: []byte(f.results)}
+		}
+	}
+	return all
+})

@@ -1,0 +1,224 @@
+package wasm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	extism "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/halter/halter/runtime/internal/wasm/memory"
+	"github.com/halter/halter/runtime/internal/wasm/rewrite"
+)
+
+const (
+	commandExport = "_start"
+	reactorExport = "_initialize"
+)
+
+// instance is one guest. It serves one call at a time, and keeps all that is the caller's in call.
+type instance struct {
+	*program
+	call *call // nil at rest
+
+	plugin    *extism.Plugin
+	module    api.Module
+	memory    *memory.Memory
+	unused    *memory.Memory // of go-sdk's own kernel
+	globals   []api.MutableGlobal
+	dirty     api.Global
+	functions map[string]*function
+	running   *function
+	values    [1]uint64
+	kernel    kernel
+
+	draws     int  // how often the guest asked for random bytes
+	openFiles int  // not counting the preopened folders
+	marked    bool // a call changed something in wazero's table of descriptors
+	broken    bool // a call did not return, so the guest is in no known state
+	lastUsed  time.Duration
+}
+
+// instantiate returns an instance that serves c, and has run none of the guest's code.
+func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
+	if needed := prog.memoryBytes + prog.tableBytes; needed > c.limits.Memory {
+		return nil, raise("memory", reworded(ErrMemory, "the plugin needs %s of memory to start, and its limit is %s", size(needed), size(c.limits.Memory)))
+	}
+	in := &instance{program: prog, call: c, functions: map[string]*function{}}
+	ctx := experimental.WithMemoryAllocator(guestContext{in}, experimental.MemoryAllocatorFunc(in.allocate))
+	plugin, err := prog.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: in.moduleConfig(argv)})
+	if err != nil {
+		in.close()
+		return nil, fmt.Errorf("the plugin could not start: %s", brief(err.Error()))
+	}
+	in.plugin = plugin
+	in.dirty = in.module.ExportedGlobal(rewrite.Dirty)
+	for _, name := range prog.globals {
+		in.globals = append(in.globals, in.module.ExportedGlobal(name).(api.MutableGlobal))
+	}
+	return in, nil
+}
+
+// allocate makes the memories of go-sdk's kernel and of the guest, which go-sdk asks for in that order.
+func (in *instance) allocate(initial, _ uint64) experimental.LinearMemory {
+	if in.unused == nil {
+		in.unused = memory.New(int64(initial), in.portable, func(int64) bool { return true })
+		return in.unused
+	}
+	in.memory = memory.New(in.spec.Limits.Memory, in.portable, func(size int64) bool {
+		fits := in.call == nil || size-in.memory.Size() <= in.room()
+		if !fits {
+			in.call.refused = true
+		}
+		return fits
+	})
+	return in.memory
+}
+
+// room returns how much more memory the instance may take.
+func (in *instance) room() int64 {
+	return in.spec.Limits.Memory - in.memory.Size() - in.tableBytes - in.kernel.size() - in.running.grownStack()
+}
+
+// started returns a new instance whose runtime is ready for calls.
+func (prog *program) started(c *call) (*instance, error) {
+	in, err := prog.instantiate(c, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err = in.start(); err == nil {
+		// Before its first call, go-sdk starts whichever runtime the guest has.
+		if _, _, err = in.plugin.CallWithContext(guestContext{in}, rewrite.Attach, nil); err != nil || c.cause != nil {
+			err = c.explain(err)
+		}
+	}
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// start runs the module's start function, now that limits are in place.
+func (in *instance) start() error {
+	_, err := in.run(rewrite.Start)
+	return err
+}
+
+// has reports whether the guest exports a function without parameters and with these results.
+func (in *instance) has(export, results string) bool {
+	s, ok := in.exports[export]
+	return ok && len(s.Params) == 0 && string(s.Results) == results
+}
+
+// run calls an export that must return.
+func (in *instance) run(export string) (uint64, error) {
+	result, err := in.enter(export)
+	if err != nil {
+		return 0, in.call.explain(err)
+	}
+	return result, nil
+}
+
+// enter calls an export without parameters, and returns its result or 0, and wazero's error.
+func (in *instance) enter(export string) (uint64, error) {
+	f := in.functions[export]
+	if f == nil {
+		f = newFunction(in.module.ExportedFunction(export))
+		in.functions[export] = f
+	}
+	in.running, in.values[0], in.broken = f, 0, true
+	err := f.CallWithStack(guestContext{in}, in.values[:])
+	in.running, in.broken = nil, err != nil
+	return in.values[0], err
+}
+
+// invoke calls an export by Extism's convention.
+func (in *instance) invoke(export string, input []byte) ([]byte, error) {
+	c, k := in.call, &in.kernel
+	if k.reset(); !k.setInput(input, in.room()) {
+		return nil, raise("memory", reworded(ErrMemory, "an input of %s does not fit in the plugin's memory of %s", size(int64(len(input))), size(c.limits.Memory)))
+	}
+	result, err := in.enter(export)
+	if err != nil {
+		exit, exited := errors.AsType[*sys.ExitError](err)
+		switch {
+		case exited && c.command != nil && (exit.ExitCode() == 0 || !c.refused):
+			c.command.Code = int(exit.ExitCode())
+		case !exited || exit.ExitCode() != 0:
+			return nil, c.explain(err)
+		}
+		result = 0
+	}
+	output := k.view(k.output)
+	if message := k.block(k.failure); len(message) > 0 || int32(result) != 0 {
+		return nil, c.failed(int32(result), message, output)
+	}
+	if int64(len(output)) > c.limits.Output {
+		return nil, c.tooMuchOutput()
+	}
+	return bytes.Clone(output), nil
+}
+
+// restorable reports whether memory and globals are all that calls have changed.
+func (in *instance) restorable() bool {
+	return !in.broken && !in.marked && in.openFiles == 0 && in.dirty.Get() == 0
+}
+
+func (in *instance) restore(saved *image) error {
+	for i, global := range in.globals {
+		global.Set(saved.globals[i])
+	}
+	return in.memory.Restore(saved.memory, in.module.Memory())
+}
+
+// rest lets go of the call, and of what it made the host allocate.
+func (in *instance) rest() {
+	if in.call.deep {
+		maps.DeleteFunc(in.functions, func(_ string, f *function) bool { return f.grownStack() > 0 })
+	}
+	in.kernel.reset()
+	in.call, in.lastUsed = nil, uptime()
+}
+
+func (in *instance) close() {
+	if in.plugin != nil {
+		_ = in.plugin.Close(context.Background()) // a file that the guest left open is its own affair
+	}
+	for _, m := range []*memory.Memory{in.memory, in.unused} {
+		if m != nil {
+			m.Close()
+		}
+	}
+}
+
+// guestContext is what wazero hands to host functions. It has nothing of the caller's context, so
+// that finding the instance is quick, and no value of the caller's can switch on a feature of wazero.
+type guestContext struct{ in *instance }
+
+func (guestContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (guestContext) Done() <-chan struct{}       { return nil }
+func (guestContext) Err() error                  { return nil }
+
+func (g guestContext) Value(key any) any {
+	switch key.(type) {
+	case extism.PluginCtxKey: // go-sdk wants its plugin before it calls a host function
+		return g.in.plugin
+	case guestContext:
+		return g.in
+	}
+	return nil
+}
+
+func instanceOf(ctx context.Context) *instance {
+	if g, ok := ctx.(guestContext); ok {
+		return g.in
+	}
+	return ctx.Value(guestContext{}).(*instance)
+}

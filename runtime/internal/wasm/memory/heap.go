@@ -1,0 +1,38 @@
+package memory
+
+import "slices"
+
+// keptBytes is how much memory beyond its snapshot a restored store holds on to for the next call.
+const keptBytes = 8 << 20
+
+// heap is the portable store: a Go slice, restored by copying all of it.
+type heap struct {
+	data     []byte
+	capacity int
+}
+
+func (h *heap) resize(size int) []byte {
+	before := len(h.data)
+	if h.data == nil || size > cap(h.data) {
+		grown := make([]byte, size, max(size, min(2*before, h.capacity)))
+		copy(grown, h.data)
+		h.data = grown
+	} else {
+		h.data = h.data[:size]
+		clear(h.data[before:])
+	}
+	return h.data
+}
+
+func (h *heap) snapshot() (*Snapshot, error) { return &Snapshot{data: slices.Clone(h.data)}, nil }
+
+// restore moves the bytes only if their size changes, since only then is wazero told.
+func (h *heap) restore(s *Snapshot) error {
+	if len(h.data) != len(s.data) && cap(h.data) > 2*len(s.data)+keptBytes {
+		h.data = []byte{}
+	}
+	h.data = append(h.data[:0], s.data...)
+	return nil
+}
+
+func (h *heap) release() { h.data = nil }

@@ -1,0 +1,191 @@
+package memory
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Written pages stay private after a restore, which saves the next call a fault for each. They
+// are given up after this many restores, so that pages written once are not copied for ever.
+const restoresPerDrop = 512
+
+// mapped is one reservation of address space, whose start is a private mapping of the snapshot.
+type mapped struct {
+	area     []byte
+	size     int
+	base     *Snapshot
+	pagemap  int
+	entries  []uint64
+	restores int
+}
+
+func newMapped(capacity int) store {
+	if pagemap := openPagemap(); pagemap >= 0 {
+		if m, err := reserve(capacity, pagemap); err == nil {
+			return m
+		}
+	}
+	return nil
+}
+
+func reserve(capacity, pagemap int) (*mapped, error) {
+	area, err := unix.Mmap(-1, 0, max(capacity, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, err
+	}
+	// With huge pages, one written byte would make 2 MiB private. A kernel without them refuses.
+	_ = unix.Madvise(area, unix.MADV_NOHUGEPAGE)
+	return &mapped{area: area, pagemap: pagemap}, nil
+}
+
+func (m *mapped) resize(size int) []byte {
+	m.size = size
+	return m.area[:size:size]
+}
+
+func (m *mapped) release() {
+	_ = unix.Munmap(m.area) // fails only for a second release
+}
+
+func (m *mapped) snapshot() (*Snapshot, error) {
+	if m.size == 0 {
+		return &Snapshot{}, nil
+	}
+	file, err := unix.MemfdCreate("halter-snapshot", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("creating a snapshot: %w", err)
+	}
+	var data []byte
+	if err = unix.Ftruncate(file, int64(m.size)); err == nil {
+		data, err = unix.Mmap(file, 0, m.size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	if err != nil {
+		_ = unix.Close(file)
+		return nil, fmt.Errorf("creating a snapshot: %w", err)
+	}
+	zero := make([]byte, os.Getpagesize())
+	for at := 0; at < m.size; at += len(zero) {
+		if page := m.area[at : at+len(zero)]; !bytes.Equal(page, zero) {
+			copy(data[at:], page)
+		}
+	}
+	return &Snapshot{data: data, file: file, release: func() {
+		_ = unix.Munmap(data)
+		_ = unix.Close(file)
+	}}, nil
+}
+
+func (m *mapped) restore(s *Snapshot) error {
+	used := m.size
+	m.size = len(s.data)
+	if m.base != s {
+		return m.attach(s)
+	}
+	written, err := m.writtenPages(used)
+	if err != nil {
+		return err
+	}
+	page := os.Getpagesize()
+	if m.restores++; m.restores%restoresPerDrop == 0 || len(written)*page > keptBytes {
+		return unix.Madvise(m.area, unix.MADV_DONTNEED)
+	}
+	for len(written) > 0 {
+		run := 1
+		for run < len(written) && written[run] == written[0]+uint64(run) {
+			run++
+		}
+		from := int(written[0]) * page
+		pages := m.area[from : from+run*page]
+		clear(pages[copy(pages, s.data[min(from, len(s.data)):]):])
+		written = written[run:]
+	}
+	return nil
+}
+
+// attach maps a snapshot over the start of the area, and empties the rest.
+func (m *mapped) attach(s *Snapshot) error {
+	switch {
+	case m.base != nil:
+		return fmt.Errorf("a memory cannot change its snapshot: %w", unix.EINVAL)
+	case len(s.data) == 0:
+	case s.release == nil:
+		return fmt.Errorf("the snapshot is not in a file: %w", unix.EINVAL)
+	default:
+		_, err := unix.MmapPtr(s.file, 0, unsafe.Pointer(&m.area[0]), uintptr(len(s.data)),
+			unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED|unix.MAP_NORESERVE)
+		if err != nil {
+			return fmt.Errorf("mapping a snapshot: %w", err)
+		}
+		_ = unix.Madvise(m.area, unix.MADV_NOHUGEPAGE)
+	}
+	m.base = s
+	return unix.Madvise(m.area, unix.MADV_DONTNEED)
+}
+
+// writtenPages returns the numbers of the pages within size that are not the snapshot's own.
+func (m *mapped) writtenPages(size int) ([]uint64, error) {
+	const present, swapped, fileBacked = 1 << 63, 1 << 62, 1 << 61
+	page := os.Getpagesize()
+	if size == 0 {
+		return nil, nil
+	}
+	m.entries = slices.Grow(m.entries[:0], size/page)[:size/page]
+	raw := unsafe.Slice((*byte)(unsafe.Pointer(&m.entries[0])), 8*len(m.entries))
+	first := uintptr(unsafe.Pointer(&m.area[0])) / uintptr(page)
+	if n, err := unix.Pread(m.pagemap, raw, 8*int64(first)); err != nil {
+		return nil, fmt.Errorf("reading the page map: %w", err)
+	} else if n != len(raw) {
+		return nil, fmt.Errorf("reading the page map: got %d of %d bytes", n, len(raw))
+	}
+	written := m.entries[:0]
+	for i, entry := range m.entries {
+		if entry&swapped != 0 || entry&(present|fileBacked) == present {
+			written = append(written, uint64(i))
+		}
+	}
+	return written, nil
+}
+
+// openPagemap returns a descriptor of the process's page map, or -1 if it cannot be trusted.
+var openPagemap = sync.OnceValue(func() int {
+	pagemap, err := unix.Open("/proc/self/pagemap", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	if !restoresWork(pagemap) {
+		_ = unix.Close(pagemap)
+		return -1
+	}
+	return pagemap
+})
+
+// restoresWork tries each step of a restore, since emulated kernels answer some of them with zeros.
+func restoresWork(pagemap int) bool {
+	page := os.Getpagesize()
+	m, err := reserve(4*page, pagemap)
+	if err != nil {
+		return false
+	}
+	defer m.release()
+	m.resize(2 * page)[page] = 1
+	s, err := m.snapshot()
+	if err != nil {
+		return false
+	}
+	defer s.Close()
+	for _, restores := range []int{0, 0, restoresPerDrop - 1} { // attach, copy, drop
+		data := m.resize(4 * page)
+		data[page], data[3*page] = 2, 2
+		m.restores = restores
+		if m.restore(s) != nil || data[page] != 1 || data[3*page] != 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,106 @@
+// Package memory holds the linear memory of guests, and puts it back to a snapshot.
+//
+// On Linux a memory is a private mapping of its snapshot, and only the pages that were written are
+// copied back. Elsewhere, and where the kernel does not say which those are, all of it is copied.
+package memory
+
+import (
+	"errors"
+
+	"github.com/tetratelabs/wazero/api"
+)
+
+// store is where a memory's bytes are.
+type store interface {
+	// resize returns the first size bytes. Those past the previous size are zero.
+	resize(size int) []byte
+	// snapshot saves the current bytes.
+	snapshot() (*Snapshot, error)
+	// restore makes the size and bytes those of a snapshot from the same kind of store.
+	restore(*Snapshot) error
+	release()
+}
+
+// Snapshot is a saved memory. Any number of memories may be restored to it at once.
+type Snapshot struct {
+	data    []byte
+	file    int // a descriptor of the same bytes, for mapped stores
+	release func()
+}
+
+// Size returns the size of the saved memory in bytes.
+func (s *Snapshot) Size() int64 { return int64(len(s.data)) }
+
+// Close frees the snapshot. No memory may be restored to it afterwards.
+func (s *Snapshot) Close() {
+	if s.release != nil {
+		s.release()
+	}
+}
+
+// Memory is one guest's linear memory. It implements wazero's experimental.LinearMemory.
+type Memory struct {
+	store    store
+	size     int
+	capacity int64
+	mayGrow  func(size int64) bool
+	restored bool // the next Reallocate only tells wazero about a restore
+}
+
+// New returns an empty memory that can grow to capacity bytes, as long as mayGrow agrees.
+// With portable set, it uses the way of other systems on Linux too.
+func New(capacity int64, portable bool, mayGrow func(size int64) bool) *Memory {
+	m := &Memory{capacity: capacity, mayGrow: mayGrow}
+	if !portable {
+		m.store = newMapped(int(capacity))
+	}
+	if m.store == nil {
+		m.store = &heap{capacity: int(capacity)}
+	}
+	return m
+}
+
+// Size returns the current size in bytes.
+func (m *Memory) Size() int64 { return int64(m.size) }
+
+// Reallocate grows the memory, or returns nil if it may not.
+func (m *Memory) Reallocate(size uint64) []byte {
+	if !m.restored {
+		if !m.mayGrow(int64(size)) || int64(size) > m.capacity {
+			return nil
+		}
+		m.size = int(size)
+	}
+	return m.store.resize(m.size)
+}
+
+// Free does nothing. wazero calls it when a guest exits, in mid-call; the owner calls Close later.
+func (*Memory) Free() {}
+
+// Close frees the memory. No guest may be running on it.
+func (m *Memory) Close() { m.store.release() }
+
+// Snapshot saves the current content.
+func (m *Memory) Snapshot() (*Snapshot, error) { return m.store.snapshot() }
+
+// Restore puts back the size and content of a snapshot. View is wazero's view of this memory.
+// After an error the memory is good only for Close.
+func (m *Memory) Restore(s *Snapshot, view api.Memory) error {
+	if s.Size() > m.capacity {
+		return errors.New("the snapshot is larger than the memory can be")
+	}
+	if err := m.store.restore(s); err != nil {
+		return err
+	}
+	if m.size == len(s.data) {
+		return nil
+	}
+	// wazero cannot shrink a memory, but it takes whatever Reallocate returns as the new one.
+	m.size, m.restored = len(s.data), true
+	_, ok := view.Grow(1)
+	m.restored = false
+	if !ok || int64(view.Size()) != s.Size() {
+		return errors.New("the memory's size could not be put back")
+	}
+	return nil
+}

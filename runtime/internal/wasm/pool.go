@@ -1,0 +1,200 @@
+package wasm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/halter/halter/runtime/internal/wasm/memory"
+)
+
+// Optional exports of a guest.
+const (
+	// warmExport runs once before the snapshot, to do what each call would otherwise repeat.
+	warmExport = "halter_warm"
+	// reseedExport renews the guest's random generator from the host, and returns a draw from it.
+	reseedExport = "halter_reseed"
+)
+
+// pool holds the instances of a plugin that starts each call from clean memory.
+type pool struct {
+	preparing chan struct{} // a lock that a cancelled call need not wait for
+	prepared  atomic.Bool
+	image     *image // nil if each call needs a new instance
+	why       string // and the reason for that
+
+	mu   sync.Mutex
+	idle []*instance // all reset; the most recently used is last
+}
+
+// image is the state of an instance that has started and served nobody.
+type image struct {
+	memory  *memory.Snapshot
+	globals []uint64
+	reseed  bool
+}
+
+func (prog *program) invokeClean(ctx context.Context, request Call, export string, input []byte) ([]byte, error) {
+	if err := prog.prepare(ctx, request.Host); err != nil {
+		return nil, err
+	}
+	c := newCall(ctx, prog.spec, request)
+	defer c.end()
+	in, err := prog.clean(c)
+	if err != nil {
+		return nil, err
+	}
+	defer prog.pool.put(in)
+	return in.invoke(export, input)
+}
+
+// clean returns an instance that has served nobody, or cannot be told from one.
+func (prog *program) clean(c *call) (in *instance, err error) {
+	image := prog.pool.image
+	if image == nil {
+		return prog.started(c)
+	}
+	if in = prog.pool.take(); in != nil {
+		in.call = c
+	} else {
+		if in, err = prog.instantiate(c, nil); err != nil {
+			return nil, err
+		}
+		err = in.restore(image)
+	}
+	if err == nil && image.reseed {
+		_, err = in.run(reseedExport)
+	}
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// prepare makes the image, once. It runs the guest for no user: only its log reaches the host.
+func (prog *program) prepare(ctx context.Context, host Host) error {
+	pool := &prog.pool
+	if pool.prepared.Load() {
+		return nil
+	}
+	select {
+	case pool.preparing <- struct{}{}:
+		defer func() { <-pool.preparing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if pool.prepared.Load() {
+		return nil
+	}
+	c := newCall(ctx, prog.spec, Call{})
+	c.log.host, c.nobody = host, true
+	defer c.end()
+	in, err := prog.started(c)
+	if err == nil {
+		pool.image, pool.why, err = in.capture()
+		pool.put(in)
+	}
+	if errors.Is(err, errNeedsCaller) {
+		pool.why, err = "it uses files, variables, the network or a host function while it starts", nil
+	}
+	pool.prepared.Store(err == nil)
+	return err
+}
+
+// capture makes an image of an instance that has just started, or says why that would be wrong.
+func (in *instance) capture() (_ *image, why string, err error) {
+	if in.has(warmExport, i32) {
+		if _, err := in.run(warmExport); err != nil {
+			return nil, "", err
+		}
+	}
+	reseed := in.has(reseedExport, i64)
+	switch {
+	case !in.restorable():
+		return nil, "it changes a table, a segment or a file descriptor while it starts", nil
+	case in.draws > 0 && !reseed:
+		return nil, "it draws random bytes while it starts, and does not export " + reseedExport, nil
+	case in.draws > 1:
+		return nil, "its own code draws random bytes while it starts, which every call would then share", nil
+	}
+	saved := &image{reseed: reseed}
+	for _, global := range in.globals {
+		saved.globals = append(saved.globals, global.Get())
+	}
+	if saved.memory, err = in.memory.Snapshot(); err != nil {
+		return nil, "", err
+	}
+	if reseed {
+		if why, err = in.proveReseeding(saved); why != "" || err != nil {
+			saved.memory.Close()
+			return nil, why, err
+		}
+	}
+	return saved, "", nil
+}
+
+func (in *instance) proveReseeding(saved *image) (why string, err error) {
+	var seen []uint64
+	for range 3 {
+		if err := in.restore(saved); err != nil {
+			return "", err
+		}
+		before := in.draws
+		draw, err := in.run(reseedExport)
+		if err != nil {
+			return "", err
+		}
+		if in.draws == before || slices.Contains(seen, draw) {
+			return "its random numbers repeat in spite of " + reseedExport, nil
+		}
+		seen = append(seen, draw)
+	}
+	return "", nil
+}
+
+func (p *pool) take() *instance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	in := p.idle[len(p.idle)-1]
+	p.idle = slices.Delete(p.idle, len(p.idle)-1, len(p.idle))
+	return in
+}
+
+// put resets an instance for the next call, or closes it if a reset would not be complete.
+func (p *pool) put(in *instance) {
+	if p.image == nil || !in.restorable() || in.restore(p.image) != nil {
+		in.close()
+		return
+	}
+	in.rest()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, in)
+}
+
+// trim closes the instances that have been idle for a time.
+func (p *pool) trim(idleFor time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = slices.DeleteFunc(p.idle, func(in *instance) bool {
+		old := uptime()-in.lastUsed >= idleFor
+		if old {
+			in.close()
+		}
+		return old
+	})
+}
+
+func (p *pool) close() {
+	p.trim(0)
+	if p.image != nil {
+		p.image.memory.Close()
+	}
+}

@@ -1,0 +1,98 @@
+package rewrite
+
+// A function pays on entry for all of its code, and a loop pays for all of its own in every round.
+// Code runs at most once between two charges, so the fuel spent bounds the work done.
+const (
+	// A function this light that calls nothing is paid for by callCost.
+	lightFunction = 256
+	callCost      = 32
+	// A function this long also pays on the way out. Otherwise a deep recursion could pay for many
+	// frames on the way down, and run the rest of them all without a check on the way up.
+	longFunction = 2048
+	// A copy of a constant length up to this is paid for with the code around it.
+	shortCopy = 1024
+	// A copy costs its length shifted right by this. It also keeps any length within an i32.
+	lengthShift = 2
+	maxCharge   = 1<<27 - 1 // fits four bytes
+)
+
+// weight is the fuel for the input up to the reader's position. Only differences have a meaning.
+func (b *body) weight() int { return b.r.at + b.surcharge }
+
+func (b *body) noteCall() {
+	b.calls = true
+	b.surcharge += callCost
+}
+
+// appendCheck appends what follows the fuel and a cost on the stack.
+func (b *body) appendCheck(out []byte) []byte {
+	fuel := b.fuelGlobal()
+	out = appendU32(append(out, opI32Sub, opGlobalSet), fuel)
+	out = appendU32(append(out, opGlobalGet), fuel)
+	out = appendU32(append(out, opI32Const, 0, opI32LtS, opIf, typeVoid, opCall), b.tickFunction())
+	return append(appendU32(append(out, opGlobalSet), fuel), opEnd)
+}
+
+// appendCharge appends a charge, and returns where setCharge can change its amount.
+func (b *body) appendCharge(out []byte, amount int) (_ []byte, at int) {
+	out = append(appendU32(append(out, opGlobalGet), b.fuelGlobal()), opI32Const, 0, 0, 0, 0)
+	at = len(out) - 4
+	setCharge(out[at:], amount)
+	return b.appendCheck(out), at
+}
+
+func setCharge(at []byte, amount int) {
+	n := min(amount, maxCharge)
+	at[0], at[1], at[2], at[3] = byte(n)|0x80, byte(n>>7)|0x80, byte(n>>14)|0x80, byte(n>>21)
+}
+
+func (b *body) openLoop() {
+	b.flush(b.r.at)
+	loop := frame{from: b.weight()}
+	b.code, loop.charge = b.appendCharge(b.code, 0)
+	if b.prologue {
+		b.entryLoop = loop.charge
+	}
+	b.frames, b.metered = append(b.frames, loop), true
+}
+
+func (b *body) closeBlock() {
+	top := b.frames[len(b.frames)-1]
+	b.frames = b.frames[:len(b.frames)-1]
+	b.stillOpen = min(b.stillOpen, len(b.frames))
+	if top.charge > 0 {
+		setCharge(b.code[top.charge:], b.weight()-top.from)
+	}
+}
+
+// chargeLength charges for the instruction at before, whose length is on top of the stack.
+func (b *body) chargeLength(before int) {
+	if n := b.last[0]; n.op == opI32Const && n.operand >= 0 && n.operand <= shortCopy {
+		b.surcharge += callCost + int(n.operand)>>lengthShift
+		return
+	}
+	b.flush(before)
+	b.scratch, b.metered = true, true
+	scratch := uint32(b.localCount)
+	b.code = appendU32(append(b.code, opLocalTee), scratch)
+	b.code = appendU32(append(b.code, opGlobalGet), b.fuelGlobal())
+	b.code = appendU32(append(b.code, opLocalGet), scratch)
+	b.code = b.appendCheck(append(b.code, opI32Const, lengthShift, opI32ShrU))
+}
+
+// chargeFunction ends a function of the given weight, and returns the code to put at its entry.
+func (b *body) chargeFunction(weight int) (entry []byte) {
+	if b.wrapped {
+		if b.calls {
+			b.code, _ = b.appendCharge(b.code, weight)
+		}
+		b.code = append(b.code, opEnd)
+	}
+	switch {
+	case b.entryLoop > 0:
+		setCharge(b.code[b.entryLoop:], weight)
+	case b.calls || b.metered || weight > lightFunction:
+		entry, _ = b.appendCharge(nil, weight)
+	}
+	return entry
+}

@@ -1,0 +1,195 @@
+// Package rewrite prepares a WebAssembly 2.0 module for the engine.
+//
+// The rewritten module counts down fuel as it runs and calls the host when none is left, which is
+// how deadlines work. It shows the host its mutable globals, and says when it changed state that
+// the host cannot put back. Its Extism imports point at halter's kernel.
+//
+// The parser checks structure and indexes, so that a module cannot name what is added to it. It
+// leaves type checking to wazero, which validates the result.
+package rewrite
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// Names in a rewritten module. A module that uses one of its own is refused.
+const (
+	// ExtismModule is where guests import the Extism kernel from. It is renamed to KernelModule.
+	ExtismModule = "extism:host/env"
+	KernelModule = "halter:kernel"
+	// TickModule has one function, Tick, which returns the next amount of fuel as an i32.
+	// A unit of fuel stands for about one byte of code executed.
+	TickModule = "halter:fuel"
+	Tick       = "tick"
+
+	// Attach is an exported function that does nothing. It is also the start function.
+	Attach = exportPrefix + "attach"
+	// Start is an exported function that calls the module's own start function, if it had one.
+	Start = exportPrefix + "start"
+	// Dirty is an exported global. It is 1 once a table, a segment, or a global that is not a
+	// number has changed.
+	Dirty = exportPrefix + "dirty"
+
+	exportPrefix = "halter:"
+)
+
+// MaxSize is the size of the largest module, in bytes.
+const MaxSize = 128 << 20
+
+// Why a module is refused.
+var (
+	ErrNotWasm     = errors.New("not a WebAssembly module")
+	ErrComponent   = errors.New("a WebAssembly component (wasip2), which halter cannot run")
+	ErrTruncated   = errors.New("the module is truncated")
+	ErrInvalid     = errors.New("the module is not valid")
+	ErrUnsupported = errors.New("the module uses a WebAssembly feature that halter does not support")
+	ErrTooLarge    = errors.New("the module is too large")
+)
+
+// Signature is the type of a function, with a byte for each value as in the binary format.
+type Signature struct{ Params, Results []byte }
+
+// Import is a function that the original module imports.
+type Import struct {
+	Module, Name string
+	Signature
+}
+
+// Export is a function that the original module exports.
+type Export struct {
+	Name string
+	Signature
+}
+
+// Module is a rewritten module, with facts about the original.
+type Module struct {
+	Code    []byte
+	Imports []Import
+	Exports []Export
+	// Globals are the names under which the mutable numeric globals are exported.
+	Globals []string
+	// HasMemory is whether it defines a memory.
+	HasMemory bool
+	// MemoryBytes is the initial size of the memory, and TableBytes the most that tables can take.
+	MemoryBytes, TableBytes int64
+}
+
+// Rewrite checks and instruments a module.
+func Rewrite(module []byte) (result *Module, err error) {
+	if err := checkHeader(module); err != nil {
+		return nil, err
+	}
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case refusal:
+			err = p.error
+		default:
+			panic(p)
+		}
+	}()
+	w := &rewriter{start: -1, declared: map[uint32]bool{}, references: map[uint32]uint32{}, blockTypes: map[uint32]uint32{}}
+	w.readSections(&reader{module, len(header)})
+	out := w.Module
+	out.Code = w.assemble(len(module))
+	return &out, nil
+}
+
+const header = "\x00asm\x01\x00\x00\x00"
+
+func checkHeader(module []byte) error {
+	switch {
+	case len(module) > MaxSize:
+		return fmt.Errorf("%w: %d bytes, and the limit is %d MiB", ErrTooLarge, len(module), MaxSize>>20)
+	case !bytes.HasPrefix(module, []byte(header[:4])):
+		return ErrNotWasm
+	case len(module) < len(header):
+		return ErrTruncated
+	case module[6] == 1:
+		return ErrComponent
+	case string(module[:len(header)]) != header:
+		return fmt.Errorf("%w: binary version %x", ErrUnsupported, module[4:8])
+	}
+	return nil
+}
+
+// rewriter holds what is known of the original, and the sections of the result. All additions go
+// at the end of their index space. Only the imported Tick moves anything: the module's own functions.
+type rewriter struct {
+	Module
+	types       []Signature
+	functions   []uint32 // the type of each function, imports first
+	globalTypes []byte
+	start       int64
+	locals      int64
+	declared    map[uint32]bool   // functions that ref.func may name
+	references  map[uint32]uint32 // function → added global that holds a reference to it
+	blockTypes  map[uint32]uint32 // function type → added type with only its results
+	sections    [sectionDataCount + 1]list
+	dataCount   []byte
+	names       list
+	referenced  []uint32 // the keys of references, in order
+}
+
+func (w *rewriter) tickFunction() uint32 { return uint32(len(w.Imports)) }
+func (w *rewriter) fuelGlobal() uint32   { return uint32(len(w.globalTypes)) }
+func (w *rewriter) dirtyGlobal() uint32  { return w.fuelGlobal() + 1 }
+
+// moved returns the new index of a function.
+func (w *rewriter) moved(function uint32) uint32 {
+	if function < w.tickFunction() {
+		return function
+	}
+	return function + 1
+}
+
+func (w *rewriter) export(name string, kind byte, index uint32) {
+	w.sections[sectionExport].add(appendU32(append(appendSized(nil, name), kind), index)...)
+}
+
+// addFunction appends an exported function without parameters or results, and returns its index.
+func (w *rewriter) addFunction(name string, voidType uint32, code []byte) uint32 {
+	index := w.tickFunction() + 1 + w.sections[sectionFunction].add(appendU32(nil, voidType)...)
+	w.sections[sectionCode].add(appendSized(nil, append(append([]byte{0}, code...), opEnd))...)
+	w.export(name, kindFunction, index)
+	return index
+}
+
+func (w *rewriter) assemble(sizeBefore int) []byte {
+	tickType := w.sections[sectionType].add(typeFunction, 0, 1, typeI32)
+	voidType := w.sections[sectionType].add(typeFunction, 0, 0)
+	tick := appendSized(appendSized(nil, TickModule), Tick)
+	w.sections[sectionImport].add(appendU32(append(tick, kindFunction), tickType)...)
+
+	globals := &w.sections[sectionGlobal]
+	globals.add(typeI32, 1, opI32Const, 0, opEnd) // fuel
+	w.export(Dirty, kindGlobal, globals.add(typeI32, 1, opI32Const, 0, opEnd))
+	for _, function := range w.referenced {
+		globals.add(append(appendU32([]byte{typeFuncref, 0, opRefFunc}, w.moved(function)), opEnd)...)
+	}
+
+	attach := w.addFunction(Attach, voidType, nil)
+	var start []byte
+	if w.start >= 0 {
+		start = appendU32([]byte{opCall}, w.moved(uint32(w.start)))
+	}
+	w.addFunction(Start, voidType, start)
+
+	out := append(make([]byte, 0, sizeBefore+sizeBefore/8), header...)
+	for _, id := range sectionOrder {
+		switch {
+		case id == sectionStart:
+			out = appendSized(append(out, id), appendU32(nil, attach))
+		case id == sectionDataCount && w.dataCount != nil:
+			out = appendSized(append(out, id), w.dataCount)
+		default:
+			out = w.sections[id].appendSection(out, id)
+		}
+	}
+	if w.names.n > 0 {
+		out = appendSized(append(out, sectionCustom), w.names.appendSection(appendSized(nil, "name"), functionNames))
+	}
+	return out
+}

@@ -1,0 +1,170 @@
+package wasm
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+const (
+	maxSessions = 256    // with an instance of one plugin; the longest unused gives way
+	maxLosses   = 10_000 // that wait to be told to their session
+)
+
+// sessions holds the instances of a stateful plugin. The plugin's lock guards it.
+type sessions struct {
+	live map[string]*session
+	lost map[string]string // why a session's state is gone
+}
+
+type session struct {
+	turn     chan struct{} // its calls run one at a time; the one that holds this owns instance
+	instance *instance
+	users    int
+}
+
+// EndSession frees a session's state, once its calls in flight have finished.
+func (p *Plugin) EndSession(session string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sessions.end(session)
+}
+
+func (p *Plugin) invokeInSession(ctx context.Context, prog *program, request Call, export string, input []byte) ([]byte, error) {
+	name := request.Session
+	p.mu.Lock()
+	s := p.sessions.join(name)
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.sessions.leave(name, s)
+	}()
+	if err := p.wait(ctx, s.turn); err != nil {
+		return nil, err
+	}
+	defer func() { <-s.turn }()
+	if err := p.wait(ctx, p.slots); err != nil {
+		return nil, err
+	}
+	defer func() { <-p.slots }()
+
+	c := newCall(ctx, &p.spec, request)
+	defer c.end()
+	if s.instance == nil {
+		in, err := prog.started(c)
+		if err != nil {
+			return nil, err
+		}
+		s.instance = in
+		p.tellLoss(c)
+	}
+	in := s.instance
+	in.call = c
+	output, err := in.invoke(export, input)
+	if !in.broken {
+		in.rest()
+		return output, err
+	}
+	s.instance = nil
+	in.close()
+	p.mu.Lock()
+	if p.sessions.live[name] == s {
+		p.sessions.lose(name, "an earlier call did not run to its end")
+	}
+	p.mu.Unlock()
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w (what the plugin remembered of this session is lost)", err)
+	}
+	return output, err
+}
+
+func (p *Plugin) tellLoss(c *call) {
+	p.mu.Lock()
+	why, lost := p.sessions.lost[c.Session]
+	delete(p.sessions.lost, c.Session)
+	p.mu.Unlock()
+	if !lost {
+		return
+	}
+	text := "the plugin has started afresh and remembers nothing of this session, because " + why
+	if c.Notice != nil {
+		c.Notice(text)
+	} else {
+		c.log.send(slog.LevelWarn, text)
+	}
+}
+
+func (all *sessions) join(name string) *session {
+	s := all.live[name]
+	if s == nil {
+		if all.live == nil {
+			all.live, all.lost = map[string]*session{}, map[string]string{}
+		}
+		if len(all.live) >= maxSessions {
+			all.evict()
+		}
+		s = &session{turn: make(chan struct{}, 1)}
+		all.live[name] = s
+	}
+	s.users++
+	return s
+}
+
+func (all *sessions) leave(name string, s *session) {
+	switch s.users--; {
+	case s.users > 0:
+	case all.live[name] != s:
+		s.close()
+	case s.instance == nil:
+		delete(all.live, name)
+	}
+}
+
+func (all *sessions) end(name string) {
+	if s := all.live[name]; s != nil && s.users == 0 {
+		s.close()
+	}
+	delete(all.live, name)
+	delete(all.lost, name)
+}
+
+func (all *sessions) lose(name, why string) {
+	for other := range all.lost {
+		if len(all.lost) < maxLosses {
+			break
+		}
+		delete(all.lost, other)
+	}
+	all.lost[name] = why
+}
+
+func (all *sessions) expire(after time.Duration) {
+	for name, s := range all.live {
+		if s.users == 0 && uptime()-s.instance.lastUsed >= after {
+			all.end(name)
+			all.lose(name, fmt.Sprintf("it was not used for %v", after))
+		}
+	}
+}
+
+func (all *sessions) evict() {
+	var oldest *session
+	var name string
+	for other, s := range all.live {
+		if s.users == 0 && (oldest == nil || s.instance.lastUsed < oldest.instance.lastUsed) {
+			oldest, name = s, other
+		}
+	}
+	if oldest != nil {
+		all.end(name)
+		all.lose(name, fmt.Sprintf("%d other sessions have used it since", maxSessions))
+	}
+}
+
+func (s *session) close() {
+	if s.instance != nil {
+		s.instance.close()
+	}
+}

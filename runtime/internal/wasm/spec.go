@@ -1,0 +1,99 @@
+// Package wasm runs plugins: Extism modules and WASI commands, on extism/go-sdk and wazero.
+//
+// An [Engine] makes a [Plugin] from a [Spec]. A plugin loads at its first call and unloads when
+// idle. A guest reaches nothing but the [Host] of the call that it is serving, and starts each call
+// from clean memory unless it is stateful. docs/engine.md gives the reasons for the mechanisms.
+package wasm
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/tetratelabs/wazero/experimental/sys"
+)
+
+// Spec describes a plugin.
+type Spec struct {
+	Name string
+	// Module returns the module. It is called at each load.
+	Module func() ([]byte, error)
+	// Stateful gives each session an instance of its own, in place of clean memory for each call.
+	Stateful bool
+	// Config holds settings and the placeholders of secrets. It must not change.
+	Config map[string]string
+	// Mounts are the guest paths to preopen. Each resolves through the current call's Host.
+	Mounts []string
+	Limits Limits
+	// IdleAfter is how long unused instances and code stay loaded. The default is five minutes.
+	IdleAfter time.Duration
+	// ForgetAfter is how long a session's state outlives its last call. The default is an hour.
+	ForgetAfter time.Duration
+}
+
+// Limits bound a plugin. A zero field takes the default.
+type Limits struct {
+	// Timeout is how long a call may run, and also how long it may wait for its turn: 30 s.
+	Timeout time.Duration
+	// Memory bounds an instance's linear memory, Extism blocks, tables and stack together: 256 MiB.
+	Memory int64
+	// Output bounds a call's result: 16 MiB.
+	Output int64
+	// Log bounds what one call logs: 256 KiB. The rest is dropped.
+	Log int64
+	// Concurrency is how many calls run at once: 32. The others wait.
+	Concurrency int
+}
+
+func (s Spec) withDefaults() Spec {
+	const mostMemory = 4<<30 - 1<<16 // wazero reports the size of a memory in 32 bits
+	s.IdleAfter = cmp.Or(s.IdleAfter, 5*time.Minute)
+	s.ForgetAfter = cmp.Or(s.ForgetAfter, time.Hour)
+	s.Limits = Limits{
+		Timeout:     cmp.Or(s.Limits.Timeout, 30*time.Second),
+		Memory:      min(cmp.Or(s.Limits.Memory, 256<<20), mostMemory),
+		Output:      cmp.Or(s.Limits.Output, 16<<20),
+		Log:         cmp.Or(s.Limits.Log, 256<<10),
+		Concurrency: cmp.Or(s.Limits.Concurrency, 32),
+	}
+	return s
+}
+
+// Host is all that a guest can reach during one call. Its methods run on the caller's goroutine.
+type Host interface {
+	// HTTP sends a request. An error ends the call with that error. The engine bounds and closes
+	// the response's body.
+	HTTP(ctx context.Context, req *http.Request) (*http.Response, error)
+	// Mount returns the files at one of Spec.Mounts, or nil to deny them. It is asked at most once
+	// in a call, and only if the guest uses the mount. A stateful guest may keep a file open
+	// into later calls of its session.
+	Mount(path string) sys.FS
+	// Log takes what the guest logs or prints, with control characters escaped.
+	Log(level slog.Level, text string)
+	// User answers a function of extism:host/user or halter:host/v1. An error ends the call with
+	// that error. It must not wait for another call to the same plugin.
+	User(ctx context.Context, name string, input []byte) ([]byte, error)
+}
+
+// Call says whom a call is for.
+type Call struct {
+	Session string
+	// Host may be nil, for a call that reaches nothing.
+	Host Host
+	// Vars may be nil, for variables that end with the call.
+	Vars *Vars
+	// Meta is the request's _meta in MCP, or nil.
+	Meta json.RawMessage
+	// Notice is told when the call starts afresh because the session's state was lost, in words
+	// for a model or user. If it is nil, they go to Host.Log.
+	Notice func(text string)
+}
+
+// Exit is how a WASI command ended.
+type Exit struct {
+	Code           int
+	Stdout, Stderr []byte
+}

@@ -1,0 +1,171 @@
+package wasm
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	"github.com/tetratelabs/wazero/experimental/sysfs"
+	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/halter/halter/runtime/internal/wasm/rewrite"
+)
+
+const (
+	stdioFiles = 3
+	// maxVector bounds the lists and numbers for which wazero allocates or loops on the guest's word.
+	maxVector = 4096
+)
+
+// command is the input and output of a WASI command.
+type command struct {
+	stdin []byte
+	Exit
+}
+
+// moduleConfig gives the guest real time and randomness, its mounts, and no environment.
+func (in *instance) moduleConfig(argv []string) wazero.ModuleConfig {
+	files := wazero.NewFSConfig()
+	for _, path := range in.spec.Mounts {
+		files = files.(sysfs.FSConfig).WithSysFSMount(&mount{in, path}, path)
+	}
+	return ownOutput{wazero.NewModuleConfig().
+		WithArgs(argv...).
+		WithFSConfig(files).
+		WithStdin(stream(in.readStdin)).
+		WithStdout(stream(in.writeStdout)).
+		WithStderr(stream(in.writeStderr)).
+		WithRandSource(stream(in.readRandom)).
+		WithSysWalltime().
+		WithNanotime(func() int64 { return int64(uptime()) }, 1).
+		WithNanosleep(in.sleep)}
+}
+
+// ownOutput keeps go-sdk from handing the guest this process's stdout, as it does when
+// EXTISM_ENABLE_WASI_OUTPUT is set. go-sdk's last step is WithName, which returns wazero's own type.
+type ownOutput struct{ wazero.ModuleConfig }
+
+func (o ownOutput) WithStdout(io.Writer) wazero.ModuleConfig { return o }
+func (o ownOutput) WithStderr(io.Writer) wazero.ModuleConfig { return o }
+
+func (o ownOutput) WithStartFunctions(names ...string) wazero.ModuleConfig {
+	return ownOutput{o.ModuleConfig.WithStartFunctions(names...)}
+}
+
+// stream is a function that serves as a reader or a writer.
+type stream func([]byte) (int, error)
+
+func (s stream) Read(p []byte) (int, error)  { return s(p) }
+func (s stream) Write(p []byte) (int, error) { return s(p) }
+
+func (in *instance) readRandom(p []byte) (int, error) {
+	const piece = 64 << 10
+	if in.draws++; len(p) > 256 {
+		in.call.check()
+	}
+	return rand.Read(p[:min(len(p), piece)])
+}
+
+func (in *instance) sleep(nanoseconds int64) {
+	c := in.call
+	c.log.flush()
+	timer := time.NewTimer(time.Duration(nanoseconds))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-c.clock.context(c.ctx).Done():
+	}
+	c.check()
+}
+
+func (in *instance) readStdin(p []byte) (int, error) {
+	cmd := in.call.command
+	if cmd == nil || len(cmd.stdin) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, cmd.stdin)
+	cmd.stdin = cmd.stdin[n:]
+	return n, nil
+}
+
+func (in *instance) writeStdout(p []byte) (int, error) {
+	c := in.call
+	switch {
+	case c.command == nil:
+		c.print(p)
+	case int64(len(c.command.Stdout)+len(p)) > c.limits.Output:
+		c.abort(c.tooMuchOutput())
+	default:
+		c.command.Stdout = append(c.command.Stdout, p...)
+	}
+	return len(p), nil
+}
+
+func (in *instance) writeStderr(p []byte) (int, error) {
+	c := in.call
+	if cmd := c.command; cmd != nil {
+		cmd.Stderr = append(cmd.Stderr, p[:min(int64(len(p)), c.limits.Log-int64(len(cmd.Stderr)))]...)
+	}
+	c.print(p)
+	return len(p), nil
+}
+
+func (c *call) print(text []byte) {
+	for len(text) > 0 {
+		c.check()
+		text = text[c.log.print(text):]
+	}
+}
+
+// listenerFor hooks what go-sdk has no option for: the guest's module, and calls to WASI.
+func listenerFor(def api.FunctionDefinition) experimental.FunctionListener {
+	if def.GoFunction() == nil {
+		if slices.Contains(def.ExportNames(), rewrite.Attach) {
+			return before(func(in *instance, module api.Module, _ []uint64) { in.module = module })
+		}
+		return nil
+	}
+	name := def.Name()
+	if def.ModuleName() != wasi.ModuleName || name == "clock_time_get" || name == "random_get" || name == "sched_yield" {
+		return nil
+	}
+	bounded, isBounded := boundedParameter[name]
+	return before(func(in *instance, _ api.Module, params []uint64) {
+		in.call.check()
+		if isBounded && uint32(params[bounded]) > maxVector {
+			in.call.abort(fmt.Errorf("the plugin passed %d to %s, and the limit is %d", uint32(params[bounded]), name, maxVector))
+		}
+		// wazero remembers a descriptor's closing, and the entries that were read from it.
+		if (name == "fd_close" || name == "fd_readdir") && uint32(params[0]) < uint32(stdioFiles+len(in.spec.Mounts)) {
+			in.marked = true
+		}
+	})
+}
+
+var boundedParameter = map[string]int{
+	"fd_read": 2, "fd_pread": 2, "fd_write": 2, "fd_pwrite": 2, "poll_oneoff": 2, "fd_renumber": 1,
+}
+
+func before(hook func(in *instance, module api.Module, params []uint64)) experimental.FunctionListener {
+	return experimental.FunctionListenerFunc(func(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
+		hook(instanceOf(ctx), module, params)
+	})
+}
+
+func wasiSignatures() map[importName]rewrite.Signature {
+	ctx := context.Background()
+	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
+	defer runtime.Close(ctx)
+	wasi.MustInstantiate(ctx, runtime)
+	all := map[importName]rewrite.Signature{}
+	for name, def := range runtime.Module(wasi.ModuleName).ExportedFunctionDefinitions() {
+		all[importName{wasi.ModuleName, name}] = rewrite.Signature{Params: def.ParamTypes(), Results: def.ResultTypes()}
+	}
+	return all
+}
