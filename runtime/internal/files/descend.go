@@ -63,7 +63,7 @@ func lstatNoLink(parent *os.Root, base string) (fs.FileInfo, error) {
 
 // open opens a checked name that exists.
 func (d *Dir) open(name string, flag int) (*os.File, error) {
-	f, err := openDirect(d.top, name, flag)
+	f, err := openDirect(d.top, name, flag|noWait)
 	if errors.Is(err, errors.ErrUnsupported) {
 		err = descend(d.root, name, func(parent *os.Root, base string) error {
 			f, err = openExisting(parent, base, flag)

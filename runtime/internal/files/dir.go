@@ -54,7 +54,13 @@ func (d *Dir) check(name string, i intent) error {
 
 // Lstat implements [FS].
 func (d *Dir) Lstat(_ context.Context, name string) (info fs.FileInfo, err error) {
-	err = d.inParent(name, reading, func(parent *os.Root, base string) error {
+	if err := d.check(name, reading); err != nil {
+		return nil, err
+	}
+	if info, err = lstatDirect(d.top, name); !errors.Is(err, errors.ErrUnsupported) {
+		return info, err
+	}
+	err = descend(d.root, name, func(parent *os.Root, base string) error {
 		info, err = parent.Lstat(base)
 		return err
 	})

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"runtime"
 	"strings"
 	"unicode/utf8"
 
@@ -18,8 +19,10 @@ func fold(name string) []string {
 	kept := parts[:0]
 	for _, part := range parts {
 		// Windows ignores a stream's name, and dots and spaces at the end.
-		part, _, _ = strings.Cut(part, ":")
-		if part = strings.TrimRight(part, ". "); part != "" {
+		stem, _, _ := strings.Cut(part, ":")
+		if stem = strings.TrimRight(stem, ". "); stem != "" {
+			kept = append(kept, stem)
+		} else if part != "." && runtime.GOOS != "windows" { // where "..." is the folder itself
 			kept = append(kept, part)
 		}
 	}

@@ -2,10 +2,21 @@ package files
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+// lstatDirect is openDirect for Lstat.
+func lstatDirect(top *os.File, name string) (fs.FileInfo, error) {
+	f, err := openDirect(top, name, unix.O_PATH|unix.O_NOFOLLOW)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Stat()
+}
 
 // openDirect does in one system call what descend does in four for each folder.
 func openDirect(top *os.File, name string, flag int) (*os.File, error) {
@@ -14,7 +25,7 @@ func openDirect(top *os.File, name string, flag int) (*os.File, error) {
 		return nil, errors.ErrUnsupported
 	}
 	var fd int
-	how := unix.OpenHow{Flags: uint64(flag | noWait | unix.O_CLOEXEC), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	how := unix.OpenHow{Flags: uint64(flag | unix.O_CLOEXEC), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
 	if closed := conn.Control(func(top uintptr) { fd, err = unix.Openat2(int(top), name, &how) }); closed != nil {
 		return nil, os.ErrClosed
 	}

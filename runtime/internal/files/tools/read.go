@@ -1,0 +1,202 @@
+package tools
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/files"
+)
+
+const (
+	pageLines   = 2000
+	maxReadLine = 2000
+	// maxImage is 5 MiB once it is in base64, which is the most that model providers take.
+	maxImage = 5 << 20 / 4 * 3
+)
+
+var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+var readTool = Tool{
+	Name: "Read",
+	Description: "Read a file. Each line of text comes after its number and a tab, which are not part of the file. " +
+		"A long file comes in pages of up to 2,000 lines. PNG, JPEG, GIF and WebP files come as images. " +
+		"Read a file before you change it with Write or Edit.",
+	Schema: json.RawMessage(`{"type":"object","properties":{
+		"file_path":{"type":"string","description":"The file. A relative path starts at /workspace."},
+		"offset":{"type":"integer","minimum":0,"description":"The number of the first line to show, from 1."},
+		"limit":{"type":"integer","minimum":0,"description":"How many lines to show."}},
+		"required":["file_path"]}`),
+	ReadOnly: true,
+	Run:      read,
+}
+
+func read(ctx context.Context, env Env, raw json.RawMessage) (Result, error) {
+	args := parseArguments(raw)
+	name := args.nonEmpty("file_path")
+	first, limit := max(1, args.count("offset", 1)), cmp.Or(args.count("limit", 0), pageLines)
+	if args.err != nil {
+		return Result{}, args.err
+	}
+	p, err := env.locate(ctx, name)
+	if err != nil {
+		return Result{}, err
+	}
+	defer env.Seen.turn(p.Path())()
+	f, size, err := open(ctx, p)
+	if err != nil {
+		return Result{}, explain(ctx, p, err)
+	}
+	defer f.Close()
+
+	// The version is that of the very bytes that are shown. A file too large to change needs none.
+	hash, content := sha256.New(), io.Reader(cancellable{ctx, f})
+	changeable := size <= maxWhole
+	if changeable {
+		content = io.TeeReader(content, hash)
+	}
+	result, err := present(content, first, limit)
+	if err != nil {
+		return Result{}, about(p, err)
+	}
+	if changeable {
+		if _, err := io.Copy(io.Discard, io.LimitReader(content, maxWhole)); err != nil {
+			return Result{}, about(p, err)
+		}
+		env.Seen.record(p.Path(), files.Version(hash.Sum(nil)))
+	}
+	return result, nil
+}
+
+type cancellable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.Reader.Read(p)
+}
+
+func present(content io.Reader, first, limit int) (Result, error) {
+	head := make([]byte, sniffed)
+	n, _, err := fill(content, head)
+	if err != nil {
+		return Result{}, err
+	}
+	head = head[:n]
+	// A text may start with GIF89a, but every real image has a NUL near its start.
+	if kind := http.DetectContentType(head); slices.Contains(imageTypes, kind) && hasNUL(head) {
+		image, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(head), content), maxImage+1))
+		if len(image) > maxImage {
+			return Result{}, hint.With(errors.New("the image is larger than the limit of 3.75 MiB"), "make a smaller copy with Bash, and Read that")
+		}
+		return Result{Image: image, MIMEType: kind}, err
+	}
+	text := bufio.NewReaderSize(decoded(head, content), 64<<10)
+	start, err := text.Peek(sniffed)
+	if err != nil && err != io.EOF {
+		return Result{}, err
+	}
+	if hasNUL(start) {
+		return Result{}, errBinary
+	}
+	return page(text, first, limit)
+}
+
+var errBinary = hint.With(errors.New("it is a binary file, not text"), "use Bash for it, with a program such as file, od or strings")
+
+func page(text *bufio.Reader, first, limit int) (Result, error) {
+	width := maxReadLine
+	if limit == 1 {
+		width = maxResult
+	}
+	var body strings.Builder
+	var notices []string
+	var line []byte
+	var cut, invalid bool
+	number := 1
+	for ; ; number++ {
+		var length int
+		var err error
+		if line, length, err = readLine(text, line[:0], width); err == io.EOF {
+			break
+		} else if err != nil {
+			return Result{}, err
+		}
+		if number < first {
+			continue
+		}
+		if number-first == limit || number > first && body.Len()+len(line) > maxResult {
+			notices = append(notices, fmt.Sprintf("The file goes on: Read with offset %d for more.", number))
+			break
+		}
+		body.WriteString(numbered(number, line, length))
+		cut, invalid = cut || length > len(line), invalid || !utf8.Valid(line)
+	}
+	switch {
+	case number == 1:
+		return withNotices("", "The file is empty."), nil
+	case number <= first:
+		return withNotices("", fmt.Sprintf("The offset %d is past the end: the file has %s.", first, plural(number-1, "line"))), nil
+	}
+	if cut {
+		notices = append(notices, "Long lines are cut. Read one with limit 1 for up to 60,000 bytes of it, or Grep for a part.")
+	}
+	if invalid {
+		notices = append(notices, "Bytes that are not UTF-8 are shown as \uFFFD. Edit keeps them, if old_string leaves them out.")
+	}
+	return withNotices(body.String(), notices...), nil
+}
+
+// readLine appends up to width bytes of the next line to line. length is that of the whole line.
+// Neither has the line end.
+func readLine(text *bufio.Reader, line []byte, width int) (_ []byte, length int, err error) {
+	var last byte
+	for {
+		part, err := text.ReadSlice('\n')
+		if err != nil && err != bufio.ErrBufferFull && (err != io.EOF || length+len(part) == 0) {
+			return nil, 0, err
+		}
+		if err == nil {
+			part = part[:len(part)-1]
+		}
+		line, length = append(line, part[:min(len(part), width+1-len(line))]...), length+len(part)
+		if len(part) > 0 {
+			last = part[len(part)-1]
+		}
+		if err == nil && last == '\r' {
+			length--
+		}
+		if err != bufio.ErrBufferFull {
+			return clip(line[:min(len(line), length)], width), length, nil
+		}
+	}
+}
+
+func clip(line []byte, width int) []byte {
+	if len(line) <= width {
+		return line
+	}
+	return line[:runeStart(line, width)]
+}
+
+func numbered(number int, line []byte, length int) string {
+	if length > len(line) {
+		return fmt.Sprintf("%d\t%s[… %d more bytes]\n", number, shown(line), length-len(line))
+	}
+	return fmt.Sprintf("%d\t%s\n", number, shown(line))
+}

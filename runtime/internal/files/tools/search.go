@@ -1,0 +1,131 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"runtime"
+	"sync"
+
+	"github.com/halter/halter/runtime/internal/files"
+)
+
+const (
+	maxSearchers = 8
+	// batchFiles is enough files for the handing over to cost little beside the search.
+	batchFiles = 32
+)
+
+// skips tells what a search left out.
+type skips struct {
+	ignored, failed int
+	example         string
+}
+
+// A batch is a run of files for one scanner. Its results are ready when done is closed.
+type batch struct {
+	places []files.Place
+	done   chan struct{}
+	lines  []string
+	errs   []error
+}
+
+// search gives emit the lines of output in the order of the files' names, until it returns false,
+// which it must do by line offset+limit+1.
+func (q *query) search(ctx context.Context, start files.Place, emit func(line string) bool) (skipped skips, err error) {
+	info, err := start.Lstat(ctx)
+	if err != nil {
+		return skipped, err
+	}
+	if !info.IsDir() {
+		s := q.newScanner()
+		if err := s.file(ctx, start); err != nil {
+			return skipped, about(start, err)
+		}
+		for _, line := range s.lines {
+			if !emit(line) {
+				break
+			}
+		}
+		return skipped, nil
+	}
+
+	searching, stop := context.WithCancel(ctx)
+	defer stop()
+	searchers := min(runtime.GOMAXPROCS(0), maxSearchers)
+	waiting, ordered := make(chan *batch, 4*searchers), make(chan *batch, 4*searchers)
+	var group sync.WaitGroup
+	var w walk
+	group.Go(func() {
+		defer close(waiting)
+		defer close(ordered)
+		w, err = q.batches(searching, start, func(b *batch) { ordered <- b; waiting <- b })
+	})
+	for range searchers {
+		group.Go(func() {
+			s := q.newScanner()
+			for b := range waiting {
+				s.batch(searching, b)
+			}
+		})
+	}
+	enough, first := false, true
+	for b := range ordered {
+		if <-b.done; enough {
+			continue
+		}
+		if skipped.failed += len(b.errs); len(b.errs) > 0 && skipped.example == "" {
+			skipped.example = ", such as " + b.errs[0].Error()
+		}
+		if !first && len(b.lines) > 0 && q.separates() {
+			enough = !emit(separator)
+		}
+		for _, line := range b.lines {
+			enough, first = enough || !emit(line), false
+		}
+		if enough {
+			stop()
+		}
+	}
+	group.Wait()
+	skipped.ignored, skipped.failed = w.ignored, skipped.failed+w.unreadable
+	if enough || err == nil {
+		err = ctx.Err()
+	}
+	return skipped, err
+}
+
+func (q *query) batches(ctx context.Context, start files.Place, send func(*batch)) (walk, error) {
+	var places []files.Place
+	flush := func() {
+		send(&batch{places: places, done: make(chan struct{})})
+		places = make([]files.Place, 0, batchFiles)
+	}
+	w := walk{
+		gitignore: true,
+		enter:     func(p files.Place, relative string) bool { return !q.filter.excludes(p.Path(), relative) },
+		visit: func(p files.Place, relative string, kind fs.FileMode) {
+			if kind.IsRegular() && q.filter.admits(p.Path(), relative) {
+				if places = append(places, p); len(places) == batchFiles {
+					flush()
+				}
+			}
+		},
+	}
+	err := w.run(ctx, start)
+	flush()
+	return w, err
+}
+
+func (s *scanner) batch(ctx context.Context, b *batch) {
+	defer close(b.done)
+	for _, p := range b.places {
+		if ctx.Err() != nil || s.full() {
+			break
+		}
+		if err := s.file(ctx, p); err != nil && !errors.Is(err, errBinary) && !errors.Is(err, fs.ErrNotExist) {
+			b.errs = append(b.errs, about(p, err))
+		}
+	}
+	b.lines, s.lines = s.lines, nil
+}

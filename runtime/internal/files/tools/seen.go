@@ -1,0 +1,90 @@
+package tools
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/files"
+)
+
+const (
+	maxSeen    = 4096
+	seenFormat = 1
+)
+
+// Seen holds the versions of the files that one session has read or written. Past 4,096 files it
+// forgets the oldest, which must then be read again. The zero Seen is ready, and safe for parallel calls.
+type Seen struct {
+	mu    sync.Mutex
+	files []seenFile // the latest last
+	turns [16]sync.Mutex
+}
+
+type seenFile struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+}
+
+type storedSeen struct {
+	Version int        `json:"version"`
+	Files   []seenFile `json:"files"`
+}
+
+// turn orders a session's calls on one file, so that parallel edits build on each other.
+func (s *Seen) turn(path string) (end func()) {
+	turn := &s.turns[crc32.ChecksumIEEE([]byte(path))%uint32(len(s.turns))]
+	turn.Lock()
+	return turn.Unlock
+}
+
+func (s *Seen) record(path string, version files.Version) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files = slices.DeleteFunc(s.files, func(f seenFile) bool { return f.Path == path })
+	s.keep(append(s.files, seenFile{path, hex.EncodeToString(version[:])}))
+}
+
+func (s *Seen) keep(all []seenFile) { s.files = all[max(0, len(all)-maxSeen):] }
+
+// check fails unless this is the version that the session last saw.
+func (s *Seen) check(path string, version files.Version) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.files, func(f seenFile) bool { return f.Path == path })
+	if i < 0 {
+		return hint.With(fmt.Errorf("%s exists and has not been read in this session", shownPath(path)), "Read it first, then repeat the change")
+	}
+	if s.files[i].SHA256 != hex.EncodeToString(version[:]) {
+		return files.ErrChanged
+	}
+	return nil
+}
+
+// MarshalJSON lets a session outlive its process.
+func (s *Seen) MarshalJSON() ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return json.Marshal(storedSeen{seenFormat, s.files})
+}
+
+// UnmarshalJSON replaces what s holds.
+func (s *Seen) UnmarshalJSON(data []byte) error {
+	var stored storedSeen
+	err := json.Unmarshal(data, &stored)
+	if stored.Version > seenFormat {
+		return hint.With(fmt.Errorf("the session's list of read files has format %d, and this halter knows %d", stored.Version, seenFormat),
+			"upgrade halter, or use another session")
+	}
+	if err != nil {
+		return fmt.Errorf("the session's list of read files: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keep(stored.Files)
+	return nil
+}

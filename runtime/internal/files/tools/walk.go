@@ -1,0 +1,107 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/files/gitignore"
+)
+
+const maxIgnoreFile = 1 << 20
+
+// histories are the folders of version control. A walk enters one only if it starts there.
+var histories = []string{".git", ".hg", ".svn", ".jj", ".bzr", ".sl"}
+
+// A walk visits what is below a folder, in the order of the names. It follows no symbolic link.
+type walk struct {
+	gitignore bool
+	// enter is asked about each folder, and visit told of all else. relative starts where the walk does.
+	enter func(p files.Place, relative string) bool
+	visit func(p files.Place, relative string, kind fs.FileMode)
+
+	ignored, unreadable int
+}
+
+func (w *walk) run(ctx context.Context, start files.Place) error {
+	entries, err := start.ReadDir(ctx)
+	if err != nil {
+		return err
+	}
+	var rules *gitignore.Rules
+	if w.gitignore {
+		rules = inherited(ctx, start)
+	}
+	w.folder(ctx, start, entries, "", rules)
+	return ctx.Err()
+}
+
+func (w *walk) folder(ctx context.Context, p files.Place, entries []files.Entry, prefix string, rules *gitignore.Rules) {
+	if w.gitignore {
+		rules = rulesIn(ctx, p, rules, func(name string) bool {
+			return slices.ContainsFunc(entries, func(e files.Entry) bool { return e.Name == name })
+		})
+	}
+	names := append(namesOf(p), "")
+	for _, entry := range entries {
+		names[len(names)-1] = entry.Name
+		child, relative := p.Child(entry.Name), prefix+entry.Name
+		switch {
+		case ctx.Err() != nil:
+			return
+		case slices.Contains(histories, entry.Name):
+		case rules.Ignores(names, entry.Type.IsDir()):
+			w.ignored++
+		case !entry.Type.IsDir():
+			w.visit(child, relative, entry.Type)
+		case w.enter(child, relative):
+			inside, err := child.ReadDir(ctx)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				w.unreadable++
+			}
+			w.folder(ctx, child, inside, relative+"/", rules)
+		}
+	}
+}
+
+func namesOf(p files.Place) []string {
+	return strings.FieldsFunc(p.Path(), func(r rune) bool { return r == '/' })
+}
+
+// inherited returns the rules that the folders above p set, as far as the tree shows them.
+func inherited(ctx context.Context, p files.Place) *gitignore.Rules {
+	if p.Path() == "/" {
+		return nil
+	}
+	parent := p.Parent()
+	return rulesIn(ctx, parent, inherited(ctx, parent), func(name string) bool {
+		_, err := parent.Child(name).Lstat(ctx)
+		return err == nil
+	})
+}
+
+// rulesIn adds a folder's own rules. A repository inherits none.
+func rulesIn(ctx context.Context, folder files.Place, rules *gitignore.Rules, holds func(name string) bool) *gitignore.Rules {
+	add := func(p files.Place) {
+		f, _, err := open(ctx, p)
+		if err != nil {
+			return // git too goes on without a file that is a link, or that it cannot read
+		}
+		defer f.Close()
+		if text, err := io.ReadAll(io.LimitReader(f, maxIgnoreFile+1)); err == nil && len(text) <= maxIgnoreFile {
+			rules = rules.With(len(namesOf(folder)), string(text))
+		}
+	}
+	if holds(".git") {
+		rules = nil
+		add(folder.Child(".git").Child("info").Child("exclude"))
+	}
+	if holds(".gitignore") {
+		add(folder.Child(".gitignore"))
+	}
+	return rules
+}
