@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,12 @@ func Docker(t testing.TB) string {
 func Podman(t testing.TB) string {
 	t.Helper()
 	return engine(t, "HALTER_TEST_PODMAN", "Podman")
+}
+
+// Bwrap returns the path of bubblewrap.
+func Bwrap(t testing.TB) string {
+	t.Helper()
+	return Program(t, cmp.Or(os.Getenv("HALTER_BWRAP"), "bwrap"))
 }
 
 // engine never falls back to a default socket: that engine holds someone's real containers.

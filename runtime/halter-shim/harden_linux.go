@@ -15,9 +15,9 @@ import (
 
 // harden puts the shim out of reach of the commands, which run as the same user.
 func harden(args []string) error {
-	if len(args) > 0 {
-		if err := become(args[0]); err != nil {
-			return fmt.Errorf("become user %s: %w", args[0], err)
+	if len(args) > 1 {
+		if err := become(args[1]); err != nil {
+			return fmt.Errorf("become user %s: %w", args[1], err)
 		}
 	}
 	// This closes ptrace and /proc/1/fd, by which a command could speak as the shim.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -20,7 +21,8 @@ type shim struct {
 	env      []string
 }
 
-// serve takes one optional argument, UID:GID, from an engine that can start it only as root.
+// serve takes the word "serve", which displaces an image's own command, and then UID:GID from an
+// engine that can start it only as root.
 func serve(args []string) error {
 	// Anywhere else, the signals that it sends to every process would reach someone's real ones.
 	if os.Getpid() != 1 {
@@ -81,7 +83,6 @@ func (s *shim) answer(stream *yamux.Stream) {
 		_ = wire.Send(stream, wire.KindExit, exit)
 	case wire.KindSuspend:
 		s.children.suspend()
-		_ = wire.Write(stream, wire.KindSuspend, nil)
 	}
 }
 
@@ -97,6 +98,10 @@ func (s *shim) setUp(payload []byte) error {
 	})
 	if s.getenv("LANG") == "" {
 		s.setenv("LANG", "C.UTF-8")
+	}
+	s.setenv("PATH", strings.Join(append([]string{cmp.Or(s.getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")}, setup.Path...), ":"))
+	if os.Geteuid() == 0 {
+		s.setenv("TAR_OPTIONS", "--no-same-owner") // tar takes root to be able to chown
 	}
 	if setup.Proxy {
 		if err := s.listen(); err != nil {

@@ -19,6 +19,9 @@ const Version = 1
 // Scratch is a small folder in every sandbox for the shim's own files.
 const Scratch = "/.halter/run"
 
+// ShimThreads is how much of a limit on processes the shim may take.
+const ShimThreads = 16
+
 // Kind says what a frame holds.
 type Kind byte
 
@@ -27,7 +30,7 @@ const (
 	KindSetup   Kind = iota + 1 // Setup, answered by Ready
 	KindRun                     // Run, answered by Started if asked for, then output, then Exit
 	KindStdin                   // all of a command's input, straight after its Run
-	KindSuspend                 // empty, and so is the answer
+	KindSuspend                 // empty, and not answered
 	KindReady
 	KindStarted
 	KindStdout
@@ -45,6 +48,7 @@ const (
 // Setup is the first request. It travels on the stream so that none of it is in the engine's records.
 type Setup struct {
 	Env    []string // over the image's variables
+	Path   []string // folders to add to the end of PATH
 	Proxy  bool
 	CACert []byte
 	// Limits that the engine cannot enforce, for the shim to keep as well as it can. Zero is none.

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// BashDescription tells a model of the Bash tool.
+const BashDescription = `Run a bash command in a sandbox, and return its output and errors together.
+
+The project is in /workspace, whatever its path on the user's machine. The current directory carries over to the next call; variables and functions do not. /workspace and the home folder keep their files, /tmp keeps them for a while, and the rest is read-only. There is no terminal, no input and no root. The network reaches granted hosts only, through the proxy that is already set.
+
+Output past 30,000 characters is saved in a file that Read and Grep can open. For a server or a long job, set run_in_background: the call returns at once and names the file that gets the output.`
+
+// BashSchema is the input schema of the Bash tool.
+var BashSchema = json.RawMessage(`{"type":"object","properties":{` +
+	`"command":{"type":"string","description":"The command to run."},` +
+	`"timeout":{"type":"number","description":"Milliseconds until the command is killed: 120000 by default, 600000 at most."},` +
+	`"description":{"type":"string","description":"What the command does, in a few words."},` +
+	`"run_in_background":{"type":"boolean","description":"Return at once and leave the command running, with no timeout."}},` +
+	`"required":["command"]}`)
+
+const (
+	defaultTimeout = 2 * time.Minute
+	maxTimeout     = 10 * time.Minute
+)
+
+var errTimedOut = errors.New("the command timed out")
+
+// A Shell is what one session keeps between calls of Bash. The zero value is ready for use.
+type Shell struct {
+	// Dir may be read or set only while no call runs. Marshalling a *Shell is safe at any time.
+	Dir string `json:"dir,omitempty"`
+	mu  sync.Mutex
+}
+
+// MarshalJSON returns the shell's state.
+func (sh *Shell) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]string{"dir": sh.dir()})
+}
+
+func (sh *Shell) dir() string {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	return sh.Dir
+}
+
+// A Result is what the Bash tool says to a model.
+type Result struct {
+	Text string
+	// Failed is set for an exit code but 0, a timeout, and a command that was cut off.
+	Failed, TimedOut bool
+}
+
+type bashCall struct {
+	command    string
+	timeout    time.Duration
+	background bool
+}
+
+// parseBash matches names exactly, as the policy does. A struct would take "Command" too.
+func parseBash(arguments json.RawMessage) (call bashCall, err error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(arguments, &fields); err != nil {
+		return call, errors.New("the arguments are not a JSON object")
+	}
+	var milliseconds float64
+	field := func(name, kind string, into any) error {
+		if raw, ok := fields[name]; ok && json.Unmarshal(raw, into) != nil {
+			return fmt.Errorf("%s must be %s", name, kind)
+		}
+		return nil
+	}
+	err = cmp.Or(field("command", "a string", &call.command), field("timeout", "a number", &milliseconds),
+		field("run_in_background", "true or false", &call.background))
+	switch {
+	case err != nil:
+		return call, err
+	case strings.TrimSpace(call.command) == "":
+		return call, errors.New("command is missing or empty")
+	case strings.ContainsRune(call.command, 0):
+		return call, hint.With(errors.New("command holds a NUL character"), `write it as printf '\0'`)
+	case len(call.command) > maxArguments:
+		return call, hint.With(fmt.Errorf("command is over the limit of %v", plugins.Size(maxArguments)), "put long text in a file with Write")
+	case milliseconds < 0:
+		return call, errors.New("timeout is negative")
+	}
+	milliseconds = min(milliseconds, float64(maxTimeout.Milliseconds()))
+	call.timeout = cmp.Or(time.Duration(milliseconds*float64(time.Millisecond)), defaultTimeout)
+	return call, nil
+}
+
+// Bash is the Bash tool. Calls may run in parallel. While one runs, progress, which may be nil, gets
+// the newest output a few times a second. An error means that the command did not run, or that ctx
+// ended and it was killed.
+func (sh *Shell) Bash(ctx context.Context, s *Sandbox, arguments json.RawMessage, progress func(text string)) (Result, error) {
+	call, err := parseBash(arguments)
+	if err != nil {
+		return Result{}, err
+	}
+	in, err := s.acquire(ctx, progress)
+	if err != nil {
+		return Result{}, err
+	}
+	defer in.release()
+	request := wire.Run{Script: call.command, Dir: cmp.Or(sh.dir(), s.spec.startDir()), Fallback: s.spec.startDir()}
+	if call.background {
+		return s.startJob(ctx, in, request)
+	}
+
+	heard := s.listen()
+	ctx, cancel := context.WithTimeoutCause(ctx, call.timeout, errTimedOut)
+	defer cancel()
+	out, live := &output{sandbox: s}, &ticker{report: progress}
+	p := in.run(ctx, request, nil, nil)
+	drain(io.MultiWriter(out, live), s.pool.options.Scrub(p))
+	stopped := context.Cause(ctx)
+	live.stop()
+	lines := append(append([]string{out.finish()}, s.spec.explain(p.exit)...), heard()...)
+
+	// A call that stayed where it was does not undo the cd of a parallel one.
+	if dir := p.exit.Dir; path.IsAbs(dir) && dir != request.Dir {
+		sh.mu.Lock()
+		sh.Dir = dir
+		sh.mu.Unlock()
+	}
+	result := Result{Failed: true}
+	switch {
+	case p.err == nil && p.exit.Code == 0:
+		result.Failed = false
+	case errors.Is(stopped, errTimedOut):
+		result.TimedOut = true
+		lines = append(lines, fmt.Sprintf("The command timed out after %v and was killed. Raise timeout (600000 ms at most), or set run_in_background.", call.timeout))
+	case stopped != nil:
+		return Result{}, stopped
+	case errors.Is(p.err, ErrCutOff):
+		lines = append(lines, hint.Text(p.err))
+	case p.err != nil:
+		return Result{}, p.err
+	default:
+		lines = append(lines, fmt.Sprintf("Exit code %d", p.exit.Code))
+	}
+	result.Text = cmp.Or(strings.Join(lines, "\n"), "(no output)")
+	if lines[0] == "" {
+		result.Text = strings.TrimPrefix(result.Text, "\n")
+	}
+	return result, nil
+}

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+)
+
+// Addresses returns where the named engine may answer, in order. DOCKER_HOST and CONTAINER_HOST,
+// which is Podman's, take the place of the usual sockets: for Auto, either one of all of them.
+func Addresses(name string, getenv func(string) string) []string {
+	docker, podman := getenv("DOCKER_HOST"), getenv("CONTAINER_HOST")
+	var all []string
+	switch {
+	case name == Docker && docker != "":
+		all = []string{docker}
+	case name == Podman && podman != "":
+		all = []string{podman}
+	case name == Docker:
+		all = dockerSockets(getenv)
+	case name == Podman:
+		all = podmanSockets(getenv)
+	case docker != "" || podman != "":
+		all = []string{docker, podman}
+	default:
+		all = append(dockerSockets(getenv), podmanSockets(getenv)...)
+	}
+	return slices.Compact(slices.DeleteFunc(all, func(address string) bool { return address == "" }))
+}
+
+func dockerSockets(getenv func(string) string) []string {
+	home := cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
+	chosen := dockerContext(cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")), getenv("DOCKER_CONTEXT"))
+	if runtime.GOOS == "windows" {
+		return []string{chosen, "npipe:////./pipe/docker_engine"}
+	}
+	return []string{chosen, "unix:///var/run/docker.sock", socket(getenv("XDG_RUNTIME_DIR"), "docker.sock")}
+}
+
+func podmanSockets(getenv func(string) string) []string {
+	switch runtime.GOOS {
+	case "windows":
+		return []string{"npipe:////./pipe/podman-machine-default"}
+	case "darwin":
+		return []string{socket(getenv("TMPDIR"), "podman/podman-machine-default-api.sock")}
+	}
+	return []string{socket(getenv("XDG_RUNTIME_DIR"), "podman/podman.sock"), "unix:///run/podman/podman.sock"}
+}
+
+func socket(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return "unix://" + filepath.Join(dir, name)
+}
+
+// dockerContext returns the address that `docker context use` chose, which is how Docker Desktop,
+// Colima and OrbStack make themselves known. It returns "" if there is none.
+func dockerContext(dir, name string) string {
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	read := func(into any, path ...string) {
+		if data, err := os.ReadFile(filepath.Join(dir, filepath.Join(path...))); err == nil {
+			_ = json.Unmarshal(data, into)
+		}
+	}
+	var config struct{ CurrentContext string }
+	read(&config, "config.json")
+	var meta struct {
+		Endpoints struct{ Docker struct{ Host string } }
+	}
+	read(&meta, "contexts", "meta", fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(name, config.CurrentContext)))), "meta.json")
+	return meta.Endpoints.Docker.Host
+}

@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// What a sandbox sees of the host, beside /usr. Only these parts of /etc hold nothing private.
+var (
+	besideUsr = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+	ofEtc     = []string{
+		"alternatives", "ld.so.cache", "localtime", "os-release", "protocols", "services", "mime.types", "fonts", "terminfo",
+		"ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ca-certificates/extracted", "pki/ca-trust/extracted",
+		"pki/tls/certs/ca-bundle.crt", "crypto-policies", "java-*-openjdk/security/java.security",
+	}
+)
+
+type bwrap struct {
+	facts Facts
+	sizes bool // it can bound a tmpfs
+}
+
+// FindBwrap returns bubblewrap: the named program, or else the one on the PATH.
+func FindBwrap(ctx context.Context, program string) (Engine, error) {
+	path, err := exec.LookPath(cmp.Or(program, "bwrap"))
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("it is not installed")
+	} else if err != nil {
+		return nil, err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, path, "--version").Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s --version: %w", path, err)
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(string(out), "bubblewrap %d.%d", &major, &minor); err != nil || major == 0 && minor < 5 {
+		return nil, fmt.Errorf("%s is not bubblewrap 0.5 or later", path)
+	}
+	facts := Facts{Name: Bwrap, Version: strings.Fields(string(out))[1], Address: path, Arch: runtime.GOARCH}
+	return &bwrap{facts, major > 0 || minor >= 7}, nil
+}
+
+func (b *bwrap) Facts() Facts { return b.facts }
+
+func (b *bwrap) arguments(plan Plan) []string {
+	args := []string{
+		"--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--hostname", "sandbox",
+		"--as-pid-1", "--new-session", "--die-with-parent", "--cap-drop", "ALL",
+	}
+	add := func(more ...string) { args = append(args, more...) }
+	shim := []string{"--", ShimPath, "serve"}
+	switch {
+	case plan.User.UID != os.Geteuid():
+		// Root starts it for another user, whom bubblewrap cannot map.
+		add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP")
+		shim = append(shim, fmt.Sprintf("%d:%d", plan.User.UID, plan.User.GID))
+	case plan.User.UID == 0:
+		add("--unshare-user", "--uid", strconv.Itoa(StandIn), "--gid", strconv.Itoa(StandIn))
+	}
+	add("--ro-bind", "/usr", "/usr")
+	if info, err := os.Lstat("/usr/local/etc"); err == nil && info.IsDir() {
+		add("--tmpfs", "/usr/local/etc", "--remount-ro", "/usr/local/etc")
+	}
+	for _, path := range besideUsr {
+		if target, err := os.Readlink(path); err == nil {
+			add("--symlink", target, path)
+		} else {
+			add("--ro-bind-try", path, path)
+		}
+	}
+	// The parents that bubblewrap makes by itself are closed to other users.
+	made := map[string]bool{"/": true}
+	var parents func(path string)
+	parents = func(path string) {
+		if dir := filepath.Dir(path); !made[dir] {
+			parents(dir)
+			made[dir] = true
+			add("--dir", dir)
+		}
+	}
+	for _, pattern := range ofEtc {
+		paths, _ := filepath.Glob("/etc/" + pattern)
+		for _, path := range paths {
+			parents(path)
+			add("--ro-bind-try", path, path)
+		}
+	}
+	add("--proc", "/proc", "--dev", "/dev")
+	for _, t := range append([]Temporary{{"/dev/shm", 64 << 20}}, plan.Temporary...) {
+		parents(t.Path)
+		if b.sizes {
+			add("--size", strconv.FormatInt(t.Size, 10))
+		}
+		add("--perms", "1777", "--tmpfs", t.Path)
+	}
+	for _, m := range plan.Mounts {
+		parents(m.Path)
+		made[m.Path] = true
+		add(map[bool]string{true: "--bind", false: "--ro-bind"}[m.Writable], m.Host, m.Path)
+	}
+	add("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
+	return append(args, shim...)
+}
+
+func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
+	stdin, toShim, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	fromShim, stdout, err := os.Pipe()
+	if err != nil {
+		toShim.Close()
+		return nil, err
+	}
+	defer stdout.Close()
+
+	c := &child{in: toShim, out: fromShim, cmd: exec.Command(b.facts.Address, b.arguments(plan)...), ended: make(chan struct{})}
+	c.cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"}
+	c.cmd.Dir, c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = "/", stdin, stdout, &c.complaint
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	c.cmd.WaitDelay = time.Second
+	started := make(chan error)
+	go func() {
+		// To --die-with-parent, the parent is this thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(c.ended)
+		err := c.cmd.Start()
+		if started <- err; err == nil {
+			_ = c.cmd.Wait()
+		}
+	}()
+	if err := <-started; err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// child is a running bubblewrap.
+type child struct {
+	complaint
+	in, out *os.File
+	cmd     *exec.Cmd
+	ended   chan struct{}
+}
+
+func (c *child) Read(p []byte) (int, error)  { return c.out.Read(p) }
+func (c *child) Write(p []byte) (int, error) { return c.in.Write(p) }
+
+// Close lets the shim exit by itself if it can: bubblewrap then ends after the last process.
+func (c *child) Close() error {
+	c.in.Close()
+	c.out.Close()
+	select {
+	case <-c.ended:
+	case <-time.After(2 * time.Second):
+		_ = c.cmd.Process.Kill()
+		<-c.ended
+	}
+	return nil
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package engine
+
+import (
+	"context"
+	"errors"
+)
+
+// FindBwrap fails: bubblewrap is for Linux.
+func FindBwrap(context.Context, string) (Engine, error) {
+	return nil, errors.New("it runs only on Linux")
+}

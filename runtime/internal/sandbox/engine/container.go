@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+)
+
+// Start starts a container, which removes itself when the connection ends.
+func (d *Daemon) Start(ctx context.Context, plan Plan) (_ Conn, err error) {
+	remove := func() error { return d.Remove(context.WithoutCancel(ctx), plan.ID) }
+	defer func() {
+		if err != nil {
+			_ = remove()
+		}
+	}()
+	created, err := d.api.ContainerCreate(ctx, d.container(plan))
+	if err != nil {
+		return nil, fmt.Errorf("create the container: %w", err)
+	}
+	// ContainerAttach cannot ask for no detach keys, and Podman looks for them in any input.
+	conn, err := d.api.DialHijack(ctx, fmt.Sprintf("http://%s/v%s/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys=",
+		client.DummyHost, d.api.ClientVersion(), created.ID), "tcp", nil)
+	if err != nil {
+		return nil, fmt.Errorf("attach to the container: %w", err)
+	}
+	if _, err := d.api.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("start the container: %w", err)
+	}
+	return &attached{conn: conn, frames: bufio.NewReader(conn), remove: sync.OnceValue(remove)}, nil
+}
+
+func (d *Daemon) container(plan Plan) client.ContainerCreateOptions {
+	config := &container.Config{
+		Image: plan.Image, Entrypoint: []string{ShimPath}, Cmd: []string{"serve"}, WorkingDir: "/",
+		User: fmt.Sprintf("%d:%d", plan.User.UID, plan.User.GID), Hostname: "sandbox",
+		AttachStdin: true, AttachStdout: true, AttachStderr: true, OpenStdin: true, StdinOnce: true,
+		NetworkDisabled: true, // spares Docker half of its time to start
+		Healthcheck:     &container.HealthConfig{Test: []string{"NONE"}},
+		Labels:          map[string]string{idLabel: plan.ID, poolLabel: plan.Pool},
+	}
+	host := &container.HostConfig{
+		NetworkMode: "none", IpcMode: "private", ReadonlyRootfs: true, CapDrop: []string{"ALL"},
+		// With SELinux's labels on, the workspace would have to be relabelled to be read.
+		SecurityOpt: []string{"no-new-privileges", "label=disable"},
+		LogConfig:   container.LogConfig{Type: "none"}, // the stream carries users' data
+		AutoRemove:  true, Init: new(false), Runtime: plan.Runtime, Tmpfs: map[string]string{},
+	}
+	// Whatever the engine's own mapping, what commands make must belong to the user.
+	switch {
+	case d.rootless && d.facts.Name == Podman:
+		host.UsernsMode = "keep-id"
+	case d.rootless:
+		config.User = "0:0"
+	case d.facts.Name == Docker:
+		host.UsernsMode = "host"
+	}
+	if d.facts.Memory {
+		host.Memory, host.MemorySwap = plan.Memory, plan.Memory
+	}
+	if d.facts.CPUs {
+		const period, least = 100_000, 1000 // in microseconds
+		host.CPUPeriod, host.CPUQuota = period, max(int64(plan.CPUs*period), least)
+	}
+	if d.facts.Processes {
+		host.PidsLimit = new(int64(plan.Processes))
+	}
+	for _, t := range plan.Temporary {
+		host.Tmpfs[t.Path] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", t.Size)
+	}
+	for _, m := range plan.Mounts {
+		host.Mounts = append(host.Mounts, mount.Mount{
+			Type: mount.TypeBind, Source: m.Host, Target: m.Path, ReadOnly: !m.Writable,
+			// A file system mounted below a read-only folder would stay writable.
+			BindOptions: &mount.BindOptions{NonRecursive: !m.Writable},
+		})
+	}
+	return client.ContainerCreateOptions{Name: containerName(plan.ID), Config: config, HostConfig: host}
+}
+
+// attached reads a container's standard output from the frames of the attach stream. Copying them
+// through a pipe with stdcopy would add a goroutine's wake-up to every command.
+type attached struct {
+	complaint
+	conn   net.Conn
+	frames *bufio.Reader
+	left   int64 // of the current frame
+	remove func() error
+}
+
+func (a *attached) Read(p []byte) (int, error) {
+	for a.left == 0 {
+		var header [8]byte
+		if _, err := io.ReadFull(a.frames, header[:]); err != nil {
+			return 0, err
+		}
+		size := int64(binary.BigEndian.Uint32(header[4:]))
+		if stdcopy.StdType(header[0]) == stdcopy.Stdout {
+			a.left = size
+		} else if _, err := io.CopyN(&a.complaint, a.frames, size); err != nil {
+			return 0, err
+		}
+	}
+	n, err := a.frames.Read(p[:min(int64(len(p)), a.left)])
+	a.left -= int64(n)
+	return n, err
+}
+
+func (a *attached) Write(p []byte) (int, error) { return a.conn.Write(p) }
+
+func (a *attached) Close() error {
+	_ = a.conn.Close()
+	return a.remove()
+}

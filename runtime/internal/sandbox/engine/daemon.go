@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+const (
+	pingTimeout   = 5 * time.Second
+	answerTimeout = 30 * time.Second
+	removeTimeout = 15 * time.Second
+)
+
+// Labels of a sandbox's container.
+const (
+	idLabel   = "halter.sandbox"
+	poolLabel = "halter.pool"
+)
+
+// A Daemon is Docker, or Podman's service, which speaks the same API.
+type Daemon struct {
+	api      *client.Client
+	facts    Facts
+	rootless bool
+	runtimes []string
+}
+
+// Connect reaches the engine at a local address.
+func Connect(ctx context.Context, address string) (*Daemon, error) {
+	// A remote engine would mount its own machine's folders in place of this one's.
+	if !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://") {
+		return nil, errors.New("it is not a local socket, so it cannot mount this machine's folders")
+	}
+	if path, ok := strings.CutPrefix(address, "unix://"); ok {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("there is no such socket")
+		}
+	}
+	var podman atomic.Bool
+	api, err := client.New(client.WithHost(address), client.WithHTTPResponseHook(func(r *http.Response) {
+		if r.Header.Get("Libpod-Api-Version") != "" {
+			podman.Store(true)
+		}
+	}))
+	if err != nil {
+		return nil, err
+	}
+	d := &Daemon{api: api, facts: Facts{Name: Docker, Address: address}}
+	if err = d.Ping(ctx); err == nil {
+		err = d.describe(ctx)
+	}
+	if err != nil {
+		d.Close()
+		return nil, err
+	}
+	if podman.Load() {
+		d.facts.Name = Podman
+	}
+	return d, nil
+}
+
+// Ping returns an error unless the engine answers at once.
+func (d *Daemon) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	_, err := d.api.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it did not answer in %v", pingTimeout)
+	}
+	return err
+}
+
+func (d *Daemon) describe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	result, err := d.api.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return err
+	}
+	info := result.Info
+	if info.OSType != "linux" {
+		return fmt.Errorf("it runs %s containers, not Linux ones", info.OSType)
+	}
+	d.facts.Version = info.ServerVersion
+	d.facts.Arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[info.Architecture], info.Architecture)
+	d.rootless = slices.Contains(info.SecurityOptions, "name=rootless")
+	if cgroups := !d.rootless || info.CgroupVersion == "2" && info.CgroupDriver == "systemd"; cgroups {
+		d.facts.Memory, d.facts.CPUs, d.facts.Processes = info.MemoryLimit, info.CPUCfsQuota, info.PidsLimit
+	}
+	for name := range info.Runtimes {
+		d.runtimes = append(d.runtimes, name)
+	}
+	slices.Sort(d.runtimes)
+	return nil
+}
+
+// Facts describes the engine.
+func (d *Daemon) Facts() Facts { return d.facts }
+
+// Close closes idle connections to the engine.
+func (d *Daemon) Close() { _ = d.api.Close() }
+
+// CheckRuntime returns an error unless the engine will use the named runtime, or name is "".
+func (d *Daemon) CheckRuntime(name string) error {
+	switch {
+	case name == "":
+		return nil
+	case d.facts.Name == Podman:
+		return hint.With(fmt.Errorf("the Podman service cannot choose the runtime %q for one container", name),
+			"use engine: docker, or take runtime out of the profile and set it in Podman's containers.conf")
+	case !slices.Contains(d.runtimes, name):
+		return hint.With(fmt.Errorf("the Docker engine has no runtime %q, only %s", name, strings.Join(d.runtimes, ", ")),
+			"install it and add it under runtimes in Docker's daemon.json")
+	}
+	return nil
+}
+
+// Remove removes the sandbox's container, if there is one, and waits until it is gone.
+func (d *Daemon) Remove(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, removeTimeout)
+	defer cancel()
+	for {
+		_, err := d.api.ContainerRemove(ctx, containerName(id), client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+		if err == nil || errdefs.IsNotFound(err) {
+			return nil
+		}
+		// The engine is removing it already, which Podman reports as an error of its own.
+		if !errdefs.IsConflict(err) && !errdefs.IsInternal(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// A Container is a sandbox as its engine lists it.
+type Container struct {
+	ID, Pool string
+	Created  time.Time
+	Running  bool
+}
+
+// Containers lists the sandboxes of every harness that uses the engine.
+func (d *Daemon) Containers(ctx context.Context) ([]Container, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	list, err := d.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", idLabel)})
+	var all []Container
+	for _, c := range list.Items {
+		running := c.State == container.StateRunning || c.State == container.StatePaused
+		all = append(all, Container{c.Labels[idLabel], c.Labels[poolLabel], time.Unix(c.Created, 0), running})
+	}
+	return all, err
+}
+
+func containerName(id string) string { return "halter-" + id }

@@ -1,0 +1,99 @@
+// Package engine starts the shim as PID 1 of a sandbox, and returns its standard input and output.
+// Everything else that a sandbox does travels on that connection.
+package engine
+
+import (
+	"context"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/halter/halter/internal/printable"
+)
+
+// The engines' names in a profile.
+const (
+	Auto   = "auto"
+	Docker = "docker"
+	Podman = "podman"
+	Bwrap  = "bwrap"
+)
+
+// ShimPath is where a Plan mounts the shim.
+const ShimPath = "/.halter/shim"
+
+// StandIn is the user and group that commands see themselves as, where the real ones would be root
+// and can be disguised, or where the host has none.
+const StandIn = 1000
+
+// An Engine starts sandboxes.
+type Engine interface {
+	Facts() Facts
+	// Start returns a sandbox with no network, no capabilities and a read-only root. The context
+	// bounds only the start.
+	Start(context.Context, Plan) (Conn, error)
+}
+
+// Facts describe an engine.
+type Facts struct {
+	Name, Version string
+	Address       string // the socket, or bubblewrap's program
+	Arch          string // as in GOARCH
+	// The limits that it enforces.
+	Memory, CPUs, Processes bool
+}
+
+// A Plan is one sandbox.
+type Plan struct {
+	ID             string
+	Pool           string // the same for all sandboxes whose records lie in one folder
+	Image, Runtime string
+	User           User
+	Mounts         []Mount // parents before their children
+	Temporary      []Temporary
+	Memory         int64
+	CPUs           float64
+	Processes      int
+}
+
+// A User is who commands run as, to the host.
+type User struct{ UID, GID int }
+
+// A Mount shows a host's file or folder in a sandbox.
+type Mount struct {
+	Host, Path string
+	Writable   bool
+}
+
+// A Temporary is a writable folder in memory.
+type Temporary struct {
+	Path string
+	Size int64
+}
+
+// A Conn is the shim's standard input and output. Close removes the sandbox and waits for that.
+type Conn interface {
+	io.ReadWriteCloser
+	// Complaint returns the start of what the engine or the shim wrote to standard error.
+	Complaint() string
+}
+
+// complaint keeps the start of a standard error.
+type complaint struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (c *complaint) Write(p []byte) (int, error) {
+	const most = 1000
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.text = append(c.text, p[:min(len(p), most-len(c.text))]...)
+	return len(p), nil
+}
+
+func (c *complaint) Complaint() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return printable.Text(strings.TrimSpace(string(c.text)))
+}

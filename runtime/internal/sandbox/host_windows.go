@@ -1,0 +1,17 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+)
+
+// The engine's virtual machine gives every file that a command makes to the user.
+func userFor([]Mount) engine.User { return engine.User{UID: engine.StandIn, GID: engine.StandIn} }
+
+func giveTo(engine.User, string) error { return nil }
+
+func changeTime(string) int64 { return 0 }
+
+func openBell(string) (*os.File, error) { return nil, errors.ErrUnsupported }

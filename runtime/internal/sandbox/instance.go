@@ -1,0 +1,209 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// An instance is one container or bubblewrap, from before its start until its removal.
+type instance struct {
+	id   string
+	pool *Pool
+	spec Spec
+	ctx  context.Context
+	end  context.CancelCauseFunc
+
+	pulling chan struct{} // closed when the start turns out to need the image
+	ready   chan struct{} // closed when it has started; the next fields are then set
+	record  *record
+	layout  *layout
+	conn    engine.Conn
+	session *yamux.Session
+
+	// Guarded by the pool's lock.
+	commands, jobs int
+	used           time.Time // when a command last began or ended
+	quiet          time.Time // when a command or a job last ended
+	ran, suspended bool
+	retired        error // why it takes no more commands
+	idle           *time.Timer
+}
+
+// newInstance is called with the pool's lock.
+func newInstance(s *Sandbox) *instance {
+	in := &instance{
+		id: strings.ToLower(rand.Text()[:12]), pool: s.pool, spec: s.spec,
+		pulling: make(chan struct{}), ready: make(chan struct{}),
+	}
+	in.ctx, in.end = context.WithCancelCause(s.pool.ctx)
+	in.idle = time.AfterFunc(s.spec.RemoveAfter, in.rest)
+	s.pool.work.Go(in.live)
+	return in
+}
+
+// live is the whole life of an instance.
+func (in *instance) live() {
+	log := in.pool.options.Log.With("sandbox", in.id)
+	if err := in.start(); err != nil {
+		in.end(err)
+	} else {
+		log.Debug("sandbox started", "owner", in.spec.Owner, "engine", in.record.Engine)
+		close(in.ready)
+		in.pool.sweepOnce()
+		in.pool.work.Go(in.serveProxy)
+		<-in.ctx.Done()
+	}
+	log.Debug("sandbox ends", "why", in.why())
+
+	err := in.disconnect()
+	if err != nil {
+		log.Warn("a sandbox could not be removed, and is left for a later sweep", "error", err)
+	}
+	if in.record != nil {
+		in.record.close(err == nil)
+	}
+	in.pool.mu.Lock()
+	defer in.pool.mu.Unlock()
+	in.idle.Stop()
+	delete(in.pool.instances, in)
+	in.pool.announceChange()
+}
+
+func (in *instance) disconnect() error {
+	if in.session != nil {
+		_ = in.session.Close()
+	}
+	if in.conn != nil {
+		return in.conn.Close()
+	}
+	return nil
+}
+
+// why returns what ended the instance, or nil.
+func (in *instance) why() error {
+	if in.pool.ctx.Err() != nil {
+		return ErrClosed
+	}
+	return context.Cause(in.ctx)
+}
+
+// gone returns why the instance takes no more commands, or nil. It is called with the pool's lock.
+func (in *instance) gone() error { return cmp.Or(in.retired, in.why()) }
+
+// await waits for the start. That goes on without the caller, so a retry does not pull anew.
+func (in *instance) await(ctx context.Context, progress func(string)) error {
+	select {
+	case <-in.ready:
+		return nil
+	default:
+	}
+	doing := "starting"
+	for pulling := in.pulling; ; pulling = nil {
+		select {
+		case <-in.ready:
+			return nil
+		case <-in.ctx.Done():
+			return in.why()
+		case <-ctx.Done():
+			return fmt.Errorf("the command has not run, as the sandbox was still %s: %w", doing, context.Cause(ctx))
+		case <-pulling:
+			if doing = "pulling " + cmp.Or(in.spec.Image, DefaultImage); progress != nil {
+				progress("The sandbox is " + doing + ".\n")
+			}
+		}
+	}
+}
+
+// retire ends the instance after its last command. It is called with the pool's lock.
+func (in *instance) retire(why error) {
+	if in.retired = cmp.Or(in.retired, why); in.commands == 0 {
+		in.end(in.retired)
+	}
+}
+
+// wake records that a command is about to be sent. The shim resumes by itself.
+func (in *instance) wake() {
+	in.pool.mu.Lock()
+	defer in.pool.mu.Unlock()
+	if in.ran = true; in.suspended {
+		in.suspended = false
+		in.record.setSuspended(false)
+	}
+}
+
+// release undoes acquire.
+func (in *instance) release() {
+	in.pool.mu.Lock()
+	defer in.pool.mu.Unlock()
+	in.commands--
+	in.used = time.Now()
+	in.settle()
+}
+
+// addJobs counts background jobs. They keep an instance from being suspended, not from being removed.
+func (in *instance) addJobs(n int) bool {
+	in.pool.mu.Lock()
+	defer in.pool.mu.Unlock()
+	if in.jobs+n > maxJobs {
+		return false
+	}
+	in.jobs += n
+	in.settle()
+	return true
+}
+
+func (in *instance) settle() {
+	if in.commands > 0 || in.ctx.Err() != nil {
+		return
+	}
+	if in.retired != nil {
+		in.end(in.retired)
+	}
+	in.quiet = time.Now()
+	in.idle.Reset(min(in.spec.SuspendAfter, in.spec.RemoveAfter-time.Since(in.used)))
+	in.pool.announceChange()
+}
+
+// rest suspends or removes an idle instance. The timer may have fired just before a command came.
+func (in *instance) rest() {
+	in.pool.mu.Lock()
+	defer in.pool.mu.Unlock()
+	if in.commands > 0 || in.ctx.Err() != nil {
+		return
+	}
+	left := in.spec.RemoveAfter - time.Since(in.used)
+	if left <= 0 {
+		in.end(fmt.Errorf("the sandbox was removed after %v without a command", in.spec.RemoveAfter))
+		return
+	}
+	if early := in.spec.SuspendAfter - time.Since(in.quiet); early > 0 {
+		left = min(left, early)
+	} else if in.ran && in.jobs == 0 && !in.suspended {
+		in.suspended = true
+		in.record.setSuspended(true)
+		go in.suspend()
+	}
+	in.idle.Reset(left)
+}
+
+func (in *instance) suspend() {
+	if stream, err := in.session.OpenStream(); err == nil {
+		_ = wire.Write(stream, wire.KindSuspend, nil)
+		_ = stream.Close()
+	}
+}
+
+// died ends an instance whose connection is lost.
+func (in *instance) died() {
+	in.end(errors.New("the sandbox died or was removed from outside"))
+}

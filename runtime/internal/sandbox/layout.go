@@ -1,0 +1,212 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+)
+
+// maxMounts bounds a sandbox's mounts, most of which cover protected paths.
+const maxMounts = 1000
+
+var errMoved = hint.With(errors.New("a protected path kept changing while it was mounted"), "try again when the workspace is quiet")
+
+// A layout is the files that a sandbox sees.
+type layout struct {
+	user   engine.User
+	mounts []engine.Mount
+	seen   []sighting // the host paths that mounts rest on, parents first
+	// What a hidden path shows.
+	emptyDir, emptyFile string
+}
+
+// A sighting is a host path as it was before the mounts were made.
+type sighting struct {
+	path string
+	info fs.FileInfo
+	// When it last changed, and its parent. Both are zero for a path that no tool can replace.
+	changed, parentChanged int64
+}
+
+func (in *instance) lay(facts engine.Facts) (*layout, error) {
+	shim, err := in.pool.shim(facts.Arch)
+	if err != nil {
+		return nil, err
+	}
+	folders, own := in.spec.folders(), in.record.dir
+	l := &layout{user: userFor(folders), emptyDir: filepath.Join(own, "empty"), emptyFile: filepath.Join(own, "nothing")}
+	home := filepath.Join(in.pool.options.Dir, "homes", in.spec.key())
+	outputs := filepath.Join(in.pool.options.Dir, "outputs", in.spec.key())
+	err = cmp.Or(os.MkdirAll(home, 0o700), giveTo(l.user, home), makeOpenDir(outputs), makeOpenDir(l.emptyDir), writeOpenFile(l.emptyFile, ""))
+	if err != nil {
+		return nil, err
+	}
+	l.mounts = []engine.Mount{{Host: shim, Path: engine.ShimPath}, {Host: home, Path: homePath, Writable: true}, {Host: outputs, Path: outputsPath}}
+
+	inside := l.user
+	if inside.UID == 0 && facts.Name == engine.Bwrap {
+		inside = engine.User{UID: engine.StandIn, GID: engine.StandIn}
+	}
+	for name, text := range map[string]string{
+		"passwd": fmt.Sprintf("user:x:%d:%d::%s:/bin/sh\nroot:x:0:0::%[3]s:/bin/sh\n", inside.UID, inside.GID, homePath),
+		"group":  fmt.Sprintf("user:x:%d:\nroot:x:0:\n", inside.GID),
+		"hosts":  "127.0.0.1 localhost sandbox\n::1 localhost\n",
+	} {
+		if err := writeOpenFile(filepath.Join(own, name), text); err != nil {
+			return nil, err
+		}
+		l.mounts = append(l.mounts, engine.Mount{Host: filepath.Join(own, name), Path: "/etc/" + name})
+	}
+
+	protected := in.spec.Protected
+	if facts.Name == engine.Bwrap {
+		l.hideInUsr(append([]string{in.pool.options.Dir}, protected.Hidden...))
+	}
+	for _, folder := range folders {
+		if err := l.show(folder, protected); err != nil {
+			return nil, fmt.Errorf("mount %s: %w", folder.Path, err)
+		}
+	}
+	if len(l.mounts) > maxMounts {
+		return nil, hint.With(fmt.Errorf("guarding the protected paths takes %d mounts, over the limit of %d", len(l.mounts), maxMounts),
+			"choose a workspace with fewer repositories in it")
+	}
+	return l, nil
+}
+
+func writeOpenFile(path, text string) error {
+	return cmp.Or(os.WriteFile(path, []byte(text), 0o644), os.Chmod(path, 0o644))
+}
+
+// hideInUsr covers halter's own files where bubblewrap would show them along with the host's programs.
+func (l *layout) hideInUsr(hidden []string) {
+	var covered []string
+	for _, name := range slices.Sorted(slices.Values(hidden)) {
+		name, _ = filepath.EvalSymlinks(name)
+		info, err := os.Stat(name)
+		if err == nil && within(name, "/usr") && !slices.ContainsFunc(covered, func(dir string) bool { return within(name, dir) }) {
+			covered = append(covered, name)
+			l.mounts = append(l.mounts, engine.Mount{Host: l.blank(info), Path: name})
+		}
+	}
+}
+
+func (l *layout) blank(like fs.FileInfo) string {
+	if like.IsDir() {
+		return l.emptyDir
+	}
+	return l.emptyFile
+}
+
+// A cover is how a path in a folder is mounted.
+type cover int
+
+const (
+	pinned cover = iota // as it is: a mount cannot be renamed, so what it holds stays in place
+	frozen
+	blanked
+)
+
+// show mounts a folder, and mounts over its protected paths.
+func (l *layout) show(m Mount, protected files.Protected) error {
+	root, err := filepath.Abs(m.Host)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return err
+	}
+	hidden, readOnly, err := protected.Within(root)
+	if err != nil {
+		return err
+	}
+	info, err := os.Lstat(root)
+	if err != nil {
+		return err
+	}
+	l.seen = append(l.seen, sighting{path: root, info: info})
+
+	// Names are absolute within root from here on.
+	top := path.Join("/", m.Sub)
+	covers := map[string]cover{top: pinned}
+	for how, names := range [...][]string{frozen: readOnly, blanked: hidden} {
+		for _, name := range names {
+			if name = "/" + name; within(top, name) {
+				covers[top] = max(covers[top], cover(how))
+			} else if within(name, top) && (m.Writable || cover(how) == blanked) {
+				covers[name] = cover(how)
+			}
+		}
+	}
+	for _, name := range slices.Collect(maps.Keys(covers)) {
+		for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+			covers[dir] += pinned
+		}
+	}
+	writable := map[string]bool{path.Dir(top): m.Writable}
+	for _, name := range slices.Sorted(maps.Keys(covers)) {
+		host := filepath.Join(root, filepath.FromSlash(name))
+		if name != "/" {
+			if info, err = l.sight(host); err != nil {
+				return err
+			}
+		}
+		if !within(name, top) {
+			continue
+		}
+		if covers[name] == blanked {
+			host = l.blank(info)
+		}
+		writable[name] = writable[path.Dir(name)] && covers[name] == pinned
+		l.mounts = append(l.mounts, engine.Mount{Host: host, Path: path.Join(m.Path, strings.TrimPrefix(name, top)), Writable: writable[name]})
+	}
+	return nil
+}
+
+func (l *layout) sight(path string) (fs.FileInfo, error) {
+	parentChanged, changed := changeTime(filepath.Dir(path)), changeTime(path)
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		return nil, fmt.Errorf("%s is a symbolic link", path)
+	}
+	l.seen = append(l.seen, sighting{path, info, changed, parentChanged})
+	return info, nil
+}
+
+// verify is called after the mounts are made and before any command. Engines follow links, so
+// another sandbox on the same folder could get any host path mounted, by putting a link in a
+// protected path's place for a moment. Moving a path away and back marks both it and its parent.
+func (l *layout) verify() error {
+	if !l.intact() {
+		return errMoved
+	}
+	for _, s := range l.seen {
+		if s.changed != 0 && changeTime(s.path) != s.changed && changeTime(filepath.Dir(s.path)) != s.parentChanged {
+			return errMoved
+		}
+	}
+	return nil
+}
+
+// intact reports whether the mounts still hold. One is lost when the host replaces its path, as an
+// editor does to save a file.
+func (l *layout) intact() bool {
+	return !slices.ContainsFunc(l.seen, func(s sighting) bool {
+		now, err := os.Lstat(s.path)
+		return err != nil || !os.SameFile(now, s.info) || now.Mode().Type() != s.info.Mode().Type()
+	})
+}

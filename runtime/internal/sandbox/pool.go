@@ -1,0 +1,153 @@
+// Package sandbox runs commands away from the harness, on Docker, Podman or bubblewrap.
+//
+// A Pool hands out a Sandbox for each user, workspace and set of grants. Behind that handle a real
+// sandbox, an instance, is started at the first command, suspended and removed when idle, and
+// replaced when it dies. Sandbox.Run runs a program, and Shell.Bash is the Bash tool.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+)
+
+// ErrClosed is the error for a command that was given to a closed Sandbox or Pool, and has not run.
+var ErrClosed = errors.New("the sandbox is closed")
+
+// Options configure a Pool.
+type Options struct {
+	// Shim returns the shim's program for Linux on an architecture.
+	Shim func(goarch string) ([]byte, error)
+	// Dir keeps home folders, saved output and the records of running sandboxes. Processes may share it.
+	Dir string
+	// Cache keeps the shim, where engines can mount it. The default is Dir.
+	Cache string
+	// Max bounds the sandboxes that run at once. The default is 16.
+	Max int
+	Log *slog.Logger
+	// Offline, if it returns true, keeps a missing image from being pulled.
+	Offline func() bool
+	// Scrub removes secrets' values from all that Bash returns, reports or saves.
+	Scrub func(io.Reader) io.Reader
+	// Getenv reads DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP. The default is os.Getenv.
+	Getenv func(string) string
+}
+
+// A Pool holds the sandboxes of one process.
+type Pool struct {
+	options Options
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	work    sync.WaitGroup
+	swept   sync.Once
+	writing sync.Map // the paths of saved output that are open
+
+	// mu also guards the state of every Sandbox and instance. Nothing slow happens under it.
+	mu        sync.Mutex
+	instances map[*instance]bool // those that count against Max
+	changed   chan struct{}      // if not nil, closed when one of them falls idle or ends
+	daemons   map[string]*engine.Daemon
+	shims     map[string]string // paths, by architecture
+}
+
+// NewPool returns a Pool. It does no work and contacts no engine.
+func NewPool(options Options) *Pool {
+	for _, dir := range []*string{&options.Dir, &options.Cache} {
+		if abs, err := filepath.Abs(cmp.Or(*dir, options.Dir)); err == nil {
+			*dir = abs
+		}
+	}
+	options.Max = cmp.Or(options.Max, 16)
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	if options.Getenv == nil {
+		options.Getenv = os.Getenv
+	}
+	if options.Offline == nil {
+		options.Offline = func() bool { return false }
+	}
+	if options.Scrub == nil {
+		options.Scrub = func(r io.Reader) io.Reader { return r }
+	}
+	p := &Pool{options: options, instances: map[*instance]bool{}, daemons: map[string]*engine.Daemon{}, shims: map[string]string{}}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+// Sandbox returns a handle, and does no work. The spec's maps and slices must not change afterwards.
+func (p *Pool) Sandbox(spec Spec) *Sandbox {
+	return &Sandbox{pool: p, spec: spec.withDefaults()}
+}
+
+// Close cuts off all commands, and returns once the sandboxes are removed.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.work.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, d := range p.daemons {
+		d.Close()
+	}
+}
+
+// admit waits until there is room for an instance, ending the one that has been idle longest.
+func (p *Pool) admit(in *instance) error {
+	const patience = 30 * time.Second
+	expired := time.After(patience)
+	for {
+		p.mu.Lock()
+		if len(p.instances) < p.options.Max {
+			p.instances[in] = true
+			p.mu.Unlock()
+			return nil
+		}
+		p.evict()
+		if p.changed == nil {
+			p.changed = make(chan struct{})
+		}
+		changed := p.changed
+		p.mu.Unlock()
+		select {
+		case <-changed:
+		case <-in.ctx.Done():
+			return context.Cause(in.ctx)
+		case <-expired:
+			return hint.With(fmt.Errorf("all %d sandboxes stayed busy for %v", p.options.Max, patience),
+				"try again later, or end one: halter sandbox list, then halter sandbox remove ID")
+		}
+	}
+}
+
+// evict ends the instance that has been idle longest, unless one is ending already.
+func (p *Pool) evict() {
+	var oldest *instance
+	for in := range p.instances {
+		if in.ctx.Err() != nil {
+			return
+		}
+		if in.commands+in.jobs == 0 && (oldest == nil || in.used.Before(oldest.used)) {
+			oldest = in
+		}
+	}
+	if oldest != nil {
+		oldest.end(errors.New("the sandbox was removed to make room for another"))
+	}
+}
+
+func (p *Pool) announceChange() {
+	if p.changed != nil {
+		close(p.changed)
+		p.changed = nil
+	}
+}

@@ -1,0 +1,52 @@
+package sandbox
+
+import "context"
+
+// A Report says what a Spec would run on.
+type Report struct {
+	Engine  string `json:"engine"`
+	Version string `json:"version"`
+	Address string `json:"address"` // the engine's socket, or bubblewrap's program
+	// Image is "" on bubblewrap. Pull is set if the first command would have to pull it.
+	Image   string `json:"image,omitempty"`
+	Pull    bool   `json:"pull,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+	// Unenforced names the limits that the engine cannot enforce: memory, cpus or processes.
+	Unenforced []string `json:"unenforced,omitempty"`
+	// Warnings say in sentences where the sandbox is weaker than it could be.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Probe reports on a Spec. It starts no sandbox and pulls no image.
+func (p *Pool) Probe(ctx context.Context, spec Spec) (Report, error) {
+	spec = spec.withDefaults()
+	if err := spec.check(); err != nil {
+		return Report{}, err
+	}
+	chosen, err := p.choose(ctx, spec)
+	if err != nil {
+		return Report{}, err
+	}
+	facts := chosen.engine.Facts()
+	report := Report{
+		Engine: facts.Name, Version: facts.Version, Address: facts.Address,
+		Image: chosen.image, Pull: chosen.image != "" && chosen.imageID == "", Runtime: spec.Runtime,
+	}
+	for _, limit := range []struct {
+		enforced      bool
+		name, warning string
+	}{
+		{facts.Memory, "memory", "memory is watched, not enforced: a command can pass the limit for a moment"},
+		{facts.CPUs, "cpus", "the limit on CPUs is not enforced"},
+		{facts.Processes, "processes", "processes are watched, not enforced: a command can pass the limit for a moment"},
+	} {
+		if !limit.enforced {
+			report.Unenforced, report.Warnings = append(report.Unenforced, limit.name), append(report.Warnings, limit.warning)
+		}
+	}
+	if userFor(spec.folders()).UID == 0 {
+		report.Warnings = append(report.Warnings,
+			"halter runs as root in a folder of root's, so to the host commands are root without capabilities; give the folder to another user")
+	}
+	return report, nil
+}

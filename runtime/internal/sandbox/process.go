@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// ErrCutOff is in the error for a command whose sandbox ended under it.
+var ErrCutOff = errors.New("the command was cut off")
+
+// killPatience is how long the shim gets to end a cancelled command, before the sandbox is removed.
+const killPatience = 15 * time.Second
+
+// A process is a command that was sent to the shim. Reading it gives its standard output, and
+// io.EOF however it ends. Nothing that the shim says is trusted beyond the command's own result.
+type process struct {
+	in     *instance
+	stream *yamux.Stream
+	frames wire.Reader
+	stderr io.Writer
+	unread []byte
+	disarm func()
+
+	ended bool
+	exit  wire.Exit
+	err   error
+}
+
+// run sends a command, which is killed when ctx ends. The caller must read it to its end.
+func (in *instance) run(ctx context.Context, request wire.Run, stdin []byte, stderr io.Writer) *process {
+	in.wake()
+	p := &process{in: in, stderr: stderr}
+	finished, opened := make(chan struct{}), make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		stuck := time.AfterFunc(killPatience, func() { in.end(errors.New("the sandbox stopped answering")) })
+		defer stuck.Stop()
+		if <-opened; p.stream != nil {
+			_ = p.stream.Close()
+		}
+		<-finished
+	})
+	p.disarm = func() {
+		stop()
+		close(finished)
+	}
+	defer close(opened)
+
+	stream, err := in.session.OpenStream()
+	if err == nil {
+		p.stream, p.frames = stream, wire.Reader{From: stream, Limit: wire.MaxReply}
+		request.Stdin = len(stdin) > 0
+		err = wire.Send(stream, wire.KindRun, request)
+	}
+	if err == nil && request.Stdin {
+		err = wire.Write(stream, wire.KindStdin, stdin)
+	}
+	if err != nil {
+		p.cutOff()
+	}
+	return p
+}
+
+// started waits for the id of a command that was sent with Announce. It is 0 if that has ended.
+func (p *process) started() int {
+	var started wire.Started
+	if kind, payload := p.next(); kind == wire.KindStarted {
+		_ = json.Unmarshal(payload, &started)
+	}
+	return started.PID
+}
+
+func (p *process) Read(into []byte) (int, error) {
+	for len(p.unread) == 0 {
+		switch kind, payload := p.next(); {
+		case p.ended:
+			return 0, io.EOF
+		case kind == wire.KindStdout:
+			p.unread = payload
+		case kind == wire.KindStderr && p.stderr != nil:
+			_, _ = p.stderr.Write(payload)
+		}
+	}
+	n := copy(into, p.unread)
+	p.unread = p.unread[n:]
+	return n, nil
+}
+
+func (p *process) next() (wire.Kind, []byte) {
+	if p.ended {
+		return 0, nil
+	}
+	kind, payload, err := p.frames.Next()
+	switch {
+	case err != nil || kind == wire.KindExit && json.Unmarshal(payload, &p.exit) != nil:
+		p.cutOff()
+	case kind == wire.KindExit && p.exit.Error != "":
+		p.finish(errors.New(printable.Text(p.exit.Error)))
+	case kind == wire.KindExit:
+		p.finish(nil)
+	}
+	return kind, payload
+}
+
+func (p *process) cutOff() {
+	p.in.died()
+	p.finish(hint.With(fmt.Errorf("%w: %v", ErrCutOff, p.in.why()), //nolint:errorlint // ErrClosed would say that it has not run.
+		"it may have done part of its work, and was not run again; the next command gets a new sandbox on the same files"))
+}
+
+func (p *process) finish(err error) {
+	p.ended, p.err = true, err
+	p.disarm()
+	if p.stream != nil {
+		go p.stream.Close() // waits for the connection
+	}
+}

@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A Sandbox is a handle on whichever instance serves a Spec now. It is safe for concurrent use.
+type Sandbox struct {
+	pool *Pool
+	spec Spec
+
+	current *instance
+	closed  bool
+	// Notes go to each running call of Bash, or wait for the next.
+	listeners []*notes
+	unheard   notes
+}
+
+// Close lets the commands in flight finish, and then removes the sandbox with its background jobs.
+// It does not wait for that.
+func (s *Sandbox) Close() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	s.closed = true
+	if s.current != nil {
+		s.current.retire(errors.New("the sandbox was closed"))
+	}
+}
+
+// Outputs returns the folder that keeps long output and that of background jobs, which it makes,
+// and the path that results name it by. Commands can read it there too.
+func (s *Sandbox) Outputs() (hostDir, path string) {
+	hostDir = filepath.Join(s.pool.options.Dir, "outputs", s.spec.key())
+	_ = makeOpenDir(hostDir) // a start or a write reports it
+	return hostDir, outputsPath
+}
+
+// makeOpenDir makes a folder that the sandbox's user can read, whoever that is, in a private one.
+func makeOpenDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o755)
+}
+
+// Note adds a line, such as a denied host and its cure, to the result of each call of Bash or Run
+// that is in flight, or else to the next. A repeated line counts once, and a result has at most ten.
+func (s *Sandbox) Note(text string) {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if len(s.listeners) == 0 {
+		s.unheard.add(text)
+	}
+	for _, listener := range s.listeners {
+		listener.add(text)
+	}
+}
+
+type notes []string
+
+func (n *notes) add(text string) {
+	if len(*n) < 10 && !slices.Contains(*n, text) {
+		*n = append(*n, text)
+	}
+}
+
+// listen collects notes until the function that it returns is called.
+func (s *Sandbox) listen() func() []string {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	heard := new(s.unheard)
+	s.unheard, s.listeners = nil, append(s.listeners, heard)
+	return func() []string {
+		s.pool.mu.Lock()
+		defer s.pool.mu.Unlock()
+		s.listeners = slices.DeleteFunc(s.listeners, func(n *notes) bool { return n == heard })
+		return *heard
+	}
+}
+
+// acquire returns a running instance, which stays until release. It tells progress of a slow start.
+func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance, error) {
+	for {
+		in, err := s.claim(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := in.await(ctx, progress); err != nil {
+			in.release()
+			return nil, err
+		}
+		if in.layout.intact() {
+			return in, nil
+		}
+		s.pool.mu.Lock()
+		in.retire(errors.New("a mounted or protected path was replaced on the host"))
+		s.pool.mu.Unlock()
+		in.release()
+	}
+}
+
+func (s *Sandbox) claim(ctx context.Context) (*instance, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.closed || s.pool.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	if old := s.current; old == nil || old.gone() != nil {
+		if old != nil && old.ran {
+			s.unheard.add("This is a new sandbox: " + old.gone().Error() + ". Earlier processes and /tmp are gone; other files are kept.")
+		}
+		s.current = newInstance(s)
+	}
+	s.current.commands++
+	s.current.used = time.Now()
+	return s.current, nil
+}

@@ -1,0 +1,207 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/testenv"
+)
+
+// A target is one of the engines that the suite runs on.
+type target struct{ name, engine, runtime string }
+
+var (
+	onDocker = target{"docker", "docker", ""}
+	onPodman = target{"podman", "podman", ""}
+	onBwrap  = target{"bwrap", "bwrap", ""}
+	onGvisor = target{"gvisor", "docker", "runsc"}
+	targets  = []target{onDocker, onPodman, onBwrap, onGvisor}
+)
+
+// A rig is a pool on one engine, with a spec for a workspace of its own.
+type rig struct {
+	testing.TB
+	target
+	env     map[string]string // names both sockets, so that no test tries the machine's own
+	options Options
+	spec    Spec
+	shell   Shell
+
+	thePool    *Pool
+	theSandbox *Sandbox
+}
+
+func newRig(t testing.TB, on target) *rig {
+	t.Helper()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	testenv.Must(t, err)
+	none := "unix://" + filepath.Join(dir, "none.sock")
+	r := &rig{TB: t, target: on, env: map[string]string{"DOCKER_HOST": none, "CONTAINER_HOST": none}}
+	r.options = Options{
+		Shim: testenv.Shim(t), Dir: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache"),
+		Getenv: func(name string) string { return r.env[name] }, Offline: func() bool { return true },
+	}
+	r.spec = Spec{Owner: "ada/default", Engine: on.engine, Runtime: on.runtime, Workspace: filepath.Join(dir, "work")}
+	testenv.Must(t, os.Mkdir(r.spec.Workspace, 0o755))
+	switch on.engine {
+	case "docker":
+		r.env["DOCKER_HOST"], r.spec.Image = testenv.Docker(t), testenv.Image
+	case "podman":
+		r.env["CONTAINER_HOST"], r.spec.Image = testenv.Podman(t), testenv.Image
+	case "bwrap":
+		r.env["HALTER_BWRAP"] = testenv.Bwrap(t)
+	}
+	if on.runtime != "" {
+		testenv.Program(t, on.runtime)
+	}
+	return r
+}
+
+// everywhere runs a test on each engine.
+func everywhere(t *testing.T, test func(t *testing.T, r *rig)) { onEach(t, targets, test) }
+
+func onEach(t *testing.T, some []target, test func(t *testing.T, r *rig)) {
+	t.Parallel()
+	for _, on := range some {
+		t.Run(on.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newRig(t, on))
+		})
+	}
+}
+
+func (r *rig) pool() *Pool {
+	if r.thePool == nil {
+		r.thePool = NewPool(r.options)
+		r.Cleanup(r.thePool.Close)
+	}
+	return r.thePool
+}
+
+func (r *rig) sandbox() *Sandbox {
+	if r.theSandbox == nil {
+		r.theSandbox = r.pool().Sandbox(r.spec)
+	}
+	return r.theSandbox
+}
+
+func arguments(command string, more ...any) json.RawMessage {
+	fields := map[string]any{"command": command}
+	for i := 0; i < len(more); i += 2 {
+		fields[more[i].(string)] = more[i+1]
+	}
+	data, _ := json.Marshal(fields)
+	return data
+}
+
+func (r *rig) try(ctx context.Context, command string, more ...any) (Result, error) {
+	return r.shell.Bash(ctx, r.sandbox(), arguments(command, more...), nil)
+}
+
+func (r *rig) bash(command string, more ...any) Result {
+	r.Helper()
+	result, err := r.try(r.Context(), command, more...)
+	if err != nil {
+		r.Fatalf("%s: %s", command, hint.Text(err))
+	}
+	return result
+}
+
+// ok returns the text of a command that must succeed.
+func (r *rig) ok(command string, more ...any) string {
+	r.Helper()
+	result := r.bash(command, more...)
+	if result.Failed {
+		r.Fatalf("%s failed:\n%s", command, result.Text)
+	}
+	return result.Text
+}
+
+func (r *rig) prints(command, want string) {
+	r.Helper()
+	if got := r.ok(command); got != want {
+		r.Errorf("%s printed %q, want %q", command, got, want)
+	}
+}
+
+// fails checks that a command fails, and says each of the words.
+func (r *rig) fails(command string, words ...string) {
+	r.Helper()
+	result := r.bash(command)
+	if !result.Failed {
+		r.Errorf("%s succeeded:\n%s", command, result.Text)
+	}
+	contains(r, result.Text, words...)
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.spec.Workspace, name) }
+
+func (r *rig) write(name, text string) {
+	r.Helper()
+	testenv.Must(r, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	testenv.Must(r, os.WriteFile(r.path(name), []byte(text), 0o644))
+}
+
+// read returns "" for a file that does not exist.
+func (r *rig) read(name string) string {
+	data, _ := os.ReadFile(r.path(name))
+	return string(data)
+}
+
+func (r *rig) list() []Info {
+	r.Helper()
+	all, err := r.pool().List(r.Context())
+	testenv.Must(r, err)
+	return all
+}
+
+func contains(t testing.TB, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			t.Errorf("%q is not in:\n%.2000s", word, text)
+		}
+	}
+}
+
+func refused(t testing.TB, err error, words ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error, want one with %q", words)
+	}
+	contains(t, hint.Text(err), words...)
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func TestFirstCommand(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.write("in.txt", "from the host")
+		if r.sandbox(); len(r.list()) != 0 {
+			t.Error("a sandbox was started before any command")
+		}
+		r.prints("pwd; cat in.txt; echo from the shell > out.txt", "/workspace\nfrom the host")
+		if got := r.read("out.txt"); got != "from the shell\n" {
+			t.Errorf("the host reads %q", got)
+		}
+		if all := r.list(); len(all) != 1 || all[0].Engine != r.engine || all[0].State != Running || all[0].Owner != r.spec.Owner {
+			t.Errorf("List gives %+v", all)
+		}
+		if r.pool().Close(); len(r.list()) != 0 {
+			t.Errorf("Close left %+v", r.list())
+		}
+	})
+}

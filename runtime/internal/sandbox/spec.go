@@ -1,0 +1,155 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+)
+
+// DefaultImage has git, curl, gcc, make, Python and Node.js.
+const DefaultImage = "docker.io/library/node:24-bookworm"
+
+// Folders of a sandbox.
+const (
+	workspacePath = "/workspace"
+	homePath      = "/home/user"
+	outputsPath   = "/outputs"
+)
+
+// A Spec says what a sandbox runs on and what it may reach. Zero values take the defaults.
+type Spec struct {
+	// Owner is the user and the profile or plugin. With Workspace it names the home folder and the
+	// saved output, which outlive the sandbox.
+	Owner string
+	// Engine is auto, docker, podman or bwrap. With an Image or a Runtime, auto does not take bwrap.
+	Engine, Image, Runtime string
+	// ImageID is what LoadImage returned for Image. It is used if the engine has it.
+	ImageID string
+
+	// Workspace is the host folder shown at /workspace, or "" for none.
+	Workspace string
+	ReadOnly  bool // applies to Workspace
+	Mounts    []Mount
+	Protected files.Protected
+
+	Env map[string]string
+
+	Memory    int64   // 2 GiB
+	CPUs      float64 // 2
+	Processes int     // 1024, counting threads
+
+	SuspendAfter time.Duration // 30 seconds
+	RemoveAfter  time.Duration // an hour
+
+	// Proxy serves one connection from the sandbox as an HTTP proxy. With nil there is no way out.
+	Proxy func(ctx context.Context, conn net.Conn)
+	// CACert is a certificate, as PEM, that programs trust beside those of the image.
+	CACert []byte
+}
+
+// A Mount shows a host folder at Path.
+type Mount struct {
+	Host, Path string
+	Writable   bool
+	// Sub, if set, is the part of Host to show in its place, with slashes. Unlike Host it may have been
+	// made by a tool, so it is not reached through a link, and it keeps Host's protected paths.
+	Sub string
+}
+
+func (s Spec) withDefaults() Spec {
+	s.Engine = cmp.Or(s.Engine, engine.Auto)
+	s.Memory = cmp.Or(s.Memory, 2<<30)
+	s.CPUs = cmp.Or(s.CPUs, 2)
+	s.Processes = cmp.Or(s.Processes, 1024)
+	s.SuspendAfter = cmp.Or(s.SuspendAfter, 30*time.Second)
+	s.RemoveAfter = cmp.Or(s.RemoveAfter, time.Hour)
+	return s
+}
+
+// key names the folders that outlive the sandbox.
+func (s Spec) key() string { return shortHash(fmt.Sprintf("%q %q", s.Owner, s.Workspace)) }
+
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// folders returns the workspace and the mounts, parents first.
+func (s Spec) folders() []Mount {
+	all := slices.Clone(s.Mounts)
+	if s.Workspace != "" {
+		all = append(all, Mount{Host: s.Workspace, Path: workspacePath, Writable: !s.ReadOnly})
+	}
+	slices.SortStableFunc(all, func(a, b Mount) int { return cmp.Compare(a.Path, b.Path) })
+	return all
+}
+
+// startDir is where a command starts unless it says otherwise.
+func (s Spec) startDir() string {
+	if s.Workspace != "" || slices.ContainsFunc(s.Mounts, func(m Mount) bool { return within(m.Path, workspacePath) }) {
+		return workspacePath
+	}
+	return homePath
+}
+
+// reserved are the folders that no mount may be in or around.
+var reserved = []string{"/proc", "/sys", "/dev", "/etc", "/tmp", "/.halter", homePath, outputsPath}
+
+func (s Spec) check() error {
+	if s.Memory < 0 || s.CPUs < 0 || s.Processes < 0 || s.SuspendAfter < 0 || s.RemoveAfter < 0 {
+		return hint.With(fmt.Errorf("a limit of the sandbox is negative"), "correct the profile in halter.yaml")
+	}
+	for name, value := range s.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
+			return fmt.Errorf("%q cannot be a variable of a sandbox", name)
+		}
+	}
+	folders := s.folders()
+	for i, m := range folders {
+		switch {
+		case !path.IsAbs(m.Path) || path.Clean(m.Path) != m.Path || strings.ContainsRune(m.Path, 0):
+			return fmt.Errorf("%q is not a clean, absolute path to mount a folder at", m.Path)
+		case slices.ContainsFunc(reserved, func(own string) bool { return within(m.Path, own) || within(own, m.Path) }):
+			return hint.With(fmt.Errorf("no folder can be mounted at %q, which the sandbox needs", m.Path), "grant it at another path, such as /data")
+		case i > 0 && folders[i-1].Path == m.Path:
+			return fmt.Errorf("two folders are to be mounted at %q", m.Path)
+		case m.Host == "" || m.Sub != "" && (!filepath.IsLocal(m.Sub) || path.Clean(m.Sub) != m.Sub):
+			return fmt.Errorf("the mount at %q names no folder of the host", m.Path)
+		}
+	}
+	return nil
+}
+
+// environment returns the variables that go over the image's.
+func (s Spec) environment() (entries []string) {
+	env := map[string]string{
+		"HOME": homePath, "USER": "user", "TERM": "dumb", "GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true",
+		// Images point these at folders that are read-only here.
+		"GOPATH": homePath + "/go", "CARGO_HOME": homePath + "/.cargo", "NPM_CONFIG_PREFIX": homePath + "/.local",
+		// An engine in a virtual machine may show the workspace as another user's.
+		"GIT_CONFIG_PARAMETERS": "'safe.directory=*'",
+	}
+	maps.Copy(env, s.Env)
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		entries = append(entries, name+"="+env[name])
+	}
+	return entries
+}
+
+// within reports whether name is dir or lies in it. Both are clean and use slashes.
+func within(name, dir string) bool {
+	return name == dir || dir == "/" || strings.HasPrefix(name, dir+"/")
+}

@@ -1,0 +1,169 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/halter/halter/internal/atomicfile"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+const startTimeout = time.Minute
+
+func (in *instance) start() (err error) {
+	if err := in.spec.check(); err != nil {
+		return err
+	}
+	chosen, err := in.pool.choose(in.ctx, in.spec)
+	if err != nil {
+		return err
+	}
+	if chosen.image != "" && chosen.imageID == "" {
+		close(in.pulling)
+		if err := in.pool.pull(in.ctx, &chosen); err != nil {
+			return err
+		}
+	}
+	if err := in.pool.admit(in); err != nil {
+		return err
+	}
+	facts := chosen.engine.Facts()
+	if in.record, err = in.pool.newRecord(in, facts, chosen.image); err != nil {
+		return fmt.Errorf("record the sandbox: %w", err)
+	}
+	for range 3 {
+		if err = in.launch(chosen); !errors.Is(err, errMoved) {
+			break
+		}
+		if err := in.disconnect(); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		cure := "run `halter doctor`"
+		if facts.Name == engine.Bwrap {
+			cure = "bubblewrap needs user namespaces, which a container or AppArmor may forbid: allow them, or start Docker or Podman"
+		}
+		return hint.With(fmt.Errorf("start a sandbox on %s: %w", facts.Name, err), "%s", cmp.Or(hint.Of(err), cure))
+	}
+	return nil
+}
+
+func (in *instance) launch(chosen choice) (err error) {
+	plan, setup, err := in.plan(chosen)
+	if err != nil {
+		return hint.With(err, "%s", cmp.Or(hint.Of(err), "check the workspace and the granted folders"))
+	}
+	ctx, cancel := context.WithTimeoutCause(in.ctx, startTimeout, fmt.Errorf("it did not start in %v", startTimeout))
+	defer cancel()
+	if in.conn, err = chosen.engine.Start(ctx, plan); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if in.session, err = wire.Harness(in.conn); err != nil {
+		return err
+	}
+	session := in.session
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	if err := in.setUp(setup); err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		if _ = in.disconnect(); in.conn.Complaint() != "" {
+			return errors.New(in.conn.Complaint())
+		}
+		return err
+	}
+	return in.layout.verify()
+}
+
+// plan says what the engine is to start, and what the shim is to do that the engine cannot.
+func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err error) {
+	spec, facts := in.spec, chosen.engine.Facts()
+	if in.layout, err = in.lay(facts); err != nil {
+		return plan, setup, err
+	}
+	plan = engine.Plan{
+		ID: in.id, Pool: in.pool.label(), Image: chosen.imageID, Runtime: spec.Runtime, User: in.layout.user,
+		Mounts:    in.layout.mounts,
+		Temporary: []engine.Temporary{{Path: "/tmp", Size: spec.Memory / 2}, {Path: wire.Scratch, Size: 8 << 20}},
+		Memory:    spec.Memory, CPUs: spec.CPUs, Processes: spec.Processes + wire.ShimThreads,
+	}
+	setup = wire.Setup{
+		Env: spec.environment(), Path: []string{homePath + "/.local/bin", homePath + "/go/bin"},
+		Proxy: spec.Proxy != nil, CACert: spec.CACert,
+	}
+	// A runtime with a kernel of its own dies whole at the engine's limits, so the shim acts first.
+	own := spec.Runtime != "" && spec.Runtime != "runc" && spec.Runtime != "crun"
+	if own {
+		plan.Memory, plan.Processes = plan.Memory+512<<20, 4*plan.Processes+1024
+	}
+	if own || !facts.Memory {
+		setup.Memory = spec.Memory
+	}
+	if own || !facts.Processes {
+		setup.Processes = spec.Processes
+	}
+	return plan, setup, nil
+}
+
+func (in *instance) setUp(setup wire.Setup) error {
+	stream, err := in.session.OpenStream()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := wire.Send(stream, wire.KindSetup, setup); err != nil {
+		return err
+	}
+	_, payload, err := (&wire.Reader{From: stream, Limit: wire.MaxReply}).Next()
+	if errors.Is(err, io.EOF) {
+		return errors.New("it ended at once")
+	} else if err != nil {
+		return err
+	}
+	var ready wire.Ready
+	if err := json.Unmarshal(payload, &ready); err != nil {
+		return err
+	}
+	if ready.Version != wire.Version {
+		return hint.With(fmt.Errorf("the shim speaks version %d, not %d", ready.Version, wire.Version), "build the shim and halter together")
+	}
+	if ready.Error != "" {
+		return errors.New(ready.Error)
+	}
+	return nil
+}
+
+// shim returns the path of the shim's program.
+func (p *Pool) shim(goarch string) (string, error) {
+	p.mu.Lock()
+	path := p.shims[goarch]
+	p.mu.Unlock()
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if p.options.Shim == nil {
+		return "", hint.With(errors.New("this program was built without the sandbox's shim"), "build halter with `make build`")
+	}
+	program, err := p.options.Shim(goarch)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(p.options.Cache, "shim-"+shortHash(string(program)))
+	if info, err := os.Stat(path); err != nil || info.Size() != int64(len(program)) || info.Mode().Perm() != 0o755 {
+		if err := cmp.Or(os.MkdirAll(p.options.Cache, 0o700), atomicfile.Write(path, program, 0o755), os.Chmod(path, 0o755)); err != nil {
+			return "", err
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shims[goarch] = path
+	return path, nil
+}

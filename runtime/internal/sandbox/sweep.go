@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+)
+
+// abandonedAfter is far longer than a start may take.
+const abandonedAfter = 10 * time.Minute
+
+// List returns the sandboxes of every process that shares the pool's folder, oldest first. It
+// contacts no engine. With an error it still returns those that it could read.
+func (p *Pool) List(context.Context) (all []Info, err error) {
+	entries, err := os.ReadDir(p.recordDir(""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		if info, readErr := p.readRecord(entry.Name()); readErr == nil {
+			all = append(all, info)
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	slices.SortFunc(all, func(a, b Info) int { return a.Started.Compare(b.Started) })
+	return all, err
+}
+
+// Remove ends a sandbox that List returns, and cuts off its commands. Its home folder stays.
+func (p *Pool) Remove(ctx context.Context, id string) error {
+	all, err := p.List(ctx)
+	i := slices.IndexFunc(all, func(info Info) bool { return info.ID == id })
+	if i < 0 {
+		return errors.Join(hint.With(fmt.Errorf("there is no sandbox %q", id), "halter sandbox list"), err)
+	}
+	if err := p.remove(ctx, all[i]); err != nil {
+		return fmt.Errorf("remove the sandbox %s: %w", id, err)
+	}
+	return nil
+}
+
+func (p *Pool) remove(ctx context.Context, info Info) error {
+	dir := p.recordDir(info.ID)
+	if info.Engine == engine.Docker || info.Engine == engine.Podman {
+		d, err := p.daemon(ctx, info.Address)
+		if err == nil {
+			err = d.Remove(ctx, info.ID)
+		}
+		// An orphan has exited, and the engine removes such a container by itself when it is back.
+		if err != nil && (d != nil || info.State != Orphaned || ctx.Err() != nil) {
+			return err
+		}
+	} else if bell, err := os.OpenFile(filepath.Join(dir, bellFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+		_, _ = bell.Write([]byte{0})
+		bell.Close()
+	}
+	// A living harness deletes the record once the sandbox is gone.
+	ctx, cancel := context.WithTimeoutCause(ctx, 20*time.Second, fmt.Errorf("its harness, process %d, does not answer", info.PID))
+	defer cancel()
+	for {
+		switch info, err := p.readRecord(info.ID); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case info.State == Orphaned:
+			return os.RemoveAll(dir)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// Sweep removes what dead harnesses left, and returns how many sandboxes that was.
+func (p *Pool) Sweep(ctx context.Context) (removed int, err error) {
+	all, err := p.List(ctx)
+	for _, info := range all {
+		if info.State == Orphaned {
+			if removeErr := p.remove(ctx, info); removeErr != nil {
+				err = errors.Join(err, removeErr)
+			} else {
+				removed++
+			}
+		}
+	}
+	drafts, _ := os.ReadDir(p.recordDir(""))
+	for _, entry := range drafts {
+		_, readErr := p.readRecord(entry.Name())
+		if info, err := entry.Info(); err == nil && errors.Is(readErr, fs.ErrNotExist) && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.RemoveAll(p.recordDir(entry.Name()))
+		}
+	}
+	p.mu.Lock()
+	daemons := slices.Collect(maps.Values(p.daemons))
+	p.mu.Unlock()
+	for _, d := range daemons {
+		n, sweepErr := p.sweepEngine(ctx, d)
+		removed, err = removed+n, errors.Join(err, sweepErr)
+	}
+	return removed, err
+}
+
+// sweepEngine removes containers without a record: this pool's, and any that was never started.
+func (p *Pool) sweepEngine(ctx context.Context, d *engine.Daemon) (removed int, err error) {
+	containers, err := d.Containers(ctx)
+	for _, c := range containers {
+		_, statErr := os.Stat(p.recordDir(c.ID))
+		if c.Running || statErr == nil || c.Pool != p.label() && time.Since(c.Created) < abandonedAfter {
+			continue
+		}
+		if err := d.Remove(ctx, c.ID); err != nil {
+			return removed, err
+		}
+		removed++
+	}
+	return removed, err
+}
+
+// sweepOnce sweeps in the background, after the pool's first start.
+func (p *Pool) sweepOnce() {
+	p.swept.Do(func() {
+		p.work.Go(func() {
+			if _, err := p.Sweep(p.ctx); err != nil && p.ctx.Err() == nil {
+				p.options.Log.Warn("leftover sandboxes could not be removed", "error", err)
+			}
+		})
+	})
+}
