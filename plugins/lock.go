@@ -14,6 +14,10 @@ const lockFormat = 1
 type Lock struct {
 	Format  int               `json:"format"`
 	Plugins map[string]Locked `json:"plugins"`
+	// Bundle is the number of the last bundle that was imported. An older one is refused.
+	Bundle int64 `json:"bundle,omitempty"`
+	// Images maps each container image that came in a bundle to its id in the engine.
+	Images map[string]string `json:"images,omitempty"`
 }
 
 // Locked pins one plugin.
@@ -26,6 +30,8 @@ type Locked struct {
 	// Metadata is the digest of the [Package]. For a module that came without one, it is that of
 	// the Package made at install.
 	Metadata string `json:"metadata"`
+	// Signers are the trusted keys, by fingerprint, and identities that had signed it at install.
+	Signers []string `json:"signers,omitempty"`
 }
 
 // ParseLock reads and checks the lock file called name. An empty file locks nothing.

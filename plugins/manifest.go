@@ -66,10 +66,11 @@ func ReadManifest(path string) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseManifest(path, data)
+	return ParseManifest(path, data)
 }
 
-func parseManifest(name string, data []byte) (*Manifest, error) {
+// ParseManifest reads and checks a manifest, which errors call name.
+func ParseManifest(name string, data []byte) (*Manifest, error) {
 	var m Manifest
 	if err := yamlfile.Decode(name, data, manifestFormat, &m, m.check); err != nil {
 		return nil, err

@@ -22,6 +22,10 @@ type Package struct {
 	Manifest Manifest `json:"manifest"`
 	// Tools is the whole listing: the module's own tools, and then the manifest's.
 	Tools []Tool `json:"tools"`
+	// Prompts, Resources and ResourceTemplates are the module's other listings, in MCP's terms.
+	Prompts           []json.RawMessage `json:"prompts,omitempty"`
+	Resources         []json.RawMessage `json:"resources,omitempty"`
+	ResourceTemplates []json.RawMessage `json:"resourceTemplates,omitempty"`
 	// Skills maps paths such as "review/SKILL.md" to their content.
 	Skills map[string][]byte `json:"skills,omitempty"`
 }

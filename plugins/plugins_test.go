@@ -35,7 +35,7 @@ tools:
 
 func manifest(t *testing.T, text string) *Manifest {
 	t.Helper()
-	m, err := parseManifest(ManifestFile, []byte(text))
+	m, err := ParseManifest(ManifestFile, []byte(text))
 	testenv.Must(t, err)
 	return m
 }
@@ -65,7 +65,7 @@ func TestManifestErrors(t *testing.T) {
 		"name: a\ntools: [{name: t, input: {properties: {x: {}}}, shell: [sh, -c, 'echo {x}']}]": "{x} must be a whole element",
 		"name: a\ntools: [{name: t, input: {properties: {x: {}}}, wasi: ['{y}']}]":               `wasi[0]: "y" is not a property`,
 	} {
-		_, err := parseManifest(ManifestFile, []byte(text))
+		_, err := ParseManifest(ManifestFile, []byte(text))
 		wantError(t, err, want)
 	}
 }
@@ -85,7 +85,7 @@ func TestAPackageCannotAskForWhatOnlyAPersonGrants(t *testing.T) {
 		`{hosts: [a.org], secrets: [{name: T, use: U, hosts: [a.org]}]}`:  "only a person can choose",
 		`{hosts: [a.org], secrets: [{name: T, hosts: [api.github.com]}]}`: "not among the hosts",
 	} {
-		_, err := parseManifest(ManifestFile, []byte("name: a\nsettings: {inside: {type: url, default: 'http://10.0.0.1'}}\ncapabilities: "+asked))
+		_, err := ParseManifest(ManifestFile, []byte("name: a\nsettings: {inside: {type: url, default: 'http://10.0.0.1'}}\ncapabilities: "+asked))
 		wantError(t, err, want)
 	}
 	_, err := ParsePackage([]byte(`{"format":1,"manifest":{"name":"a","capabilities":{"hosts":["10.0.0.1"]}}}`))
@@ -196,7 +196,7 @@ func TestStoredFormatsComeBackWholeAndRefuseNewerOnes(t *testing.T) {
 func FuzzManifest(f *testing.F) {
 	f.Add(full)
 	f.Fuzz(func(t *testing.T, text string) {
-		m, err := parseManifest(ManifestFile, []byte(text))
+		m, err := ParseManifest(ManifestFile, []byte(text))
 		if err != nil {
 			return
 		}

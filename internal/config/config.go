@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"path"
 	"slices"
 
 	"github.com/halter/halter/internal/hint"
@@ -23,6 +22,16 @@ type Config struct {
 	Secrets         map[string]Secret  `json:"secrets,omitempty"`
 	Sandboxes       map[string]Sandbox `json:"sandboxes,omitempty"`
 	PrivateNetworks []string           `json:"private_networks,omitempty"`
+	Policy          Policy             `json:"policy,omitempty"`
+	Trust           []Trust            `json:"trust,omitempty"`
+	// Revoked holds digests of packages and fingerprints of keys.
+	Revoked []string `json:"revoked,omitempty"`
+	// Mirrors maps a registry or a repository prefix to the one that is read in its place.
+	Mirrors map[string]string `json:"mirrors,omitempty"`
+	// CAFiles hold authorities to trust beside the machine's, for registries and granted hosts.
+	CAFiles []string `json:"ca_files,omitempty"`
+	// Offline forbids every contact with a registry.
+	Offline bool `json:"offline,omitempty"`
 }
 
 // A Plugin is one installed package, with what it was granted.
@@ -63,6 +72,9 @@ func (c *Config) check() error {
 		checkEach("plugins", c.Plugins, Plugin.check),
 		checkEach("secrets", c.Secrets, Secret.check),
 		checkEach("sandboxes", c.Sandboxes, Sandbox.check),
+		checkList("policy", c.Policy, Rule.check),
+		checkList("trust", c.Trust, Trust.Check),
+		checkList("revoked", c.Revoked, CheckDigest),
 	)
 }
 
@@ -70,6 +82,15 @@ func checkEach[T any](key string, entries map[string]T, check func(T, string) er
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		if err := check(entries[name], name); err != nil {
 			return yamlfile.At(err, "%s.%s", key, name)
+		}
+	}
+	return nil
+}
+
+func checkList[T any](key string, entries []T, check func(T) error) error {
+	for i, entry := range entries {
+		if err := check(entry); err != nil {
+			return yamlfile.At(err, "%s[%d]", key, i)
 		}
 	}
 	return nil
@@ -98,20 +119,13 @@ func (p Plugin) check(name string) error {
 	if p.Prefix != nil && *p.Prefix != "" && plugins.CheckName(*p.Prefix) != nil {
 		return yamlfile.At(fmt.Errorf("%q is not a prefix of letters, digits, - and _", *p.Prefix), "prefix")
 	}
-	for i, pattern := range p.Hide {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return yamlfile.At(fmt.Errorf("%q is not a pattern such as delete_*", pattern), "hide[%d]", i)
-		}
-	}
-	return cmp.Or(yamlfile.At(p.Grants.Check(), "grants"), yamlfile.At(p.Limits.Check(), "limits"))
+	hide := checkList("hide", p.Hide, func(pattern string) error { return checkPattern(pattern, "delete_*") })
+	return cmp.Or(hide, yamlfile.At(p.Grants.Check(), "grants"), yamlfile.At(p.Limits.Check(), "limits"))
 }
 
 // Hides reports whether the plugin's tool of that name is hidden.
 func (p Plugin) Hides(tool string) bool {
-	return slices.ContainsFunc(p.Hide, func(pattern string) bool {
-		matched, _ := path.Match(pattern, tool)
-		return matched
-	})
+	return slices.ContainsFunc(p.Hide, func(pattern string) bool { return matches(pattern, tool) })
 }
 
 func (s Secret) check(name string) error {

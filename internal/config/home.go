@@ -3,13 +3,17 @@ package config
 
 import (
 	"cmp"
+	"crypto/x509"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/textfile"
 )
 
 // A Home says where halter keeps things. All paths are absolute.
@@ -18,6 +22,8 @@ type Home struct {
 	Own    string // the user's config folder, which --config does not move
 	Data   string // the database, the package store and private workspaces
 	Cache  string // what can be made again
+	// Managed is the administrator's managed.yaml. No flag or variable moves it.
+	Managed string
 }
 
 // Locate returns the home in dir, else in $HALTER_HOME, else in the platform's folders. A file
@@ -28,7 +34,7 @@ func Locate(dir, file string) (Home, error) {
 	if err != nil {
 		return Home{}, hint.With(fmt.Errorf("cannot find a folder for halter's files: %w", err), "set HALTER_HOME")
 	}
-	home.Config = filepath.Join(home.Own, "halter.yaml")
+	home.Config, home.Managed = filepath.Join(home.Own, "halter.yaml"), managedPath()
 	if file != "" {
 		if home.Config, err = Absolute(file, ""); err != nil {
 			return Home{}, err
@@ -89,9 +95,65 @@ func (h Home) Database() string { return filepath.Join(h.Data, "halter.db") }
 // MasterKey returns the path of the key that encrypts stored secrets.
 func (h Home) MasterKey() string { return filepath.Join(h.Own, "master.key") }
 
-// Private returns the paths that no tool may see.
-func (h Home) Private() []string {
-	return []string{h.Own, h.Data, h.Cache, h.Config, h.Lock(), h.journal()}
+// Private returns the paths that no tool may see: the home, and each file that c relies on.
+func (h Home) Private(c *Config) []string {
+	named := slices.Clone(c.CAFiles)
+	for _, trust := range c.Trust {
+		named = append(named, trust.Key, trust.Root)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
+		secret := c.Secrets[name]
+		named = append(named, secret.File)
+		if len(secret.Command) > 0 && filepath.Base(secret.Command[0]) != secret.Command[0] {
+			named = append(named, secret.Command[0])
+		}
+	}
+	private := []string{h.Own, h.Data, h.Cache, h.Config, h.Lock(), h.journal()}
+	for _, name := range named {
+		if path, err := h.Resolve(name); name != "" && err == nil {
+			private = append(private, path)
+		}
+	}
+	return private
+}
+
+// Authorities returns the machine's certificate authorities and those of c, or nil if c adds none.
+func (h Home) Authorities(c *Config) (*x509.CertPool, error) {
+	const largest = 4 << 20
+	if len(c.CAFiles) == 0 {
+		return nil, nil
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	for _, name := range c.CAFiles {
+		text, err := h.ReadText(name, largest)
+		if err == nil && !pool.AppendCertsFromPEM(text) {
+			err = fmt.Errorf("%s holds no certificate in PEM", name)
+		}
+		if err != nil {
+			return nil, hint.With(err, "mend ca_files in %s", h.Config)
+		}
+	}
+	return pool, nil
+}
+
+// ReadText reads a text file that halter.yaml names, as UTF-8 with LF line ends.
+func (h Home) ReadText(name string, limit int64) ([]byte, error) {
+	path, err := h.Resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := textfile.ReadAtMost(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return []byte(text), nil
 }
 
 // journal holds a change to config and lock from when it is decided until both files have it.

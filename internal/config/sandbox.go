@@ -3,9 +3,12 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/internal/yamlfile"
 	"github.com/halter/halter/plugins"
 )
@@ -66,4 +69,17 @@ func oneOf(key, value string, choices ...string) error {
 		return nil
 	}
 	return yamlfile.At(fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", ")), "%s", key)
+}
+
+// Profile returns the sandbox profile of that name. The default one exists without an entry.
+func (c *Config) Profile(name string) (Sandbox, error) {
+	profile, ok := c.Sandboxes[name]
+	if ok || name == DefaultSandbox {
+		return profile, nil
+	}
+	next := "add it under sandboxes in halter.yaml"
+	if likely := suggest.Closest(name, append(slices.Sorted(maps.Keys(c.Sandboxes)), DefaultSandbox)); likely != "" {
+		next = "did you mean " + likely + "?"
+	}
+	return profile, hint.With(fmt.Errorf("there is no sandbox profile %.60q", name), "%s", next)
 }

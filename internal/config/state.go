@@ -40,13 +40,13 @@ type journal struct {
 	Before, After texts
 }
 
-// A Stamp identifies one version of config and lock, at the cost of three stat calls.
-type Stamp [3]fs.FileInfo
+// A Stamp identifies one version of config, lock and managed.yaml, at the cost of four stat calls.
+type Stamp [4]fs.FileInfo
 
 // Stamp returns the current version.
 func (h Home) Stamp() Stamp {
 	var s Stamp
-	for i, path := range [...]string{h.journal(), h.Config, h.Lock()} {
+	for i, path := range [...]string{h.journal(), h.Config, h.Lock(), h.Managed} {
 		s[i], _ = os.Stat(path)
 	}
 	return s

@@ -1,0 +1,83 @@
+// Package assets holds what `make build` puts inside the binary: the sandbox's shim, the SDK's
+// source and the standard plugins.
+package assets
+
+import (
+	"archive/zip"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/suggest"
+)
+
+//go:embed staged
+var staged embed.FS
+
+// archive reads in place, so that only what is used takes memory.
+var archive = sync.OnceValues(func() (fs.FS, error) {
+	file, err := staged.Open("staged/assets.zip")
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return zip.NewReader(file.(io.ReaderAt), info.Size())
+})
+
+func folder(name, what string) (fs.FS, error) {
+	all, err := archive()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, hint.With(fmt.Errorf("this halter was built without %s", what), "build it with `make install`, or use a release archive")
+	} else if err != nil {
+		return nil, err
+	}
+	return fs.Sub(all, name)
+}
+
+// Shim returns the sandbox's shim for Linux on an architecture.
+func Shim(goarch string) ([]byte, error) {
+	shims, err := folder("shim", "the sandbox's shim")
+	if err != nil {
+		return nil, err
+	}
+	shim, err := fs.ReadFile(shims, goarch)
+	if err != nil {
+		return nil, fmt.Errorf("sandboxes run on amd64 and arm64, not on %s", goarch)
+	}
+	return shim, nil
+}
+
+// SDK returns the source of the guest SDK.
+func SDK() (fs.FS, error) { return folder("sdk", "the SDK") }
+
+// Standard returns the folder of a standard plugin, which holds plugin.yaml and plugin.wasm.
+func Standard(name string) (fs.FS, error) {
+	all, err := folder("std", "the standard plugins")
+	if err != nil {
+		return nil, err
+	}
+	entries, err := fs.ReadDir(all, ".")
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.Name() == name {
+			return fs.Sub(all, name)
+		}
+		names = append(names, entry.Name())
+	}
+	next := "choose one of std/" + strings.Join(names, ", std/")
+	if likely := suggest.Closest(name, names); likely != "" {
+		next = "did you mean std/" + likely + "?"
+	}
+	return nil, hint.With(fmt.Errorf("there is no standard plugin %.60q", name), "%s", next)
+}

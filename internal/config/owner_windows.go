@@ -1,0 +1,4 @@
+package config
+
+// checkRootOwned relies on Program Files, where only administrators may write.
+func checkRootOwned(string) error { return nil }

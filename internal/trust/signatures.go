@@ -1,0 +1,82 @@
+package trust
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/atomicfile"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/textfile"
+	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/registry"
+)
+
+const (
+	signaturesFormat = 1
+	maxSignatures    = 512 << 20 // the most that a pull brings, as base64
+)
+
+// signaturesFile holds claims that are verified at each use. It is not in the lock, since a package
+// gains signatures while its digest stays.
+type signaturesFile struct {
+	Format     int                  `json:"format"`
+	Signatures []registry.Signature `json:"signatures"`
+}
+
+// SignaturesPath returns the file in which a home keeps the signatures of a digest.
+func SignaturesPath(home config.Home, digest string) string {
+	return filepath.Join(home.Data, "signatures", strings.TrimPrefix(digest, "sha256:")+".json")
+}
+
+// Signatures returns those that a home keeps for a digest.
+func Signatures(home config.Home, digest string) ([]registry.Signature, error) {
+	path := SignaturesPath(home, digest)
+	data, err := textfile.ReadAtMost(path, maxSignatures)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var file signaturesFile
+	if err = json.Unmarshal(data, &file); err != nil {
+		err = hint.With(fmt.Errorf("%s is damaged: %w", path, err), "delete it, and run: halter sync")
+	}
+	return file.Signatures, cmp.Or(yamlfile.CheckFormat(path, file.Format, signaturesFormat), err)
+}
+
+// Keep adds to the signatures that a home keeps for a digest. Call undo if the install then fails.
+// The caller holds the home's lock.
+func Keep(home config.Home, digest string, signatures []registry.Signature) (undo func(), err error) {
+	before, err := Signatures(home, digest)
+	all := slices.Clip(before)
+	for _, signature := range signatures {
+		if !slices.ContainsFunc(all, func(known registry.Signature) bool { return same(known, signature) }) {
+			all = append(all, signature)
+		}
+	}
+	if err != nil || len(all) == len(before) {
+		return func() {}, err
+	}
+	path := SignaturesPath(home, digest)
+	write := func(signatures []registry.Signature) error {
+		if len(signatures) == 0 {
+			return os.Remove(path)
+		}
+		data, _ := json.Marshal(signaturesFile{signaturesFormat, signatures})
+		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, data, 0o600))
+	}
+	return func() { _ = write(before) }, write(all)
+}
+
+func same(a, b registry.Signature) bool {
+	return bytes.Equal(a.Payload, b.Payload) && fmt.Sprint(a.Annotations) == fmt.Sprint(b.Annotations)
+}
