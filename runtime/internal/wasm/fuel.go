@@ -8,7 +8,7 @@ import (
 
 const (
 	// fuelPerTick is about how many bytes of code a guest runs between two visits to the host.
-	fuelPerTick = 1 << 20
+	fuelPerTick = 1 << 21
 	// A native stack up to smallStack is neither counted nor freed.
 	smallStack = 256 << 10
 	maxStack   = 32 << 20

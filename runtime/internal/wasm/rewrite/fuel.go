@@ -28,8 +28,8 @@ func (b *body) noteCall() {
 func (b *body) appendCheck(out []byte) []byte {
 	fuel := b.fuelGlobal()
 	out = appendU32(append(out, opI32Sub, opGlobalSet), fuel)
-	out = appendU32(append(out, opGlobalGet), fuel)
-	out = appendU32(append(out, opI32Const, 0, opI32LtS, opIf, typeVoid, opCall), b.tickFunction())
+	out = appendU32(append(out, opBlock, typeVoid, opGlobalGet), fuel)
+	out = appendU32(append(out, opI32Const, 0, opI32GeS, opBrIf, 0, opCall), b.tickFunction())
 	return append(appendU32(append(out, opGlobalSet), fuel), opEnd)
 }
 
