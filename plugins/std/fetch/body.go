@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+
+	"github.com/halter/halter/sdk"
+)
+
+// maxHTML keeps a page's tree within a guest's memory.
+const maxHTML = 8 << 20
+
+// A body is what a server sent, with what it really is.
+type body struct {
+	data        []byte
+	address     *url.URL
+	contentType string // as the server declared it
+	mediaType   string
+}
+
+func newBody(response *sdk.Response, address *url.URL) body {
+	b := body{data: response.Body, address: address, contentType: response.Header["content-type"]}
+	declared, _, _ := strings.Cut(strings.ReplaceAll(b.contentType, ",", ";"), ";")
+	b.mediaType = strings.ToLower(strings.TrimSpace(declared))
+	// A model's API refuses an image whose type is wrong, so that comes from its bytes.
+	start := string(b.data[:min(len(b.data), 512)])
+	switch lower := strings.ToLower(strings.TrimLeft(start, "\uFEFF \t\r\n")); {
+	case strings.HasPrefix(start, "\x89PNG\r\n"):
+		b.mediaType = "image/png"
+	case strings.HasPrefix(start, "\xff\xd8\xff"):
+		b.mediaType = "image/jpeg"
+	case strings.HasPrefix(start, "GIF87a"), strings.HasPrefix(start, "GIF89a"):
+		b.mediaType = "image/gif"
+	case strings.HasPrefix(start, "RIFF") && len(start) > 12 && start[8:12] == "WEBP":
+		b.mediaType = "image/webp"
+	case strings.HasPrefix(start, "%PDF-"):
+		b.mediaType = "application/pdf"
+	case b.mediaType == "application/xhtml+xml",
+		b.mediaType == "" && (strings.HasPrefix(lower, "<!doctype html") || strings.HasPrefix(lower, "<html")):
+		b.mediaType = "text/html"
+	case b.mediaType == "", b.isImage():
+		b.mediaType = "application/octet-stream"
+	}
+	return b
+}
+
+func (b body) isImage() bool {
+	return b.mediaType == "image/png" || b.mediaType == "image/jpeg" || b.mediaType == "image/gif" || b.mediaType == "image/webp"
+}
+
+func (b body) text(mode string) (string, error) {
+	text, err := b.decode()
+	switch {
+	case err != nil:
+		return "", err
+	case b.mediaType != "text/html" || mode == "raw":
+		return text, nil
+	case len(text) > maxHTML:
+		return "", fmt.Errorf("the page is larger than the %d MiB that can be converted; call again with mode raw", maxHTML>>20)
+	}
+	return markdown(text, b.address, mode == "main")
+}
+
+// decode follows a byte order mark, then the header, then what the document says of itself.
+func (b body) decode() (string, error) {
+	encoding, name, certain := charset.DetermineEncoding(b.data, b.contentType)
+	isText := strings.HasPrefix(b.mediaType, "text/") || certain && strings.HasPrefix(name, "utf-16")
+	if b.mediaType == "application/pdf" || !isText && bytes.IndexByte(b.data[:min(len(b.data), 8000)], 0) >= 0 {
+		return "", fmt.Errorf("this is %.100s of %d bytes, which is not text; look for an HTML version, or download it in a shell", b.mediaType, len(b.data))
+	}
+	// The guess looks at the first kilobyte only, and other encodings are seldom valid UTF-8.
+	if !certain && name != "iso-2022-jp" && utf8.Valid(b.data) {
+		return string(b.data), nil
+	}
+	if declared, _ := charset.Lookup(xmlEncoding(b.data)); !certain && declared != nil {
+		encoding = declared
+	}
+	text, err := encoding.NewDecoder().Bytes(b.data)
+	return strings.TrimPrefix(string(text), "\uFEFF"), err
+}
+
+func xmlEncoding(data []byte) string {
+	declaration, _, _ := strings.Cut(string(data[:min(len(data), 200)]), "?>")
+	_, name, found := strings.Cut(strings.ReplaceAll(declaration, "'", `"`), `encoding="`)
+	if !found || !strings.HasPrefix(declaration, "<?xml") {
+		return ""
+	}
+	name, _, _ = strings.Cut(name, `"`)
+	return name
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/JohannesKaufmann/dom"
+	"golang.org/x/net/html"
+)
+
+var (
+	invisibleTags  = strings.Fields("head script style template noscript svg canvas iframe object select")
+	furnitureTags  = strings.Fields("nav footer dialog button")
+	furnitureRoles = strings.Fields("navigation banner contentinfo search dialog alertdialog menu menubar toolbar")
+	furnitureNames = strings.Fields("nav navbar navigation menu sidebar footer breadcrumb breadcrumbs cookie cookies consent " +
+		"newsletter ad ads advert advertisement share social popup modal editsection")
+)
+
+// mainContent returns the part of a page that is its own, without what the whole site has around it.
+// Where the page gives no clear sign, it keeps too much and not too little.
+func mainContent(root *html.Node) *html.Node {
+	sizes := map[*html.Node]int{}
+	measure(root, sizes)
+	content := root
+	for _, marks := range []func(*html.Node) bool{
+		func(n *html.Node) bool { return n.Data == "main" || attribute(n, "role") == "main" },
+		func(n *html.Node) bool { return n.Data == "article" },
+	} {
+		// One article among many, or above its replies, is not the page.
+		var found []*html.Node
+		for n := range content.Descendants() {
+			if n.Type == html.ElementNode && marks(n) && sizes[n] > 0 {
+				found = append(found, n)
+			}
+		}
+		if len(found) == 1 && (sizes[found[0]] > sizes[content]*3/4 || found[0].Data != "article" && sizes[found[0]] > sizes[content]/10) {
+			content = found[0]
+		}
+	}
+	remove(content, func(n *html.Node) bool {
+		// Frameworks put names such as "has-sidebar" on the wrapper of everything.
+		return isFurniture(n, content == root) && sizes[n] <= sizes[content]/2 && first(n, "h1") == nil && first(n, "pre") == nil
+	})
+	return content
+}
+
+// measure notes how much text each element holds outside links.
+func measure(node *html.Node, sizes map[*html.Node]int) (size int) {
+	if node.Type == html.TextNode {
+		return len(strings.TrimSpace(node.Data))
+	}
+	for child := range node.ChildNodes() {
+		size += measure(child, sizes)
+	}
+	if node.Data == "a" {
+		size = min(size, 1)
+	}
+	sizes[node] = size
+	return size
+}
+
+func isFurniture(node *html.Node, wholePage bool) bool {
+	switch {
+	case slices.Contains(furnitureTags, node.Data), slices.Contains(furnitureRoles, attribute(node, "role")):
+		return true
+	case node.Data == "header", node.Data == "aside":
+		// Inside the content these are its heading and its notes.
+		return wholePage && !within(node, "article", "section", "main")
+	case !slices.Contains([]string{"div", "ul", "span", "form", "table"}, node.Data) || within(node, "pre", "code"):
+		return false
+	}
+	names := attribute(node, "class")
+	if id := attribute(node, "id"); wholePage && node.Data != "span" {
+		names += " " + id
+	}
+	for name := range strings.FieldsSeq(strings.ToLower(names)) {
+		// Utility classes such as "lg:ml-[--sidebar-width]" say nothing of what an element is.
+		if strings.ContainsAny(name, ":[(") {
+			continue
+		}
+		for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' || r == '_' }) {
+			if slices.Contains(furnitureNames, word) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isInvisible(node *html.Node) bool {
+	if slices.Contains(invisibleTags, node.Data) {
+		return true
+	}
+	if node.Data == "a" && strings.HasPrefix(attribute(node, "href"), "#") && strings.Trim(dom.CollectText(node), "#¶§🔗 \n\u200b") == "" {
+		return first(node, "img") == nil
+	}
+	// Closed tabs and folded sections hold real content, and some pages hide all until a script runs.
+	hidden, has := dom.GetAttribute(node, "hidden")
+	style := strings.ReplaceAll(attribute(node, "style"), " ", "")
+	return (has && hidden != "until-found" || strings.Contains(style, "display:none")) &&
+		attribute(node, "role") != "tabpanel" && node.Data != "body" && first(node, "h1") == nil
+}
+
+// remove takes out the elements below node that are unwanted.
+func remove(node *html.Node, unwanted func(*html.Node) bool) {
+	for child := node.FirstChild; child != nil; {
+		next := child.NextSibling
+		if child.Type == html.ElementNode && unwanted(child) {
+			node.RemoveChild(child)
+		} else {
+			remove(child, unwanted)
+		}
+		child = next
+	}
+}
+
+func first(node *html.Node, tag string) *html.Node {
+	for n := range node.Descendants() {
+		if n.Type == html.ElementNode && n.Data == tag {
+			return n
+		}
+	}
+	return nil
+}
+
+func within(node *html.Node, tags ...string) bool {
+	for n := range node.Ancestors() {
+		if slices.Contains(tags, n.Data) {
+			return true
+		}
+	}
+	return false
+}
+
+func attribute(node *html.Node, key string) string { return dom.GetAttributeOr(node, key, "") }

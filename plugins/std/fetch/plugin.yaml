@@ -1,0 +1,7 @@
+name: fetch
+version: 1.0.0
+description: Read web pages as Markdown.
+capabilities:
+  hosts: ["*"]
+settings:
+  user_agent: {description: The User-Agent header to send in place of the plugin's own.}

@@ -1,0 +1,101 @@
+// Jq runs jq programs over JSON and YAML.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"github.com/halter/halter/plugins/std/internal/page"
+	"github.com/halter/halter/sdk"
+)
+
+type input struct {
+	Filter    string `json:"filter" default:"." max:"100000" description:"The jq program, such as .items[] | select(.price > 10) | .name"`
+	Input     string `json:"input,omitempty" description:"The data, as JSON or YAML text. Give this or file. With neither, the input is null."`
+	File      string `json:"file,omitempty" description:"A file of up to 32 MiB to read the data from. A relative path starts at /workspace."`
+	From      string `json:"from" enum:"auto,json,yaml,lines" default:"auto" description:"The data's format. json also reads JSON Lines; lines makes each line a string."`
+	To        string `json:"to" enum:"json,pretty,raw,yaml" default:"json" description:"The output's format: json is one result a line, pretty is indented, and raw prints strings without quotes."`
+	Slurp     bool   `json:"slurp,omitempty" description:"Run once, on an array of all the data's values, and not once for each."`
+	Variables string `json:"variables,omitempty" description:"A JSON object, as text. The program reads its member name as $name."`
+	page.Window
+}
+
+func init() {
+	sdk.AddTool(sdk.Tool{
+		Name: "query",
+		Description: "Run a jq program over JSON, JSON Lines or YAML, given inline or in a file, to pick out, count, reshape or convert data " +
+			"without reading all of it. To explore a large file, start with keys, length or first(.[]). " +
+			"Large integers stay exact. Regular expressions are RE2. The file is never changed.",
+		ReadOnly: true, ClosedWorld: true,
+	}, query)
+}
+
+func query(in input) (string, error) {
+	order := newKeyOrder()
+	program, err := parse(in.Filter, order)
+	if err != nil {
+		return "", err
+	}
+	values, err := in.values(order)
+	if err != nil {
+		return "", err
+	}
+	inputs := gojq.NewIter(values...)
+	run, err := compile(program, in.Variables, inputs, order)
+	if err != nil {
+		return "", err
+	}
+	out := &page.Writer{Window: in.Window}
+	err = printAll(out, in.To, order, inputs, run)
+	text, pageErr := out.Page("[The program gave no result.]")
+	switch {
+	case err == nil:
+		return text, pageErr
+	case out.Empty() || pageErr != nil:
+		return "", err
+	}
+	return "", fmt.Errorf("%w\nThe results before that:\n%s", err, text)
+}
+
+// printAll stops when the page is full, so a program need not end.
+func printAll(out *page.Writer, format string, order *keyOrder, inputs gojq.Iter, run func(any) gojq.Iter) error {
+	for value, ok := inputs.Next(); ok; value, ok = inputs.Next() {
+		results := run(value)
+		for result, ok := results.Next(); ok; result, ok = results.Next() {
+			if err, failed := result.(error); failed {
+				if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.Value() == nil {
+					return nil
+				}
+				return fmt.Errorf("the program failed: %.2000s", strings.TrimPrefix(err.Error(), "error: "))
+			}
+			if err := printResult(out, format, order, result); err != nil || out.Full() {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func printResult(out *page.Writer, format string, order *keyOrder, result any) error {
+	if text, ok := result.(string); ok && format == "raw" {
+		out.Print(text + "\n")
+		return nil
+	}
+	if format == "yaml" {
+		if !out.Empty() {
+			out.Print("---\n")
+		}
+		return writeYAML(out, result, order)
+	}
+	newline := ""
+	if format == "pretty" {
+		newline = "\n"
+	}
+	_, err := out.Write(append(order.appendJSON(nil, result, newline), '\n'))
+	return err
+}
+
+func main() {}

@@ -1,0 +1,7 @@
+package host
+
+//go:wasmimport halter:host/v1 shell
+func shell(params uint64) uint64
+
+// Shell runs a command in the plugin's sandbox.
+func Shell(params []byte) []byte { return take(shell(putBytes(params))) }

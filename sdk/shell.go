@@ -1,0 +1,57 @@
+package sdk
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/halter/halter/sdk/internal/host"
+)
+
+// A Command is a program to run in the plugin's sandbox.
+type Command struct {
+	Args  []string // the program and its arguments; no shell reads them
+	Stdin []byte
+	Dir   string // /workspace if empty
+}
+
+// A CommandResult is what a [Command] left when it ended.
+type CommandResult struct {
+	ExitCode       int
+	Stdout, Stderr []byte
+}
+
+// Shell runs a command in a sandbox that has this plugin's grants and no more, and waits for it to
+// end. Any exit code counts as a result; an error means that there was none. It takes the shell
+// grant, and a plugin that calls it runs on halter only.
+//
+// For pipes and redirections run "sh", "-c" and a fixed script, and pass what the model gave as
+// further arguments, which the script reads as "$1".
+func Shell(command Command) (*CommandResult, error) {
+	if len(command.Args) == 0 || command.Args[0] == "" {
+		return nil, errors.New("the command names no program")
+	}
+	params, err := json.Marshal(struct {
+		Args  []string `json:"argv"`
+		Stdin []byte   `json:"stdin,omitempty"`
+		Dir   string   `json:"dir,omitempty"`
+	}(command))
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		ExitCode       *int `json:"exit_code"`
+		Stdout, Stderr []byte
+		Error          string
+	}
+	if data := host.Shell(params); len(data) > 0 {
+		if err := json.Unmarshal(data, &reply); err != nil {
+			return nil, fmt.Errorf("the host sent an unreadable result: %w", err)
+		}
+	}
+	if reply.Error != "" || reply.ExitCode == nil {
+		return nil, fmt.Errorf("%s did not run: %s", command.Args[0], cmp.Or(reply.Error, "the host has no sandbox for this plugin"))
+	}
+	return &CommandResult{*reply.ExitCode, reply.Stdout, reply.Stderr}, nil
+}
