@@ -133,3 +133,13 @@ func clean(data []byte) (string, error) {
 	}
 	return text, nil
 }
+
+// KeyringName returns the name of the secret that stands for an entry of hyper-mcp's keyring.
+func KeyringName(service, user string) string {
+	return "KEYRING_" + strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return '_'
+		}
+		return unicode.ToUpper(r)
+	}, service+"_"+user)
+}

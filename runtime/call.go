@@ -1,0 +1,79 @@
+package runtime
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/halter/halter/internal/store"
+)
+
+// A Request is one call of a tool, or the like for a prompt or a resource.
+type Request struct {
+	// Name is the tool's or prompt's name as it is listed, or the resource's URI.
+	Name string
+	// Arguments is a JSON object. Empty means {}.
+	Arguments json.RawMessage
+	// Meta is MCP's _meta, which a guest can read. With a progressToken in it, progress is reported.
+	Meta json.RawMessage
+	// Client, if set, is who a guest can talk to while it runs.
+	Client Client
+}
+
+// A Client is the caller's end of a call in flight. Methods and parameters are MCP's.
+type Client interface {
+	// Notify passes on notifications/progress, notifications/message or
+	// notifications/elicitation/complete.
+	Notify(ctx context.Context, method string, params json.RawMessage)
+	// Ask sends elicitation/create, sampling/createMessage or roots/list, and waits for the result.
+	// The guest's deadline is paused meanwhile, so Ask must bound its own time. A client without
+	// the capability returns errors.ErrUnsupported.
+	Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
+}
+
+// A call is a request on its way through the gate.
+type call struct {
+	Request
+	session *Session
+	catalog *catalog
+	door    *door
+	id      string
+	began   time.Time
+
+	used     usage
+	timedOut bool
+	opened   []io.Closer
+}
+
+func (s *Session) newCall(from *catalog, d *door, request Request) *call {
+	if len(request.Arguments) == 0 || string(request.Arguments) == "null" {
+		request.Arguments = json.RawMessage("{}")
+	}
+	return &call{Request: request, session: s, catalog: from, door: d, id: rand.Text(), began: time.Now()}
+}
+
+func (c *call) close() {
+	for _, opened := range c.opened {
+		_ = opened.Close()
+	}
+}
+
+func (c *call) notify(ctx context.Context, method string, params json.RawMessage) {
+	if c.Client != nil {
+		c.Client.Notify(ctx, method, c.catalog.network.gateway.Scrubber().Bytes(params))
+	}
+}
+
+func (c *call) record(outcome store.Outcome) store.Record {
+	r := store.Record{
+		Time: c.began, Call: c.id, Tenant: c.session.options.Tenant, User: c.session.options.User, Session: c.session.options.Name,
+		Tool: c.door.id, Outcome: outcome, Duration: time.Since(c.began),
+	}
+	if c.door.plugin != nil {
+		r.Digest = c.door.plugin.locked.Digest
+	}
+	c.used.addTo(&r, c.catalog.network.gateway.Scrubber())
+	return r
+}

@@ -1,0 +1,96 @@
+package runtime
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+)
+
+// A catalog is what one version of the config offers. It never changes: a call takes one, and
+// keeps it to the end.
+type catalog struct {
+	*config.State
+	managed *config.Managed
+	network *network
+	hidden  []string
+	// plugins are those that can be served, by name; broken says why each of the others cannot.
+	plugins []*plugin
+	broken  map[string]error
+	listing *listing
+	// stale says why the files on disk are not what this was made from.
+	stale error
+
+	users   sync.WaitGroup
+	earlier <-chan struct{} // closed once every older catalog is retired
+	retired chan struct{}
+}
+
+// newCatalog takes over the guests and connections of old that the new config leaves as they are.
+func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *catalog) (*catalog, error) {
+	c := &catalog{
+		State: state, managed: managed, broken: map[string]error{}, retired: make(chan struct{}),
+		hidden: h.home.Private(state.Config),
+	}
+	var err error
+	if c.network, err = h.networkFor(state.Config, old); err != nil {
+		return nil, err
+	}
+	if old != nil {
+		c.earlier = old.retired
+	}
+	for _, name := range slices.Sorted(maps.Keys(state.Config.Plugins)) {
+		p, err := h.newPlugin(c, name, old.plugin(name))
+		if err != nil {
+			c.broken[name] = err
+			h.log.Warn("a plugin is not served", "plugin", name, "error", hint.Text(err))
+			continue
+		}
+		c.plugins = append(c.plugins, p)
+	}
+	c.listing = c.list(nil)
+	return c, nil
+}
+
+func (c *catalog) release() { c.users.Done() }
+
+// plugin returns the served plugin of that name, or nil. c may be nil.
+func (c *catalog) plugin(name string) *plugin {
+	if c == nil {
+		return nil
+	}
+	if i, found := slices.BinarySearchFunc(c.plugins, name, (*plugin).compare); found {
+		return c.plugins[i]
+	}
+	return nil
+}
+
+// retire waits until nothing uses c or an older catalog, and then closes what next did not take over.
+func (c *catalog) retire(next *catalog) {
+	defer close(c.retired)
+	if c.earlier != nil {
+		<-c.earlier
+	}
+	c.users.Wait()
+	for _, p := range c.plugins {
+		if heir := next.plugin(p.name); heir == nil || heir.guest != p.guest {
+			p.guest.Close()
+		}
+	}
+	if next != nil && next.network != c.network {
+		c.network.gateway.Close()
+	}
+}
+
+// denial returns the error of the policy rule that denies calls of a tool, or nil.
+func (c *catalog) denial(tool string) error {
+	if c.managed.Policy.Denies(tool) != nil {
+		return denied{c.managed.Refuse("%s", tool)}
+	}
+	if rule := c.Config.Policy.Denies(tool); rule != nil {
+		return deny("only a person can change the policy in halter.yaml", "the policy rule for %q denies %s", rule.Tool, tool)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/plugins"
+)
+
+// A Status says how a check went.
+type Status string
+
+// The results of a check.
+const (
+	StatusOK      Status = "ok"
+	StatusWarning Status = "warning" // it works, but less well or less safely than it could
+	StatusError   Status = "error"   // calls fail because of it
+)
+
+// A Finding is the result of one check.
+type Finding struct {
+	Subject string `json:"subject"`
+	Status  Status `json:"status"`
+	Text    string `json:"text"`
+	// Hint is the cure.
+	Hint string `json:"hint,omitempty"`
+}
+
+func finding(subject, text string, err error) Finding {
+	if err != nil {
+		return Finding{subject, StatusError, err.Error(), hint.Of(err)}
+	}
+	return Finding{Subject: subject, Status: StatusOK, Text: text}
+}
+
+// Check looks at the config, the database, each plugin, secret and sandbox profile. It runs no
+// guest and starts no sandbox, but it does run the commands that secrets come from.
+func (h *Harness) Check(ctx context.Context) []Finding {
+	c, err := h.current()
+	if err != nil {
+		return []Finding{finding("harness", "", err)}
+	}
+	defer c.release()
+	all := []Finding{finding("config", h.home.Config, c.stale), finding("database", h.home.Database(), h.db.Check(ctx))}
+	for _, name := range slices.Sorted(maps.Keys(c.Config.Plugins)) {
+		p, subject := c.plugin(name), "plugin "+name
+		if p == nil {
+			all = append(all, finding(subject, "", c.broken[name]))
+			continue
+		}
+		all = append(all, finding(subject, fmt.Sprintf("%s, with %d of its own tools", p.Source, len(p.pkg.Tools)), p.intact()))
+		all = append(all, h.checkSecrets(ctx, c, subject, p.Grants.Secrets)...)
+	}
+	all = append(all, c.listing.notes...)
+	for _, name := range c.profiles() {
+		all = append(all, h.checkProfile(ctx, c, name)...)
+		all = append(all, h.checkSecrets(ctx, c, "sandbox "+name, c.Config.Sandboxes[name].Secrets)...)
+	}
+	return all
+}
+
+// checkSecrets reports the granted secrets that have no value.
+func (h *Harness) checkSecrets(ctx context.Context, c *catalog, subject string, granted []plugins.Secret) (all []Finding) {
+	for _, grant := range granted {
+		secret, err := h.vault.Find(ctx, c.Config.Secrets, grant.Stored())
+		if err == nil && secret == nil {
+			err = hint.With(errors.New("the secret "+grant.Stored()+" is not set"), "halter secret set %s --host HOST", grant.Stored())
+		} else if err == nil {
+			_, err = secret.Value(ctx)
+		}
+		if err != nil {
+			all = append(all, finding(subject, "", err))
+		}
+	}
+	return all
+}
+
+func (h *Harness) checkProfile(ctx context.Context, c *catalog, name string) []Finding {
+	subject := "sandbox " + name
+	shape, err := h.shapeOf(c, shellID{place: place{profile: name}})
+	if err != nil {
+		return []Finding{finding(subject, "", err)}
+	}
+	report, err := h.pool.Probe(ctx, shape.spec)
+	if err != nil {
+		return []Finding{finding(subject, "", err)}
+	}
+	text := fmt.Sprintf("%s %s at %s", report.Engine, report.Version, report.Address)
+	for _, detail := range []string{report.Image, report.Runtime} {
+		if detail != "" {
+			text += ", " + detail
+		}
+	}
+	all := []Finding{finding(subject, text, nil)}
+	if report.Pull {
+		all = append(all, Finding{subject, StatusWarning, "the first command will wait for the image to be pulled", report.Engine + " pull " + report.Image})
+	}
+	if len(report.Unenforced) > 0 {
+		all = append(all, Finding{subject, StatusWarning, report.Engine + " cannot limit " + strings.Join(report.Unenforced, ", ") + " here", "use Docker or Podman with cgroups for that"})
+	}
+	for _, warning := range report.Warnings {
+		all = append(all, Finding{Subject: subject, Status: StatusWarning, Text: warning})
+	}
+	return all
+}

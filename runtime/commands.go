@@ -1,0 +1,175 @@
+package runtime
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files/tools"
+	"github.com/halter/halter/runtime/internal/sandbox"
+)
+
+const bashName = "Bash"
+
+// The limits of a package's commands, unless it or its user set others.
+const (
+	commandTimeout = plugins.Duration(2 * time.Minute)
+	commandOutput  = plugins.Size(16 << 20)
+)
+
+func builtins() []*tool {
+	listed := plugins.Tool{Name: bashName, Description: sandbox.BashDescription, InputSchema: sandbox.BashSchema}
+	all := []*tool{newTool(listed, Tool{listed, bashName, "sandbox"}, nil, true, bash)}
+	for _, t := range tools.All() {
+		all = append(all, fileTool(t))
+	}
+	return all
+}
+
+// inShell has use run commands, and counts what the sandbox reaches meanwhile as the call's doing.
+func inShell[T any](c *call, use func(*sandbox.Sandbox) (T, error)) (out T, err error) {
+	if err := c.session.ensure(); err != nil {
+		return out, err
+	}
+	sh, err := c.shell()
+	if err != nil {
+		return out, err
+	}
+	sh.mu.Lock()
+	sh.calls = append(sh.calls, c)
+	sh.mu.Unlock()
+	defer func() {
+		sh.mu.Lock()
+		defer sh.mu.Unlock()
+		sh.calls = slices.DeleteFunc(sh.calls, func(other *call) bool { return other == c })
+	}()
+	if out, err = use(sh.Sandbox); errors.Is(err, sandbox.ErrClosed) {
+		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
+	}
+	return out, err
+}
+
+func bash(ctx context.Context, c *call) (*Result, error) {
+	var progress func(string)
+	if c.progressToken() != nil {
+		reports := 0
+		progress = func(text string) {
+			reports++
+			report := params{}
+			report.set("progress", reports)
+			report.set("message", text)
+			c.progress(ctx, report)
+		}
+	}
+	out, err := inShell(c, func(s *sandbox.Sandbox) (sandbox.Result, error) {
+		return c.session.state.Shell.Bash(ctx, s, c.Arguments, progress)
+	})
+	if err != nil {
+		return nil, err
+	}
+	result := textResult(out.Text)
+	result.IsError, c.timedOut = out.Failed, out.TimedOut
+	return result, nil
+}
+
+// outputs returns the grant that shows the file tools what Bash saved, if there can be any.
+func (c *call) outputs() []plugins.Files {
+	sh, err := c.shell()
+	if err != nil {
+		return nil
+	}
+	folder, path := sh.Outputs()
+	if _, err := os.Stat(folder); err != nil {
+		return nil
+	}
+	return []plugins.Files{{Path: path, From: folder, Access: plugins.Read}}
+}
+
+// ran is how a package's command ended. Notes on it follow its own errors.
+type ran struct {
+	code           int
+	stdout, stderr []byte
+}
+
+// command runs a program in the sandbox of the call's plugin.
+func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error) {
+	p := c.door.plugin
+	if err := cmp.Or(p.need(plugins.AllowShell, "run commands"), p.intact()); err != nil {
+		return ran{}, err
+	}
+	room := &allowance{limit: cmp.Or(p.key.limits.Output, commandOutput), plugin: p.name}
+	stdout, stderr := &capture{allowance: room}, &capture{allowance: room}
+	command.Stdout, command.Stderr = stdout, stderr
+	exit, err := inShell(c, func(s *sandbox.Sandbox) (sandbox.Exit, error) { return s.Run(ctx, command) })
+	for _, note := range exit.Notes {
+		stderr.data = append(stderr.data, "\n"+note...)
+	}
+	scrubber := c.catalog.network.gateway.Scrubber()
+	return ran{exit.Code, scrubber.Bytes(stdout.data), scrubber.Bytes(bytes.TrimPrefix(stderr.data, []byte("\n")))}, err
+}
+
+// An allowance is the output that a command's two streams may have together.
+type allowance struct {
+	limit, used plugins.Size
+	plugin      string
+}
+
+type capture struct {
+	*allowance
+	data []byte
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	if c.used += plugins.Size(len(p)); c.used > c.limit {
+		return 0, overLimit(c.plugin, fmt.Errorf("the command was ended, since its output passed the limit of %v", c.limit))
+	}
+	c.data = append(c.data, p...)
+	return len(p), nil
+}
+
+func overLimit(plugin string, err error) error {
+	return hint.With(err, "ask for less, or raise plugins.%s.limits in halter.yaml", plugin)
+}
+
+// shellTool runs a tool that the manifest gives as a command.
+func (c *call) shellTool(ctx context.Context, declared *plugins.DeclaredTool) (*Result, error) {
+	argv, input, err := declared.Expand(c.Arguments)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	p := c.door.plugin
+	timeout := cmp.Or(p.key.limits.Timeout, commandTimeout)
+	late := overLimit(p.name, fmt.Errorf("%s: the command was ended after its limit of %v", p.name, timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(timeout), late)
+	defer cancel()
+	out, err := c.command(ctx, sandbox.Command{Argv: argv, Stdin: input})
+	if c.timedOut = errors.Is(err, late); err != nil {
+		return nil, err
+	}
+	return commandResult(out.code, out.stdout, out.stderr), nil
+}
+
+// runCommand serves the host function "shell". The guest's own deadline bounds the command.
+func (g *guestHost) runCommand(ctx context.Context, input []byte) ([]byte, error) {
+	var asked struct {
+		Argv  []string
+		Stdin []byte
+		Dir   string
+	}
+	if err := json.Unmarshal(input, &asked); err != nil {
+		return nil, fmt.Errorf("it asked for a command that is not {argv, stdin, dir}: %w", err)
+	}
+	out, err := g.command(ctx, sandbox.Command{Argv: asked.Argv, Dir: asked.Dir, Stdin: asked.Stdin})
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(map[string]any{"exit_code": out.code, "stdout": out.stdout, "stderr": out.stderr})
+}

@@ -1,0 +1,14 @@
+// Package runtime is the harness: it runs tools, each behind one gate.
+//
+// [Open] a [Harness] on a home, start a [Session] for one user in one workspace, and list and call
+// its tools:
+//
+//	harness, err := runtime.Open(runtime.Options{})
+//	defer harness.Close()
+//	session, err := harness.Session(ctx, runtime.SessionOptions{Folder: "."})
+//	defer session.Close()
+//	result, err := session.Call(ctx, runtime.Request{Name: "Glob", Arguments: []byte(`{"pattern":"*.go"}`)})
+//
+// Opening loads no plugin and starts no sandbox. A change to the home's config reaches the next
+// call, while calls in flight finish as they began.
+package runtime

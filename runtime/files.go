@@ -1,0 +1,100 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/files/tools"
+)
+
+// mount opens what a grant shows, for as long as the call lasts.
+func (c *call) mount(grant plugins.Files) (files.Mount, error) {
+	m := files.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
+	folder, protected := c.session.folder, c.session.protected(c.catalog)
+	var err error
+	if grant.From != "" {
+		folder, err = c.session.harness.home.Resolve(grant.From)
+		protected.GitWrite = false
+		m.Alias = folder
+	} else {
+		err = c.session.ensure()
+		m.Sub = inWorkspace(m.Path)
+		m.Alias, m.Writable = filepath.Join(folder, m.Sub), m.Writable && c.session.writable(c.catalog)
+	}
+	if err != nil {
+		return m, err
+	}
+	dir, err := files.OpenDir(folder, protected)
+	if err != nil {
+		return m, fmt.Errorf("cannot open %s: %w", m.Path, err)
+	}
+	c.opened, m.FS = append(c.opened, dir), dir
+	return m, nil
+}
+
+func (c *call) tree(grants ...plugins.Files) (*files.Tree, error) {
+	mounts := make([]files.Mount, len(grants))
+	for i, grant := range grants {
+		var err error
+		if mounts[i], err = c.mount(grant); err != nil {
+			return nil, err
+		}
+	}
+	return files.NewTree(mounts...), nil
+}
+
+// fileDenial words a denial of the plugin's, with the command that would lift it.
+func (c *call) fileDenial(d *files.Denial) error {
+	p := c.door.plugin
+	access := plugins.Read
+	if d.Write {
+		access = plugins.Write
+	}
+	inside := strings.HasPrefix(d.Path+"/", files.Workspace+"/")
+	var next string
+	switch {
+	case d.Reason != files.NotGranted && d.Reason != files.ReadOnly:
+		next = "no grant lifts this"
+	case inside && d.Write && !c.session.writable(c.catalog):
+		next = "the sandbox profile makes the workspace read-only"
+	case inside:
+		next = fmt.Sprintf("halter grant %s --files %s", p.name, printable.Word(d.Path+":"+string(access)))
+	default:
+		next = fmt.Sprintf("use a path in /workspace, or show a host folder there: halter grant %s --files DIR=%s", p.name, printable.Word(path.Dir(d.Path)+":"+string(access)))
+	}
+	return deny(next, "%s %w", p.name, d)
+}
+
+// fileTool puts one of Read, Write, Edit, Glob and Grep behind the gate.
+func fileTool(t tools.Tool) *tool {
+	listed := plugins.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema}
+	listed.Annotations = json.RawMessage(fmt.Sprintf(`{"readOnlyHint":%t,"openWorldHint":false}`, t.ReadOnly))
+	return newTool(listed, Tool{listed, t.Name, "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
+		tree, err := c.tree(append(c.outputs(), plugins.Files{Path: files.Workspace, Access: plugins.Write})...)
+		if err != nil {
+			return nil, err
+		}
+		out, err := t.Run(ctx, tools.Env{Tree: tree, Seen: &c.session.state.Seen, Touched: c.used.path}, c.Arguments)
+		if _, ok := errors.AsType[*files.Denial](err); ok {
+			return nil, denied{err}
+		} else if err != nil {
+			return nil, err
+		}
+		if out.Image == nil {
+			return textResult(out.Text), nil
+		}
+		result := &Result{Content: []Content{{Type: "image", Data: out.Image, MIMEType: out.MIMEType}}}
+		if out.Text != "" {
+			result.addText(out.Text)
+		}
+		return result, nil
+	})
+}

@@ -1,0 +1,98 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime/internal/egress"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// A door is one way into a guest, a file or a sandbox: a tool, a prompt, a resource or a listing.
+type door struct {
+	id       string  // for policy and the audit trail
+	plugin   *plugin // nil for a built-in
+	effects  bool    // whether it can change anything outside the harness
+	validate func(arguments json.RawMessage) error
+}
+
+// An answer is what comes back through a door.
+type answer interface {
+	redact(*egress.Scrubber)
+	failed() bool
+}
+
+// gate is the one path of every call. The session says who calls.
+func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, request Request, run func(context.Context, *call) (A, error)) (A, error) {
+	c := s.newCall(from, d, request)
+	defer c.close()
+
+	var out A
+	err := c.validate()
+	if err == nil {
+		err = from.denial(d.id)
+	}
+	if err == nil && d.effects {
+		err = s.harness.trail.write(ctx, c.record(store.Started))
+	}
+	if err == nil {
+		out, err = run(ctx, c)
+	}
+	scrubber := from.network.gateway.Scrubber()
+	if err == nil {
+		out.redact(scrubber)
+	}
+	s.harness.trail.add(c.record(c.outcome(ctx, err, err == nil && out.failed())))
+	return out, scrubber.Error(err)
+}
+
+// ErrInvalid is the error for arguments that do not fit.
+var ErrInvalid = errors.New("invalid arguments")
+
+// maxArguments is far above what a model writes, and leaves room for a file passed by a program.
+const maxArguments = 32 << 20
+
+func (c *call) validate() error {
+	var err error
+	if len(c.Arguments) > maxArguments {
+		err = fmt.Errorf("they are larger than the limit of %d MiB", maxArguments>>20)
+	} else if c.door.validate != nil {
+		err = c.door.validate(c.Arguments)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return nil
+}
+
+// denied marks an error as a denial: a person could have allowed the thing, and did not.
+type denied struct{ error }
+
+func (d denied) Unwrap() error { return d.error }
+
+func deny(next, format string, args ...any) error {
+	return denied{hint.With(fmt.Errorf(format, args...), "%s", next)}
+}
+
+func (c *call) outcome(ctx context.Context, err error, failed bool) store.Outcome {
+	if denial, ok := errors.AsType[denied](err); ok {
+		c.used.deny(denial)
+	}
+	switch {
+	case err == nil && !failed:
+		return store.OK
+	case ctx.Err() != nil:
+		return store.Cancelled
+	case errors.Is(err, ErrInvalid):
+		return store.Invalid
+	case errors.Is(err, wasm.ErrTimeout) || c.timedOut:
+		return store.TimedOut
+	case len(c.used.denials()) > 0:
+		return store.Denied
+	}
+	return store.Failed
+}

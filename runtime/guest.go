@@ -1,0 +1,185 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/tetratelabs/wazero/experimental/sys"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/egress"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// runner says where one of the plugin's tools runs, and how.
+func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*Result, error)) {
+	declared := p.pkg.Declared(t.Name)
+	if declared != nil && len(declared.Shell) > 0 {
+		return "sandbox", func(ctx context.Context, c *call) (*Result, error) { return c.shellTool(ctx, declared) }
+	}
+	return "wasm", func(ctx context.Context, c *call) (*Result, error) {
+		host := &guestHost{call: c}
+		result, err := inGuest(ctx, host, func(guest wasm.Call) (*Result, error) {
+			if declared != nil {
+				return p.runDeclared(ctx, guest, declared, c.Arguments)
+			}
+			answer, err := p.guest.CallTool(ctx, guest, t.Name, c.Arguments)
+			if err != nil {
+				return nil, err
+			}
+			return parseResult(answer, len(t.OutputSchema) > 0)
+		})
+		if err == nil && host.unheard != nil && (result.IsError || host.unheardMatters) {
+			result.addText(hint.Text(host.unheard))
+		}
+		if err == nil && host.noticed != "" {
+			result.addText(host.noticed)
+		}
+		return result, err
+	}
+}
+
+func (p *plugin) runDeclared(ctx context.Context, guest wasm.Call, t *plugins.DeclaredTool, arguments json.RawMessage) (*Result, error) {
+	argv, input, err := t.Expand(arguments)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if t.Export != "" {
+		output, err := p.guest.Invoke(ctx, guest, t.Export, input)
+		if err != nil {
+			return nil, err
+		}
+		return outputResult(output), nil
+	}
+	exit, err := p.guest.Run(ctx, guest, append([]string{p.pkg.Manifest.Name}, argv...), input)
+	if err != nil {
+		return nil, err
+	}
+	return commandResult(exit.Code, exit.Stdout, exit.Stderr), nil
+}
+
+// commandResult is the result of a WASI command or a package's shell tool.
+func commandResult(code int, stdout, stderr []byte) *Result {
+	result := outputResult(stdout)
+	if result.IsError = code != 0; len(stdout) == 0 && (result.IsError || len(stderr) > 0) {
+		result.Content = nil
+	}
+	if len(stderr) > 0 {
+		result.addText(strings.ToValidUTF8(string(stderr), "\uFFFD"))
+	}
+	if result.IsError {
+		result.addText(fmt.Sprintf("Exit code %d", code))
+	}
+	return result
+}
+
+// inGuest enters the call's plugin, and words what goes wrong there.
+func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) (T, error)) (T, error) {
+	c, p := host.call, host.door.plugin
+	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice})
+	if host.toolsChanged && !host.relisting {
+		c.session.relist(ctx, c.catalog, p)
+	}
+	if denial, ok := errors.AsType[denied](err); ok {
+		return out, denial
+	}
+	switch {
+	case err == nil:
+	case host.failure != nil:
+		err = host.failure
+	case errors.Is(err, wasm.ErrTimeout), errors.Is(err, wasm.ErrMemory), errors.Is(err, wasm.ErrOutput):
+		err = overLimit(p.name, fmt.Errorf("%s: %w", p.name, err))
+	case host.unheard != nil:
+		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, host.unheard), "%s", hint.Of(host.unheard))
+	default:
+		err = fmt.Errorf("%s: %w", p.name, err)
+	}
+	return out, err
+}
+
+// A guestHost is all that a guest can reach during one call. It implements [wasm.Host], whose
+// methods are called one at a time.
+type guestHost struct {
+	*call
+	grant  *egress.Grant
+	mounts map[string]sys.FS
+	files  *files.Tree
+	// failure is why the granted files could not be opened.
+	failure error
+	// unheard is the last denial that the guest saw only as an errno or an empty value.
+	// unheardMatters is set unless the guest was just probing for the system's files.
+	unheard        error
+	unheardMatters bool
+
+	// noticed is what the engine has to tell the caller, such as that a session's state was lost.
+	noticed string
+
+	toolsChanged, relisting bool
+}
+
+func (g *guestHost) notice(text string) { g.noticed = text }
+
+func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
+	reach := g.door.plugin.reach
+	if g.grant == nil {
+		var err error
+		if g.grant, err = g.session.harness.grant(ctx, g.catalog.Config.Secrets, reach, &g.used); err != nil {
+			return nil, err
+		}
+	}
+	response, err := g.catalog.network.gateway.Do(ctx, g.grant, request)
+	if denial, ok := errors.AsType[*egress.Denial](err); ok {
+		err = reach.denial(denial)
+	}
+	return response, err
+}
+
+func (g *guestHost) Mount(path string) sys.FS {
+	if g.files == nil {
+		if g.files, g.failure = g.tree(g.door.plugin.Grants.Files...); g.failure != nil {
+			g.files, g.unheard = files.NewTree(), g.failure
+		}
+		g.mounts = map[string]sys.FS{}
+	}
+	if g.mounts[path] == nil {
+		g.mounts[path] = g.files.WASI(path, g.observe)
+	}
+	return g.mounts[path]
+}
+
+func (g *guestHost) observe(access files.Access) {
+	d, ok := errors.AsType[*files.Denial](access.Denied)
+	if !ok {
+		g.used.path(access.Path)
+		return
+	}
+	denial := g.fileDenial(d)
+	g.used.deny(denial)
+	granted := d.Reason != files.NotGranted || strings.HasPrefix(d.Path+"/", files.Workspace+"/")
+	if g.failure == nil && (granted || !g.unheardMatters) {
+		g.unheard, g.unheardMatters = denial, granted
+	}
+}
+
+func (g *guestHost) Log(level slog.Level, text string) {
+	text = g.catalog.network.gateway.Scrubber().String(text)
+	g.session.harness.log.Log(context.Background(), level, printable.Text(text), "plugin", g.door.plugin.name)
+}
+
+// binaryContent wraps bytes that are no text as an image or a sound if they are one, and else as a resource.
+func binaryContent(data []byte) Content {
+	mimeType := http.DetectContentType(data)
+	if kind, _, _ := strings.Cut(mimeType, "/"); kind == "image" || kind == "audio" {
+		return Content{Type: kind, Data: data, MIMEType: mimeType}
+	}
+	resource, _ := json.Marshal(map[string]any{"uri": "halter:output", "mimeType": mimeType, "blob": data})
+	return Content{Type: "resource", Resource: resource}
+}

@@ -1,0 +1,150 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"sync"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/secrets"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/registry"
+	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// Options configure a [Harness]. The zero value opens the user's own home, without a shell.
+type Options struct {
+	// Home is the folder that holds everything. The default is $HALTER_HOME, and else the platform's
+	// config, data and cache folders.
+	Home string
+	// Config names another halter.yaml, with its lock beside it.
+	Config string
+	// Cache names another folder for compiled code. Whoever can write there can run code as the harness.
+	Cache string
+	// Shim returns the program runtime/halter-shim, built for Linux on an architecture. Without it,
+	// every command fails.
+	Shim func(goarch string) ([]byte, error)
+	// Log receives what guests log, and what goes wrong outside a call. The default drops it.
+	Log *slog.Logger
+
+	// Resolve, Dial and RootCAs replace the machine's network for guests and sandboxes. Grants and
+	// address rules still apply: Dial sees only addresses that passed them.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	RootCAs *x509.CertPool
+}
+
+// A Harness serves the tools of one home to any number of sessions. It is safe for concurrent use.
+type Harness struct {
+	options  Options
+	home     config.Home
+	log      *slog.Logger
+	db       *store.DB
+	vault    *secrets.Vault
+	packages *registry.Store
+	engine   *wasm.Engine
+	pool     *sandbox.Pool
+	shells   shells
+	trail    *trail
+	watchers watchers
+
+	mu      sync.Mutex
+	stamp   config.Stamp
+	catalog *catalog // nil once closed
+}
+
+var errClosed = errors.New("the harness is closed")
+
+// Open reads a home's config and the listings of its plugins. It writes nothing.
+func Open(options Options) (*Harness, error) {
+	home, err := config.Locate(options.Home, options.Config)
+	if err != nil {
+		return nil, err
+	}
+	if home.Cache, err = filepath.Abs(cmp.Or(options.Cache, home.Cache)); err != nil {
+		return nil, err
+	}
+	h := &Harness{options: options, home: home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), stamp: home.Stamp()}
+	state, err := home.Load()
+	if err != nil {
+		return nil, err
+	}
+	managed, err := home.LoadManaged()
+	if err != nil {
+		return nil, err
+	}
+	h.db = store.New(home.Database())
+	h.vault = secrets.Open(home, h.db, state.Config.Secrets)
+	h.packages = registry.OpenStore(home.Store())
+	h.engine = wasm.NewEngine(filepath.Join(home.Cache, "compiled"))
+	h.pool = h.newPool()
+	h.trail = &trail{db: h.db, log: h.log}
+	if h.catalog, err = h.newCatalog(state, managed, nil); err != nil {
+		return nil, err
+	}
+	h.shells = shells{latest: h.catalog, all: map[shellID]*shell{}, routes: map[*route]struct{}{}}
+	return h, nil
+}
+
+// Close waits for calls in flight, ends every sandbox and writes the rest of the audit trail.
+func (h *Harness) Close() error {
+	h.mu.Lock()
+	last := h.catalog
+	h.catalog = nil
+	h.mu.Unlock()
+	if last == nil {
+		return nil
+	}
+	last.retire(nil)
+	last.network.gateway.Close()
+	h.pool.Close()
+	h.engine.Close()
+	return errors.Join(h.trail.close(), h.db.Close())
+}
+
+// current returns the catalog as the files have it now. The caller must release it.
+func (h *Harness) current() (*catalog, error) {
+	stamp := h.home.Stamp()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.catalog == nil {
+		return nil, errClosed
+	}
+	if !stamp.Equal(h.stamp) {
+		h.reload()
+	}
+	h.catalog.users.Add(1)
+	return h.catalog, nil
+}
+
+// reload keeps the last good version of each file on its own, so that a user who breaks
+// halter.yaml does not hold off a change to managed.yaml.
+func (h *Harness) reload() {
+	h.stamp = h.home.Stamp()
+	old := h.catalog
+	state, stateErr := h.home.Load()
+	managed, managedErr := h.home.LoadManaged()
+	managed = cmp.Or(managed, old.managed)
+	if stateErr != nil {
+		state = old.State
+	}
+	next, err := h.newCatalog(state, managed, old)
+	if err != nil {
+		// The old state cannot fail again: its network is kept as it is.
+		next, _ = h.newCatalog(old.State, managed, old)
+	}
+	if next.stale = cmp.Or(stateErr, managedErr, err); next.stale != nil {
+		h.log.Warn("keeping the last good config", "error", hint.Text(next.stale))
+	}
+	h.catalog = next
+	h.follow(next)
+	go old.retire(next)
+}

@@ -1,0 +1,188 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/secrets"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// User serves the host functions with which a guest talks to the client, and halter's own.
+func (g *guestHost) User(ctx context.Context, name string, input []byte) ([]byte, error) {
+	p := g.door.plugin
+	params, err := parseParams(input)
+	if err != nil {
+		return nil, fmt.Errorf("it called %s with something that is not a JSON object", name)
+	}
+	switch name {
+	case "shell":
+		return g.runCommand(ctx, input)
+	case "create_elicitation":
+		params.set("message", p.name+": "+params.text("message"))
+		return g.ask(ctx, "elicitation/create", params, `{"action":"decline"}`)
+	case "create_message":
+		if err := p.need(plugins.AllowSampling, "ask the client's model"); err != nil {
+			return nil, err
+		}
+		return g.ask(ctx, "sampling/createMessage", params,
+			`{"role":"assistant","content":{"type":"text","text":"the client does not offer sampling"},"model":"","stopReason":"error"}`)
+	case "list_roots":
+		return g.roots(ctx)
+	case "get_keyring_secret":
+		return g.keyringSecret(params.text("service"), params.text("user")), nil
+	case "get_access_token":
+		g.Log(slog.LevelWarn, "the plugin asked for an OAuth token, which halter does not fetch; give it a secret instead")
+		return []byte("null"), nil
+	case "notify_progress":
+		g.progress(ctx, params)
+	case "notify_logging_message":
+		params.set("logger", strings.TrimSuffix(p.name+"/"+params.text("logger"), "/"))
+		if !slices.Contains(logLevels, params.text("level")) {
+			params.set("level", "info")
+		}
+		if params["data"] == nil {
+			params.set("data", "")
+		}
+		g.notify(ctx, "notifications/message", params.only("level", "logger", "data"))
+	case "notify_url_elicitation_completed":
+		g.notify(ctx, "notifications/elicitation/complete", params.only("elicitationId"))
+	case "notify_resource_updated":
+		g.session.announce("notifications/resources/updated", params.only("uri"))
+	case "notify_tool_list_changed":
+		g.toolsChanged = p.may(plugins.AllowDynamicTools)
+	case "notify_prompt_list_changed", "notify_resource_list_changed":
+		if p.may(plugins.AllowDynamicTools) {
+			g.session.announce("notifications/"+strings.Split(name, "_")[1]+"s/list_changed", nil)
+		}
+	default:
+		return nil, fmt.Errorf("it called %s, which halter does not provide", name)
+	}
+	return nil, nil
+}
+
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// params is a JSON object from a guest, without its nulls.
+type params map[string]json.RawMessage
+
+func parseParams(data []byte) (params, error) {
+	p := params{}
+	if len(data) == 0 || string(data) == "null" {
+		return p, nil
+	}
+	if err := json.Unmarshal(data, &p); err != nil {
+		return nil, err
+	}
+	for key, value := range p {
+		if string(value) == "null" {
+			delete(p, key)
+		}
+	}
+	return p, nil
+}
+
+func (p params) text(key string) (text string) {
+	_ = json.Unmarshal(p[key], &text) // anything else counts as no text
+	return text
+}
+
+func (p params) set(key string, value any) { p[key], _ = json.Marshal(value) }
+
+func (p params) json() json.RawMessage {
+	data, _ := json.Marshal(p)
+	return object(data)
+}
+
+func (p params) only(keys ...string) json.RawMessage {
+	kept := params{}
+	for _, key := range keys {
+		if p[key] != nil {
+			kept[key] = p[key]
+		}
+	}
+	return kept.json()
+}
+
+func (c *call) progressToken() json.RawMessage {
+	meta, _ := parseParams(c.Meta) // then it has none
+	return meta["progressToken"]
+}
+
+// progress reports under the token of the call itself, so that a guest cannot speak for another.
+func (c *call) progress(ctx context.Context, report params) {
+	var numbers struct{ Progress, Total float64 }
+	token := c.progressToken()
+	if token == nil || json.Unmarshal(report.json(), &numbers) != nil {
+		return
+	}
+	report["progressToken"] = token
+	report.set("progress", numbers.Progress)
+	c.notify(ctx, "notifications/progress", report.only("progressToken", "progress", "total", "message"))
+}
+
+// ask puts a question to the client, with the guest's deadline paused.
+func (g *guestHost) ask(ctx context.Context, method string, question params, unsupported string) ([]byte, error) {
+	if g.Client == nil {
+		return []byte(unsupported), nil
+	}
+	defer wasm.Pause(ctx)()
+	reply, err := g.Client.Ask(ctx, method, redactJSON(g.catalog.network.gateway.Scrubber(), question.json()))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return []byte(unsupported), nil
+	}
+	return reply, err
+}
+
+type root struct {
+	URI  string `json:"uri"`
+	Name string `json:"name,omitempty"`
+}
+
+// roots returns the client's roots as the guest sees them. One outside the workspace is left out:
+// the guest could not open it, and has no business with its name.
+func (g *guestHost) roots(ctx context.Context) ([]byte, error) {
+	reply, err := g.ask(ctx, "roots/list", params{}, `{}`)
+	if err != nil {
+		return nil, err
+	}
+	var theirs struct{ Roots []root }
+	_ = json.Unmarshal(reply, &theirs) // unreadable roots are none
+	ours := []root{}
+	for _, r := range theirs.Roots {
+		address, err := url.Parse(r.URI)
+		if err != nil {
+			continue
+		}
+		if inside, err := filepath.Rel(g.session.folder, filepath.FromSlash(address.Path)); err == nil && filepath.IsLocal(inside) {
+			ours = append(ours, root{(&url.URL{Scheme: "file", Path: path.Join(files.Workspace, filepath.ToSlash(inside))}).String(), r.Name})
+		}
+	}
+	if len(ours) == 0 {
+		for _, granted := range g.door.plugin.Grants.Files {
+			ours = append(ours, root{(&url.URL{Scheme: "file", Path: granted.Path}).String(), path.Base(granted.Path)})
+		}
+	}
+	return json.Marshal(map[string]any{"roots": ours})
+}
+
+// keyringSecret answers a plugin that was written for hyper-mcp's keyring with a placeholder.
+func (g *guestHost) keyringSecret(service, user string) []byte {
+	name, p := secrets.KeyringName(service, user), g.door.plugin
+	if slices.ContainsFunc(p.Grants.Secrets, func(s plugins.Secret) bool { return s.Name == name }) {
+		return []byte(secrets.Placeholder(name))
+	}
+	g.unheard, g.unheardMatters = deny("halter grant "+p.name+" --secret "+name, "%s may not use the secret %s", p.name, name), true
+	g.used.deny(g.unheard)
+	return nil
+}

@@ -1,0 +1,166 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/portable"
+	"github.com/halter/halter/internal/suggest"
+	"github.com/halter/halter/plugins"
+)
+
+// A Tool is one entry of a session's listing, with a name and schemas that every client accepts.
+type Tool struct {
+	plugins.Tool
+	// ID is PLUGIN/TOOL or a built-in's name: what policy rules and the audit trail call it.
+	ID string `json:"id"`
+	// Runs is "wasm", "sandbox" or "harness".
+	Runs string `json:"runs"`
+}
+
+// ErrNotFound is the error for a tool, prompt or resource that a session does not have.
+var ErrNotFound = errors.New("not found")
+
+type notFound struct{ error }
+
+func (notFound) Is(target error) bool { return target == ErrNotFound }
+func (n notFound) Unwrap() error      { return n.error }
+
+// A tool is a door with what is behind it.
+type tool struct {
+	door
+	served Tool
+	run    func(context.Context, *call) (*Result, error)
+}
+
+// A listing gives each tool a name.
+type listing struct {
+	tools  []*tool
+	byName map[string]*tool
+	notes  []Finding
+}
+
+func newTool(original plugins.Tool, served Tool, p *plugin, effects bool, run func(context.Context, *call) (*Result, error)) *tool {
+	schema := sync.OnceValues(func() (*portable.Schema, error) { return portable.Compile(original.InputSchema) })
+	validate := func(arguments json.RawMessage) error {
+		compiled, err := schema()
+		if err != nil {
+			return fmt.Errorf("the schema of %s is unusable: %w", served.ID, err)
+		}
+		return compiled.Check(arguments)
+	}
+	return &tool{door{id: served.ID, plugin: p, effects: effects, validate: validate}, served, run}
+}
+
+// list names the built-in tools and those of each plugin. A plugin in changed has that listing in
+// place of its recorded one.
+func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
+	l := &listing{tools: builtins(), byName: map[string]*tool{}}
+	for _, p := range c.plugins {
+		listed, ok := changed[p.stateKey()]
+		if !ok {
+			listed = p.pkg.Tools
+		}
+		for _, t := range listed {
+			if !p.Hides(t.Name) {
+				l.add(p, t)
+			}
+		}
+	}
+	l.name()
+	return l
+}
+
+func (l *listing) add(p *plugin, original plugins.Tool) {
+	id := p.name + "/" + original.Name
+	repaired, repairs, err := portable.Tool(original)
+	if err != nil {
+		l.notes = append(l.notes, Finding{Subject: id, Status: StatusWarning, Text: "held back: " + err.Error(), Hint: "tell the plugin's author"})
+		return
+	}
+	if len(repairs) > 0 {
+		l.notes = append(l.notes, Finding{Subject: id, Status: StatusOK, Text: "repaired for clients: " + strings.Join(repairs, "; ")})
+	}
+	runs, run := p.runner(original)
+	l.tools = append(l.tools, newTool(original, Tool{repaired, id, runs}, p, p.hasEffects(), run))
+}
+
+// name settles who gets a name that several tools want. Built-ins come first, and then tools under
+// their plugin's own name. A contested name under another prefix goes to nobody, so that installing
+// a plugin never sends one tool's calls to another.
+func (l *listing) name() {
+	wanted := map[string]int{}
+	want := func(t *tool) string {
+		if t.plugin == nil {
+			return t.served.Name
+		}
+		return portable.Name(t.plugin.prefix(), t.served.Name)
+	}
+	rank := func(t *tool) int {
+		if t.plugin == nil || t.plugin.prefix() == t.plugin.name {
+			return 0
+		}
+		return 1
+	}
+	for _, t := range l.tools {
+		wanted[want(t)]++
+	}
+	for _, t := range slices.SortedStableFunc(slices.Values(l.tools), func(a, b *tool) int { return rank(a) - rank(b) }) {
+		name := want(t)
+		if t.plugin != nil {
+			first := name
+			if rank(t) > 0 && wanted[name] > 1 {
+				name = portable.Name(t.plugin.name, t.served.Name)
+			}
+			for mark := "_"; l.byName[name] != nil; mark += "_" {
+				name = portable.Name(t.plugin.name+mark, t.served.Name)
+			}
+			if name != first {
+				l.notes = append(l.notes, Finding{t.id, StatusWarning, "served as " + name + ", since another tool wants the name " + first, "give the plugin another prefix"})
+			}
+			t.served.Name = name
+		}
+		l.byName[name] = t
+	}
+}
+
+// find returns the tool that is served under name, or has it as its id.
+func (c *catalog) find(l *listing, name string) (*tool, error) {
+	if t := l.byName[name]; t != nil {
+		return t, nil
+	}
+	if i := slices.IndexFunc(l.tools, func(t *tool) bool { return t.id == name }); i >= 0 {
+		return l.tools[i], nil
+	}
+	for _, plugin := range slices.Sorted(maps.Keys(c.broken)) {
+		if strings.HasPrefix(name, plugin+"-") || strings.HasPrefix(name, plugin+"/") {
+			return nil, notFound{fmt.Errorf("the plugin %s is not served: %w", plugin, c.broken[plugin])}
+		}
+	}
+	var names []string
+	for _, t := range l.tools {
+		if c.denial(t.id) == nil {
+			names = append(names, t.served.Name)
+		}
+	}
+	next := "list them with: halter tools"
+	if likely := cmp.Or(suggest.Closest(name, names), firstWithPrefix(names, name+"-")); likely != "" {
+		next = "did you mean " + likely + "?"
+	}
+	return nil, notFound{hint.With(fmt.Errorf("there is no tool %.80q", name), "%s", next)}
+}
+
+func firstWithPrefix(names []string, prefix string) string {
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}

@@ -1,0 +1,77 @@
+package runtime
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
+)
+
+// A place is where a session works: a workspace, under a sandbox profile.
+type place struct {
+	folder  string
+	private bool // the folder is in the home, and is made at first use
+	profile string
+}
+
+func (h *Harness) placeFor(c *catalog, options SessionOptions) (p place, err error) {
+	p = place{private: options.Folder == "", profile: options.Sandbox}
+	if _, err := c.Config.Profile(p.profile); err != nil {
+		return p, err
+	}
+	if p.private {
+		p.folder = filepath.Join(h.home.Data, "workspaces", folderName(options.Tenant), folderName(options.User), folderName(cmp.Or(options.Workspace, "default")))
+		return p, nil
+	}
+	if p.folder, err = config.Absolute(options.Folder, ""); err != nil {
+		return p, err
+	}
+	dir, err := files.OpenDir(p.folder, files.Protected{Hidden: c.hidden})
+	if err != nil {
+		return p, hint.With(fmt.Errorf("cannot use the workspace: %w", err), "name an existing folder, apart from halter's own")
+	}
+	return p, dir.Close()
+}
+
+// folderName gives each name a folder of its own, also where the file system ignores case.
+func folderName(name string) string {
+	const longest = 32
+	safe := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return -1
+	}, name)
+	if safe == name && len(name) <= longest {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%.*s_%x", longest, safe, sum[:16])
+}
+
+func (p place) ensure() error {
+	if !p.private {
+		return nil
+	}
+	return os.MkdirAll(p.folder, 0o700)
+}
+
+// protected returns the protected paths, which are the same for the shell, the file tools and guests.
+func (p place) protected(c *catalog) files.Protected {
+	git := c.Config.Sandboxes[p.profile].Git
+	// The host runs nothing from a private workspace, so its repositories are the model's own.
+	return files.Protected{Hidden: c.hidden, GitWrite: git == plugins.Write || p.private && git == ""}
+}
+
+// writable reports whether the profile lets anything change the workspace.
+func (p place) writable(c *catalog) bool {
+	profile, err := c.Config.Profile(p.profile)
+	return err == nil && profile.Workspace != plugins.Read
+}

@@ -1,0 +1,252 @@
+package runtime
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/egress"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// A reply is a guest's answer to anything but a tool call, as MCP's JSON.
+type reply struct{ json json.RawMessage }
+
+func (r *reply) redact(scrubber *egress.Scrubber) { r.json = redactJSON(scrubber, r.json) }
+func (*reply) failed() bool                       { return false }
+
+// enter takes a request that is no tool call through the gate, into a guest.
+func (s *Session) enter(ctx context.Context, from *catalog, d *door, request Request, run func(wasm.Call) (json.RawMessage, error)) (json.RawMessage, error) {
+	out, err := gate(ctx, s, from, d, request, func(ctx context.Context, c *call) (*reply, error) {
+		data, err := inGuest(ctx, &guestHost{call: c, relisting: d.id == d.plugin.name+"/list_tools"}, run)
+		return &reply{data}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return out.json, nil
+}
+
+// request calls an export of the offer's plugin, and has check look at the answer.
+func (s *Session) request(ctx context.Context, c *catalog, o *offer, request Request, export string, input any, check func([]byte) error) (json.RawMessage, error) {
+	return s.enter(ctx, c, &o.door, request, func(guest wasm.Call) (json.RawMessage, error) {
+		data, err := json.Marshal(input)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := o.plugin.guest.Request(ctx, guest, export, data)
+		if err != nil {
+			return nil, err
+		}
+		answer = withoutNulls(answer)
+		if err := check(answer); err != nil {
+			return nil, fmt.Errorf("the answer of %s is not valid: %w", export, err)
+		}
+		return answer, nil
+	})
+}
+
+// Prompt renders a prompt, and returns the result of MCP's prompts/get. The error may be
+// [ErrNotFound] or [ErrInvalid].
+func (s *Session) Prompt(ctx context.Context, request Request) (json.RawMessage, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	o, err := s.findOffer(ctx, c, prompts, request.Name)
+	if err != nil {
+		return nil, err
+	}
+	given := map[string]string{}
+	o.validate = func(arguments json.RawMessage) error {
+		if json.Unmarshal(arguments, &given) != nil {
+			return errors.New("a prompt's arguments are an object of texts")
+		}
+		var declared []struct {
+			Name     string
+			Required bool
+		}
+		_ = json.Unmarshal(o.entry["arguments"], &declared) // none, then
+		for _, argument := range declared {
+			if _, ok := given[argument.Name]; argument.Required && !ok {
+				return fmt.Errorf("%s is missing", argument.Name)
+			}
+		}
+		return nil
+	}
+	return s.request(ctx, c, o, request, "get_prompt", map[string]any{"name": o.own, "arguments": given}, checkPrompt)
+}
+
+// Read reads the resource whose URI is the request's Name, and returns the result of MCP's
+// resources/read. The error may be [ErrNotFound].
+func (s *Session) Read(ctx context.Context, request Request) (json.RawMessage, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	o, err := s.findResource(ctx, c, request.Name)
+	if err != nil {
+		return nil, err
+	}
+	return s.request(ctx, c, o, request, "read_resource", map[string]any{"uri": request.Name}, checkDocuments)
+}
+
+// Complete suggests values for an argument of a prompt or a resource template. The request's
+// Arguments are the parameters of MCP's completion/complete, whose result it returns. The error
+// may be [ErrNotFound] or [ErrInvalid].
+func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessage, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	var asked struct {
+		Ref      struct{ Type, Name, URI string }
+		Argument struct{ Name, Value string }
+		Context  struct{ Arguments map[string]string }
+	}
+	kind, field, key := templates, "uri", &asked.Ref.URI
+	if err := json.Unmarshal(request.Arguments, &asked); err != nil || asked.Ref.Type != "ref/prompt" && asked.Ref.Type != "ref/resource" {
+		return nil, fmt.Errorf("%w: a completion needs a ref of type ref/prompt or ref/resource, and an argument", ErrInvalid)
+	} else if asked.Ref.Type == "ref/prompt" {
+		kind, field, key = prompts, "name", &asked.Ref.Name
+	}
+	o, err := s.findOffer(ctx, c, kind, *key)
+	if err != nil {
+		return nil, err
+	}
+	input := map[string]any{
+		"ref":      map[string]string{"type": kind.noun, field: o.own},
+		"argument": map[string]string{"name": asked.Argument.Name, "value": asked.Argument.Value},
+	}
+	if len(asked.Context.Arguments) > 0 {
+		input["context"] = map[string]any{"arguments": asked.Context.Arguments}
+	}
+	answer, err := s.request(ctx, c, o, request, "complete", input, checkCompletion)
+	if errors.Is(err, wasm.ErrNoExport) {
+		return json.RawMessage(`{"completion":{"values":[]}}`), nil
+	}
+	return answer, err
+}
+
+// RootsChanged tells the plugins that keep state for this session that the client's roots changed.
+func (s *Session) RootsChanged(ctx context.Context, client Client) {
+	c, err := s.harness.current()
+	if err != nil {
+		return
+	}
+	defer c.release()
+	for _, p := range c.plugins {
+		s.mu.Lock()
+		called := s.state.Vars[p.stateKey()] != nil
+		s.mu.Unlock()
+		if !called {
+			continue
+		}
+		d := &door{id: p.name + "/on_roots_list_changed", plugin: p, effects: p.hasEffects()}
+		_, err := s.enter(ctx, c, d, Request{Client: client}, func(guest wasm.Call) (json.RawMessage, error) {
+			if _, err := p.guest.Request(ctx, guest, "on_roots_list_changed", nil); !errors.Is(err, wasm.ErrNoExport) {
+				return nil, err
+			}
+			return nil, nil
+		})
+		if err != nil {
+			s.harness.log.Warn("a plugin failed on a change of roots", "plugin", p.name, "error", hint.Text(err))
+		}
+	}
+}
+
+// withoutNulls drops the null fields that Rust guests write and strict clients reject. It leaves
+// what is not JSON as it is.
+func withoutNulls(data []byte) json.RawMessage {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if !json.Valid(data) || decoder.Decode(&value) != nil {
+		return data
+	}
+	var strip func(any)
+	strip = func(value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			for key, field := range value {
+				if strip(field); field == nil {
+					delete(value, key)
+				}
+			}
+		case []any:
+			for _, item := range value {
+				strip(item)
+			}
+		}
+	}
+	strip(value)
+	data, _ = json.Marshal(value)
+	return data
+}
+
+func checkPrompt(answer []byte) error {
+	var prompt struct {
+		Messages []struct {
+			Role    string
+			Content Content
+		}
+	}
+	if err := json.Unmarshal(answer, &prompt); err != nil {
+		return err
+	} else if prompt.Messages == nil {
+		return errors.New("it has no messages")
+	}
+	for i, message := range prompt.Messages {
+		if message.Role != "user" && message.Role != "assistant" {
+			return fmt.Errorf("message %d is from neither the user nor the assistant", i+1)
+		} else if err := message.Content.check(); err != nil {
+			return fmt.Errorf("message %d %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func checkDocuments(answer []byte) error {
+	var read struct{ Contents []json.RawMessage }
+	if err := json.Unmarshal(answer, &read); err != nil {
+		return err
+	} else if read.Contents == nil {
+		return errors.New("it has no contents")
+	}
+	for _, document := range read.Contents {
+		if err := checkDocument(document); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkDocument(data []byte) error {
+	var document struct {
+		URI  string
+		Text *string
+		Blob []byte
+	}
+	if err := json.Unmarshal(data, &document); err != nil {
+		return err
+	} else if document.URI == "" || document.Text == nil && document.Blob == nil {
+		return errors.New("a resource needs a uri, and a text or a blob")
+	}
+	return nil
+}
+
+func checkCompletion(answer []byte) error {
+	var completed struct{ Completion struct{ Values []string } }
+	if err := json.Unmarshal(answer, &completed); err != nil {
+		return err
+	} else if completed.Completion.Values == nil {
+		return errors.New("it has no values")
+	}
+	return nil
+}

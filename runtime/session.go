@@ -1,0 +1,194 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files/tools"
+	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// SessionOptions say who calls, and where.
+type SessionOptions struct {
+	// Tenant and User are who the caller is. The defaults are "default" and "local".
+	Tenant, User string
+	// Folder is the host folder that shows as /workspace. Without one it is the user's private
+	// folder in the home that Workspace names, by default "default".
+	Folder, Workspace string
+	// Name is what the audit trail calls the session. The default is random.
+	Name string
+	// Keep saves the session when it closes, and takes up the one of the same user, workspace and
+	// name: the files that it has read, its shell's folder and its plugins' variables.
+	Keep bool
+	// Sandbox is the profile that Bash uses. The default is "default".
+	Sandbox string
+}
+
+// A Session is one user in one workspace, with what it has read and its plugins' state. It is safe
+// for concurrent use.
+type Session struct {
+	harness *Harness
+	options SessionOptions
+	id      string // names the session's guest instances
+	place
+
+	mu    sync.Mutex
+	state sessionState
+	// changed holds the listings of plugins that changed their tools, and own is made from them.
+	changed map[string][]plugins.Tool
+	own     *listing
+	ownFrom *catalog
+}
+
+const sessionFormat = 1
+
+// sessionState is the part of a session that can outlive its process.
+type sessionState struct {
+	Format int                   `json:"format"`
+	Seen   tools.Seen            `json:"seen"`
+	Shell  sandbox.Shell         `json:"shell"`
+	Vars   map[string]*wasm.Vars `json:"vars"`
+}
+
+// Session starts a session. The caller has made sure of who the user is.
+func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session, error) {
+	c, err := h.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	s := &Session{harness: h, id: rand.Text(), changed: map[string][]plugins.Tool{}}
+	s.state.Vars = map[string]*wasm.Vars{}
+	options.Tenant, options.User = cmp.Or(options.Tenant, "default"), cmp.Or(options.User, "local")
+	options.Name, options.Sandbox = cmp.Or(options.Name, s.id), cmp.Or(options.Sandbox, config.DefaultSandbox)
+	s.options = options
+	if s.place, err = h.placeFor(c, options); err != nil {
+		return nil, err
+	}
+	if options.Keep {
+		err = s.restore(ctx)
+	}
+	s.state.Format = sessionFormat
+	return s, err
+}
+
+func (s *Session) storedName() string {
+	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.folder, s.options.Name})
+}
+
+func (s *Session) restore(ctx context.Context) error {
+	saved, err := s.harness.db.Session(ctx, s.storedName())
+	if saved == nil {
+		return err
+	}
+	err = json.Unmarshal(saved, &s.state)
+	if err = cmp.Or(yamlfile.CheckFormat("it", s.state.Format, sessionFormat), err); err != nil {
+		return hint.With(fmt.Errorf("cannot take up the session %s: %w", s.options.Name, err), "use another session's name, or upgrade halter")
+	}
+	return nil
+}
+
+// Close ends the session's guest instances, and saves it if it is to be kept. No call may be in flight.
+func (s *Session) Close() error {
+	c, err := s.harness.current()
+	if err != nil {
+		return err
+	}
+	defer c.release()
+	installed := map[string]bool{}
+	for _, p := range c.plugins {
+		p.guest.EndSession(s.id)
+		installed[p.stateKey()] = true
+	}
+	if !s.options.Keep {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool { return !installed[key] })
+	saved, err := json.Marshal(&s.state)
+	if err != nil {
+		return err
+	}
+	return s.harness.db.SaveSession(context.Background(), s.storedName(), saved)
+}
+
+// Tools lists what the session may call: the built-in tools, and then each plugin's.
+func (s *Session) Tools() []Tool {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil
+	}
+	defer c.release()
+	return s.tools(c)
+}
+
+func (s *Session) tools(c *catalog) []Tool {
+	listing := s.listing(c)
+	served := make([]Tool, 0, len(listing.tools))
+	for _, t := range listing.tools {
+		if c.denial(t.id) == nil {
+			served = append(served, t.served)
+		}
+	}
+	return served
+}
+
+// Call calls a tool. Whatever goes wrong in the call is a result with IsError, worded so that a
+// model can correct itself. The error is for a tool that is [ErrNotFound], or a closed harness.
+func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	t, err := c.find(s.listing(c), request.Name)
+	if err != nil {
+		return nil, err
+	}
+	result, err := gate(ctx, s, c, &t.door, request, t.run)
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("the call was cancelled")
+	}
+	if err != nil {
+		return errorResult(err), nil
+	}
+	return result, nil
+}
+
+func (s *Session) listing(c *catalog) *listing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.changed) == 0 {
+		return c.listing
+	}
+	if s.ownFrom != c {
+		maps.DeleteFunc(s.changed, func(key string, _ []plugins.Tool) bool {
+			return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key && p.may(plugins.AllowDynamicTools) })
+		})
+		s.own, s.ownFrom = c.list(s.changed), c
+	}
+	return s.own
+}
+
+func (s *Session) vars(p *plugin) *wasm.Vars {
+	key := p.stateKey()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state.Vars[key] == nil {
+		s.state.Vars[key] = &wasm.Vars{}
+	}
+	return s.state.Vars[key]
+}

@@ -1,0 +1,192 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/trust"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/sandbox"
+)
+
+// A shellID says whose sandbox it is: one user's in one workspace, for Bash or for one plugin.
+type shellID struct {
+	place
+	tenant, user string
+	plugin       string
+}
+
+// A shell is a sandbox with the calls that are using it.
+type shell struct {
+	*sandbox.Sandbox
+	id    shellID
+	shape shape
+
+	mu    sync.Mutex
+	calls []*call
+}
+
+// A shape is what a sandbox has to be replaced for. Hosts are not in it: they are looked up for
+// each connection, so a grant takes effect without ending background jobs.
+type shape struct {
+	spec sandbox.Spec
+	// authority is set if the sandbox has to trust a gateway's certificate.
+	authority *network
+}
+
+// shells holds a harness's sandboxes. They follow the newest catalog, whichever one a call began with.
+type shells struct {
+	mu     sync.Mutex
+	latest *catalog
+	all    map[shellID]*shell
+	routes map[*route]struct{}
+}
+
+func (h *Harness) newPool() *sandbox.Pool {
+	return sandbox.NewPool(sandbox.Options{
+		Shim: h.options.Shim, Dir: filepath.Join(h.home.Data, "sandboxes"), Cache: filepath.Join(h.home.Cache, "shim"), Log: h.log,
+		Offline: func() bool { c := h.shells.newest(); return c.Config.Offline || c.managed.Offline },
+		Scrub:   func(r io.Reader) io.Reader { return h.shells.newest().network.gateway.Scrubber().Reader(r) },
+	})
+}
+
+func (s *shells) newest() *catalog {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.latest
+}
+
+// follow closes the sandboxes and the connections that next does not grant as they are.
+func (h *Harness) follow(next *catalog) {
+	s := &h.shells
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latest = next
+	maps.DeleteFunc(s.all, func(id shellID, sh *shell) bool {
+		shape, err := h.shapeOf(next, id)
+		stale := err != nil || shape.authority != sh.shape.authority || !reflect.DeepEqual(shape.spec, sh.shape.spec)
+		if stale {
+			sh.Close()
+		}
+		return stale
+	})
+	for r := range s.routes {
+		if !r.holdsIn(next) {
+			r.cancel()
+		}
+	}
+}
+
+// shell returns the sandbox for Bash, or for the call's plugin. It starts nothing.
+func (c *call) shell() (*shell, error) {
+	h, options := c.session.harness, c.session.options
+	id := shellID{place: c.session.place, tenant: options.Tenant, user: options.User}
+	if c.door.plugin != nil {
+		id.plugin = c.door.plugin.name
+	}
+	h.shells.mu.Lock()
+	defer h.shells.mu.Unlock()
+	if sh := h.shells.all[id]; sh != nil {
+		return sh, nil
+	}
+	shape, err := h.shapeOf(h.shells.latest, id)
+	if err != nil {
+		return nil, err
+	}
+	sh, spec := &shell{id: id, shape: shape}, shape.spec
+	spec.Proxy = h.proxyFor(sh)
+	if shape.authority != nil {
+		spec.CACert = shape.authority.gateway.CACert()
+	}
+	sh.Sandbox, h.shells.all[id] = h.pool.Sandbox(spec), sh
+	return sh, nil
+}
+
+// grantsOf returns the hosts and secrets of a sandbox.
+func (c *catalog) grantsOf(id shellID) (*reach, error) {
+	if id.plugin != "" {
+		p := c.plugin(id.plugin)
+		if p == nil {
+			return nil, fmt.Errorf("the plugin %s is no longer served", id.plugin)
+		}
+		return p.reach, p.need(plugins.AllowShell, "run commands")
+	}
+	profile, err := c.Config.Profile(id.profile)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.managed.CheckGrants(profile.Grants()); err != nil {
+		return nil, denied{fmt.Errorf("the sandbox profile %s: %w", id.profile, err)}
+	}
+	return newReach("the sandbox", "--sandbox "+id.profile, profile.Grants()), nil
+}
+
+func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
+	granted, err := c.grantsOf(id)
+	if err != nil {
+		return shape{}, err
+	}
+	profile, err := c.Config.Profile(id.profile)
+	if err != nil {
+		return shape{}, err
+	}
+	s := shape{spec: sandbox.Spec{
+		Owner:  fmt.Sprintf("%s/%s, profile %s", folderName(id.tenant), folderName(id.user), id.profile),
+		Engine: profile.Engine, Image: profile.Image, Runtime: profile.Runtime,
+		Workspace: id.folder, ReadOnly: !id.writable(c), Protected: id.protected(c),
+		Env:    withPlaceholders(profile.Env, granted.secrets),
+		Memory: int64(profile.Memory), CPUs: profile.CPUs, Processes: profile.Processes,
+		SuspendAfter: time.Duration(profile.SuspendAfter), RemoveAfter: time.Duration(profile.RemoveAfter),
+	}}
+	if len(granted.secrets) > 0 {
+		s.authority = c.network
+	}
+	if id.plugin != "" {
+		err = h.narrow(&s.spec, id, c.plugin(id.plugin))
+	}
+	s.spec.ImageID = c.Lock.Images[cmp.Or(s.spec.Image, sandbox.DefaultImage)]
+	return s, err
+}
+
+// narrow turns a profile's sandbox into a plugin's, which keeps only its engine and its limits.
+func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
+	// The owner names the home folder, which neither another workspace nor another package may inherit.
+	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.user), folderName(p.name+" "+trust.Repository(p.Source)+" "+id.folder))
+	spec.Image, spec.Workspace = cmp.Or(p.pkg.Manifest.Image, spec.Image), ""
+	spec.Env = maps.Clone(p.key.config)
+	maps.DeleteFunc(spec.Env, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })
+	workspaceWritable := !spec.ReadOnly
+	for _, grant := range p.Grants.Files {
+		m := sandbox.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
+		if grant.From != "" {
+			var err error
+			if m.Host, err = h.home.Resolve(grant.From); err != nil {
+				return hint.With(err, "correct plugins.%s.grants.files in halter.yaml", p.name)
+			}
+			spec.Protected.GitWrite = false
+		} else {
+			m.Host, m.Sub, m.Writable = id.folder, inWorkspace(m.Path), m.Writable && workspaceWritable
+		}
+		if m.Path == files.Workspace && grant.From == "" {
+			spec.Workspace, spec.ReadOnly = m.Host, !m.Writable
+		} else {
+			spec.Mounts = append(spec.Mounts, m)
+		}
+	}
+	return nil
+}
+
+// inWorkspace returns a path under /workspace without that beginning.
+func inWorkspace(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(name, files.Workspace), "/")
+}

@@ -1,0 +1,136 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/wasm"
+)
+
+// pollEvery is how soon a watcher hears of a changed config. Calls never wait for it: each checks
+// the files itself. Polling works on every file system, and through editors' renames.
+const pollEvery = 200 * time.Millisecond
+
+type watcher struct {
+	session *Session
+	notify  func(method string, params json.RawMessage)
+}
+
+type watchers struct {
+	mu      sync.Mutex
+	all     []*watcher
+	polling bool
+}
+
+// Watch calls notify with the MCP notifications that belong to no call, until stop is called: the
+// three list_changed, notifications/resources/updated, and a notifications/message for a broken
+// config. notify may be called concurrently, and must not block.
+func (s *Session) Watch(notify func(method string, params json.RawMessage)) (stop func()) {
+	h, w := s.harness, &watcher{s, notify}
+	h.watchers.mu.Lock()
+	defer h.watchers.mu.Unlock()
+	h.watchers.all = append(slices.Clip(h.watchers.all), w)
+	if !h.watchers.polling {
+		if c, err := h.current(); err == nil {
+			c.release()
+			h.watchers.polling = true
+			go h.poll(c)
+		}
+	}
+	return func() {
+		h.watchers.mu.Lock()
+		defer h.watchers.mu.Unlock()
+		h.watchers.all = slices.DeleteFunc(slices.Clone(h.watchers.all), func(other *watcher) bool { return other == w })
+	}
+}
+
+func (s *Session) announce(method string, params json.RawMessage) {
+	s.harness.watchers.mu.Lock()
+	all := s.harness.watchers.all
+	s.harness.watchers.mu.Unlock()
+	for _, w := range all {
+		if w.session == s {
+			w.notify(method, params)
+		}
+	}
+}
+
+// poll runs for as long as there are watchers.
+func (h *Harness) poll(last *catalog) {
+	for range time.Tick(pollEvery) {
+		c, err := h.current()
+		if err == nil {
+			c.release() // only its listings are read
+		}
+		h.watchers.mu.Lock()
+		all := h.watchers.all
+		h.watchers.polling = err == nil && len(all) > 0
+		h.watchers.mu.Unlock()
+		if err != nil || len(all) == 0 {
+			return
+		}
+		if c == last {
+			continue
+		}
+		for _, w := range all {
+			w.compare(last, c)
+		}
+		last = c
+	}
+}
+
+func (w *watcher) compare(before, after *catalog) {
+	if after.stale != nil {
+		message := params{}
+		message.set("level", "warning")
+		message.set("logger", "halter")
+		message.set("data", "keeping the last good config: "+hint.Text(after.stale))
+		w.notify("notifications/message", message.json())
+	}
+	if !reflect.DeepEqual(w.session.tools(before), w.session.tools(after)) {
+		w.notify("notifications/tools/list_changed", nil)
+	}
+	if before.offered(prompts) != after.offered(prompts) {
+		w.notify("notifications/prompts/list_changed", nil)
+	}
+	if before.offered(resources)+before.offered(templates) != after.offered(resources)+after.offered(templates) {
+		w.notify("notifications/resources/list_changed", nil)
+	}
+}
+
+// offered describes all that decides the listing of a kind, to compare it with another catalog's.
+func (c *catalog) offered(kind offerKind) string {
+	var description []byte
+	for _, p := range c.plugins {
+		if dynamic := p.may(plugins.AllowDynamicTools); dynamic || len(*kind.recorded(p.pkg)) > 0 {
+			description = fmt.Appendln(description, p.stateKey(), p.prefix(), p.Hide, dynamic, c.Config.Policy, c.managed.Policy)
+		}
+	}
+	return string(description)
+}
+
+// relist asks a plugin that said so for its changed tools. The request goes through the gate, which
+// puts the change in the audit trail.
+func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
+	ctx = context.WithoutCancel(ctx)
+	var listed []plugins.Tool
+	_, err := s.enter(ctx, c, &door{id: p.name + "/list_tools", plugin: p}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+		listed, err = listTools(ctx, p.guest, guest, &p.pkg.Manifest)
+		return nil, err
+	})
+	if err != nil {
+		s.harness.log.Warn("a plugin could not list its changed tools", "plugin", p.name, "error", hint.Text(err))
+		return
+	}
+	s.mu.Lock()
+	s.changed[p.stateKey()], s.ownFrom = listed, nil
+	s.mu.Unlock()
+	s.announce("notifications/tools/list_changed", nil)
+}
