@@ -1,0 +1,104 @@
+package foreign
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+
+	"github.com/halter/halter/internal/jsonc"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/textfile"
+	"github.com/halter/halter/internal/yamlfile"
+)
+
+// parse returns a file as maps, slices and scalars. Without a known extension, its content decides.
+func parse(path string, data []byte) (document any, err error) {
+	text, _, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	start := strings.TrimSpace(text)
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case extension == ".yaml" || extension == ".yml":
+		return parseYAML(path, text)
+	case extension == ".toml":
+		document, err = parseTOML(text)
+	case extension == ".json" || strings.HasPrefix(start, "{") || strings.HasPrefix(start, "/"):
+		document, err = parseJSON(text)
+	default:
+		if document, err = parseTOML(text); err != nil {
+			return parseYAML(path, text)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return document, nil
+}
+
+func parseJSON(text string) (document any, err error) {
+	if onlyComments := hujson.Extra(text + "\n").IsValid(); onlyComments {
+		return nil, nil
+	}
+	root, err := jsonc.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	root.Minimize()
+	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
+	decoder.UseNumber()
+	err = decoder.Decode(&document)
+	return document, err
+}
+
+func parseTOML(text string) (any, error) {
+	document := map[string]any{}
+	err := toml.Unmarshal([]byte(text), &document)
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column := located.Position()
+		err = fmt.Errorf("line %d, column %d: %s", line, column, printable.Line(strings.TrimPrefix(err.Error(), "toml: ")))
+	}
+	return document, err
+}
+
+// parseYAML keeps scalars as they were typed, as hyper-mcp does: 1.10 is not 1.1, nor 010 8.
+func parseYAML(path, text string) (document any, err error) {
+	// This pass bounds the depth and the aliases, and words the errors.
+	if err := yamlfile.Decode(path, []byte(text), 1, new(json.RawMessage), func() error { return nil }); err != nil {
+		return nil, err
+	}
+	invalid := fmt.Errorf("%s is not valid YAML", path) // the library's own errors quote the file
+	defer func() {
+		if recover() != nil {
+			err = invalid
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	for _, t := range tokens {
+		switch t.Type {
+		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType, token.BoolType:
+			t.Type = token.StringType
+		}
+	}
+	file, err := parser.Parse(tokens, 0)
+	if err != nil {
+		return nil, invalid
+	}
+	for _, doc := range file.Docs {
+		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body != nil && !directive && yaml.NodeToValue(doc.Body, &document) != nil {
+			return nil, invalid
+		}
+	}
+	return document, nil
+}
