@@ -12,14 +12,14 @@ import (
 // A Command is a program to run in the plugin's sandbox.
 type Command struct {
 	Args  []string // the program and its arguments; no shell reads them
-	Stdin string
+	Stdin []byte
 	Dir   string // /workspace if empty
 }
 
 // A CommandResult is what a [Command] left when it ended.
 type CommandResult struct {
 	ExitCode       int
-	Stdout, Stderr string // bytes that are not UTF-8 become U+FFFD
+	Stdout, Stderr []byte
 }
 
 // Shell runs a command in a sandbox that has this plugin's grants and no more, and waits for it to
@@ -34,7 +34,7 @@ func Shell(command Command) (*CommandResult, error) {
 	}
 	params, err := json.Marshal(struct {
 		Args  []string `json:"argv"`
-		Stdin string   `json:"stdin,omitempty"`
+		Stdin []byte   `json:"stdin,omitempty"`
 		Dir   string   `json:"dir,omitempty"`
 	}(command))
 	if err != nil {
@@ -42,7 +42,7 @@ func Shell(command Command) (*CommandResult, error) {
 	}
 	var reply struct {
 		ExitCode       *int `json:"exit_code"`
-		Stdout, Stderr string
+		Stdout, Stderr []byte
 		Error          string
 	}
 	if data := host.Shell(params); len(data) > 0 {
