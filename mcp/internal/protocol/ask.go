@@ -1,0 +1,131 @@
+package protocol
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// patience is how long a guest waits for the answer to a question, which a person may have to give.
+const patience = 10 * time.Minute
+
+var (
+	errUnanswered = fmt.Errorf("the client did not answer within %d minutes", patience/time.Minute)
+	errGone       = errors.New("the connection is closing, so the client cannot answer")
+)
+
+// asking serves an entry in the way that the client's version has for questions.
+func asking(enter entry) method {
+	return func(ctx context.Context, r *request) (json.RawMessage, error) {
+		if r.client.modern() {
+			return r.roundTrip(ctx, enter)
+		}
+		result, _, err := enter(ctx, r, &caller{conn: r.conn, client: r.client, stream: r.stream})
+		return result, err
+	}
+}
+
+// lacks returns the capability that a question needs and the client did not declare, or nil.
+func (c client) lacks(method string, params json.RawMessage) map[string]any {
+	var question struct {
+		Mode  string
+		Tools []json.RawMessage
+	}
+	_ = json.Unmarshal(params, &question) // the client judges the rest
+	none, has := struct{}{}, c.capabilities
+	switch mcp.MCPMethod(method) {
+	case mcp.MethodElicitationCreate:
+		if question.Mode == mcp.ElicitationModeURL {
+			if has.Elicitation == nil || has.Elicitation.URL == nil {
+				return map[string]any{"elicitation": map[string]any{"url": none}}
+			}
+		} else if has.Elicitation == nil || has.Elicitation.Form == nil && has.Elicitation.URL != nil {
+			return map[string]any{"elicitation": map[string]any{"form": none}}
+		}
+	case mcp.MethodSamplingCreateMessage:
+		if len(question.Tools) > 0 && (has.Sampling == nil || has.Sampling.Tools == nil) {
+			return map[string]any{"sampling": map[string]any{"tools": none}}
+		} else if has.Sampling == nil {
+			return map[string]any{"sampling": none}
+		}
+	case mcp.MethodListRoots:
+		if has.Roots == nil {
+			return map[string]any{"roots": none}
+		}
+	}
+	return nil
+}
+
+// A caller is a client before 2026-07-28, as a guest talks to it: questions are requests of the server's.
+type caller struct {
+	conn   *Conn
+	client client
+	stream Stream
+}
+
+func (c *caller) Notify(_ context.Context, method string, params json.RawMessage) {
+	if c.client.wants(method, params) {
+		_ = c.stream.Send(notification(method, params)) // the transport ends a call whose client is gone
+	}
+}
+
+func (c *caller) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	if c.client.lacks(method, params) != nil {
+		return nil, errors.ErrUnsupported
+	}
+	id, answered := rand.Text(), make(chan *Message, 1)
+	c.conn.questions.open.Store(id, answered)
+	defer c.conn.questions.open.Delete(id)
+	if err := c.stream.Send(encode(outgoing{mcp.JSONRPC_VERSION, id, method, params})); err != nil {
+		return nil, errGone
+	}
+	var err error
+	select {
+	case answer := <-answered:
+		return answer.outcome(method)
+	case <-c.conn.attention.Done():
+		return nil, errGone
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-time.After(patience):
+		err = errUnanswered
+	}
+	c.Notify(ctx, string(mcp.MethodNotificationCancelled), encode(map[string]string{"requestId": id}))
+	return nil, err
+}
+
+func (m *Message) outcome(method string) (json.RawMessage, error) {
+	if isObject(m.Result) {
+		return m.Result, nil
+	}
+	refusal := failure{Message: "its result is not an object"}
+	_ = json.Unmarshal(m.Error, &refusal) // then the text above stands
+	if refusal.Code == mcp.METHOD_NOT_FOUND {
+		return nil, errors.ErrUnsupported
+	}
+	return nil, fmt.Errorf("the client refused %s: %.500s", method, refusal.Message)
+}
+
+func isObject(value json.RawMessage) bool { return len(value) > 0 && value[0] == '{' }
+
+// questions are the server's requests that wait for an answer.
+type questions struct {
+	open sync.Map // by id, a channel for the answer
+}
+
+func (q *questions) answer(m *Message) {
+	var id string
+	if json.Unmarshal(m.ID, &id) != nil {
+		return
+	}
+	waiting, _ := q.open.LoadAndDelete(id)
+	if answered, ok := waiting.(chan *Message); ok {
+		answered <- m
+	}
+}

@@ -1,0 +1,200 @@
+// Package protocol speaks MCP for one session of the harness, over any transport.
+//
+// mcp-go checks every request, tells the protocol's eras apart, and answers the methods that concern
+// the connection itself. The methods that lead to the harness are served here, because their
+// listings differ by session and change at any time, and their arguments and results must pass
+// through as the bytes they are.
+package protocol
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/halter/halter/runtime"
+)
+
+// maxInFlight bounds the requests that one connection has under way.
+const maxInFlight = 1024
+
+// A Stream carries the messages that precede a request's reply.
+type Stream interface {
+	// Send may be called concurrently, and waits for a slow client.
+	Send(message []byte) error
+}
+
+// A Conn is the protocol's state for one session. It is safe for concurrent use.
+type Conn struct {
+	session *runtime.Session
+	// shared is set if the requests may come from several clients, whose ids can collide.
+	shared bool
+	peer   peer
+
+	news        *feed // nil if shared
+	rootChanges atomic.Int64
+	questions   questions
+	parked      parked
+	// life ends with Close; attention ends before it, when the client can no longer answer or listen.
+	life, attention context.Context
+	end, hangUp     context.CancelFunc
+
+	mu       sync.Mutex
+	inFlight map[string]context.CancelCauseFunc // by id, unless shared
+	count    int
+	work     sync.WaitGroup
+}
+
+// NewConn returns the connection of one client.
+func NewConn(session *runtime.Session) *Conn {
+	c := NewSharedConn(session)
+	c.shared, c.inFlight = false, map[string]context.CancelCauseFunc{}
+	c.news = c.newFeed(c.peer.filter)
+	context.AfterFunc(c.attention, c.news.stop)
+	return c
+}
+
+// NewSharedConn returns a connection for requests that belong to no MCP session. It keeps nothing
+// that one client could change for another, and so ignores notifications/cancelled: an id does not
+// say whose request it is.
+func NewSharedConn(session *runtime.Session) *Conn {
+	c := &Conn{session: session, shared: true}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.attention, c.hangUp = context.WithCancel(c.life)
+	return c
+}
+
+// Drain ends what only waits for the client: subscriptions, open questions and parked guests.
+// Other calls run on.
+func (c *Conn) Drain() { c.hangUp() }
+
+// Close cancels the calls in flight and waits for them. The session stays open.
+func (c *Conn) Close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.work.Wait()
+}
+
+// Accept takes a message, and returns the function that finishes it, which must be called. That
+// gives nil if no reply is due. Accept does not block, and messages take effect in the order in
+// which it is given them. The header is nil except over HTTP.
+func (c *Conn) Accept(ctx context.Context, m *Message, header http.Header, stream Stream) (finish func() *Reply) {
+	switch {
+	case m.batch != nil:
+		return c.acceptBatch(ctx, m.batch, header, stream)
+	case m.isAnswer():
+		c.questions.answer(m)
+		return done(nil)
+	case !m.IsRequest():
+		c.notified(m)
+		return done(nil)
+	}
+	serve, ok := methods[m.Method]
+	if !ok {
+		return done(c.delegate(ctx, m, header))
+	}
+	info, refusal := check(ctx, m, header)
+	if refusal != nil {
+		return done(refusal)
+	}
+	ctx, leave, err := c.enter(ctx, string(m.ID))
+	if err != nil {
+		return done(err.reply(m.ID))
+	}
+	r := &request{Message: m, conn: c, stream: stream, client: c.clientOf(info)}
+	return func() *Reply {
+		defer leave()
+		if reply := r.reply(ctx, serve); !errors.Is(context.Cause(ctx), errWithdrawn) {
+			return reply
+		}
+		return nil
+	}
+}
+
+func done(reply *Reply) func() *Reply { return func() *Reply { return reply } }
+
+// errWithdrawn is why a request ends that its client cancelled, and wants no reply to.
+var errWithdrawn = errors.New("the client cancelled the request")
+
+// enter counts a request as in flight until leave is called.
+func (c *Conn) enter(ctx context.Context, id string) (_ context.Context, leave func(), _ *failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.life.Err() != nil:
+		return nil, nil, &failure{Code: mcp.INVALID_REQUEST, Message: "the session has ended"}
+	case c.count >= maxInFlight:
+		return nil, nil, &failure{Code: Busy, Message: fmt.Sprintf("%d requests are in flight; wait for one to end", maxInFlight)}
+	case c.inFlight[id] != nil:
+		return nil, nil, &failure{Code: mcp.INVALID_REQUEST, Message: "a request with this id is still in flight"}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.life, func() { cancel(nil) })
+	if !c.shared && id != "" {
+		c.inFlight[id] = cancel
+	}
+	c.count++
+	c.work.Add(1)
+	return ctx, func() {
+		stop()
+		cancel(nil)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.inFlight, id)
+		c.count--
+		c.work.Done()
+	}, nil
+}
+
+func (c *Conn) notified(m *Message) {
+	switch m.Method {
+	case mcp.MethodNotificationCancelled:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if cancel := c.inFlight[string(m.Params.RequestID)]; cancel != nil {
+			cancel(errWithdrawn)
+		}
+	case mcp.MethodNotificationRootsListChanged:
+		c.rootsChanged()
+	}
+}
+
+func (c *Conn) acceptBatch(ctx context.Context, batch []json.RawMessage, header http.Header, stream Stream) func() *Reply {
+	if version := c.peer.client().version; version > mcp.ProtocolVersion20250326 {
+		return done(Refusal(nil, mcp.INVALID_REQUEST, "MCP "+version+" has no batches; send each message on its own"))
+	}
+	finishers := make([]func() *Reply, len(batch))
+	for i, raw := range batch {
+		m, refusal := Parse(raw)
+		if refusal == nil && (m.batch != nil || m.Method == mcp.MethodInitialize || mcp.IsModernProtocol(m.Version())) {
+			refusal = Refusal(m.ID, mcp.INVALID_REQUEST, "this message cannot be part of a batch")
+		}
+		if finishers[i] = done(refusal); refusal == nil {
+			finishers[i] = c.Accept(ctx, m, header, stream)
+		}
+	}
+	return func() *Reply {
+		var all sync.WaitGroup
+		replies := make([][]byte, len(finishers))
+		for i, finish := range finishers {
+			all.Go(func() {
+				if reply := finish(); reply != nil {
+					replies[i] = reply.JSON
+				}
+			})
+		}
+		all.Wait()
+		if replies = slices.DeleteFunc(replies, func(r []byte) bool { return r == nil }); len(replies) == 0 {
+			return nil
+		}
+		return &Reply{JSON: slices.Concat([]byte("["), bytes.Join(replies, []byte(",")), []byte("]"))}
+	}
+}

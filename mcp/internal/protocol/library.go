@@ -1,0 +1,94 @@
+package protocol
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/halter/halter/internal/version"
+)
+
+const serverName = "halter"
+
+// lifecycle answers the handshake, discovery, ping, the log level, resource subscriptions and
+// unknown methods. Its state is in each connection's peer.
+var lifecycle = sync.OnceValue(func() *server.MCPServer {
+	return server.NewMCPServer(serverName, version.Number,
+		server.WithToolCapabilities(true), server.WithPromptCapabilities(true), server.WithResourceCapabilities(true, true),
+		server.WithCompletions(), server.WithLogging())
+})
+
+func (c *Conn) delegate(ctx context.Context, m *Message, header http.Header) *Reply {
+	state := &c.peer
+	if c.shared {
+		state = &peer{}
+	}
+	if refusal := checkHeaders(m, header); refusal != nil {
+		return refusal
+	}
+	return replyOf(m, lifecycle().HandleMessage(lifecycle().WithContext(ctx, state), m.raw))
+}
+
+// checker has no capabilities, so each request that passes mcp-go's checks ends in its hook for
+// errors, with what the checks learnt, and before any parameters are decoded.
+var checker = sync.OnceValue(func() *server.MCPServer {
+	hooks := &server.Hooks{}
+	hooks.AddOnError(func(ctx context.Context, _ any, _ mcp.MCPMethod, _ any, _ error) {
+		if passed, ok := ctx.Value(passedKey{}).(**server.RequestProtocolInfo); ok {
+			*passed = server.RequestProtocolInfoFromContext(ctx)
+		}
+	})
+	return server.NewMCPServer(serverName, version.Number, server.WithHooks(hooks))
+})
+
+type passedKey struct{}
+
+// check refuses a request whose envelope, member names, version or headers are wrong.
+func check(ctx context.Context, m *Message, header http.Header) (*server.RequestProtocolInfo, *Reply) {
+	if refusal := checkHeaders(m, header); refusal != nil {
+		return nil, refusal
+	}
+	var passed *server.RequestProtocolInfo
+	response := checker().HandleMessage(context.WithValue(context.WithoutCancel(ctx), passedKey{}, &passed), m.raw)
+	switch {
+	case passed == nil:
+		return nil, replyOf(m, response)
+	case m.Params.wrong != nil:
+		return nil, Refusal(m.ID, mcp.INVALID_PARAMS, m.Params.wrong.Error())
+	}
+	return passed, nil
+}
+
+// checkHeaders makes sure that a proxy which routes by the headers saw the request that will run.
+func checkHeaders(m *Message, header http.Header) *Reply {
+	if header == nil {
+		return nil
+	}
+	named, sent := m.Version(), header.Get(mcp.HeaderProtocolVersion)
+	switch {
+	case !mcp.IsModernProtocol(named) && !mcp.IsModernProtocol(sent):
+		return nil
+	case named == "":
+		return Refusal(m.ID, mcp.INVALID_PARAMS, "the request's _meta lacks "+mcp.MetaKeyProtocolVersion)
+	case named != sent:
+		return Refusal(m.ID, mcp.HEADER_MISMATCH, "the header "+mcp.HeaderProtocolVersion+" must repeat the version in the request's _meta")
+	}
+	name := func() (string, bool) { return m.target(), true }
+	if err := mcp.ValidateStandardHeadersFunc(header.Get, named, m.Method, name); err != nil && mcp.IsValidProtocolVersion(named) {
+		return Refusal(m.ID, mcp.HEADER_MISMATCH, err.Error())
+	}
+	return nil
+}
+
+func replyOf(m *Message, response mcp.JSONRPCMessage) *Reply {
+	switch response := response.(type) {
+	case mcp.JSONRPCResponse:
+		return success(m.ID, encode(response.Result))
+	case mcp.JSONRPCError:
+		return (&failure{Code: response.Error.Code, Message: response.Error.Message, Data: response.Error.Data}).reply(m.ID)
+	}
+	return Refusal(m.ID, mcp.INVALID_REQUEST, "a request cannot have a result")
+}

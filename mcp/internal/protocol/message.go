@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// maxBatch bounds the messages of one batch.
+const maxBatch = 100
+
+// A Message is one line or request body from a client: a request, a notification, the answer to a
+// question, or a batch of these.
+type Message struct {
+	raw   []byte
+	batch []json.RawMessage
+	envelope
+}
+
+// envelope is read with encoding/json, which takes "Name" for "name" and the last of two. That is
+// safe only because mcp-go refuses such a request before its parameters are used.
+type envelope struct {
+	ID     json.RawMessage `json:"id"`
+	Method mcp.MCPMethod   `json:"method"`
+	Params parameters      `json:"params"`
+	Result json.RawMessage `json:"result"`
+	Error  json.RawMessage `json:"error"`
+}
+
+// parameters holds those of every method. What a guest will see stays as the bytes that were sent.
+type parameters struct {
+	Name           string                     `json:"name"`
+	URI            string                     `json:"uri"`
+	Arguments      json.RawMessage            `json:"arguments"`
+	Meta           json.RawMessage            `json:"_meta"`
+	Cursor         string                     `json:"cursor"`
+	RequestID      json.RawMessage            `json:"requestId"`
+	RequestState   string                     `json:"requestState"`
+	InputResponses map[string]json.RawMessage `json:"inputResponses"`
+	Notifications  mcp.SubscriptionFilter     `json:"notifications"`
+
+	// wrong is set if one of them has the wrong type.
+	wrong error
+}
+
+// Parse reads a message, or returns the reply that says why data is none.
+func Parse(data []byte) (*Message, *Reply) {
+	m := &Message{raw: bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))}
+	var err error
+	if bytes.HasPrefix(m.raw, []byte("[")) {
+		if err = json.Unmarshal(m.raw, &m.batch); err == nil && (len(m.batch) == 0 || len(m.batch) > maxBatch) {
+			return nil, Refusal(nil, mcp.INVALID_REQUEST, fmt.Sprintf("a batch holds 1 to %d messages", maxBatch))
+		}
+	} else {
+		err = json.Unmarshal(m.raw, &m.envelope)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		m.Params.wrong = fmt.Errorf("%s cannot be a JSON %s", wrong.Field, wrong.Value)
+	} else if err != nil {
+		return nil, Refusal(nil, mcp.PARSE_ERROR, "the message is not JSON: "+err.Error())
+	}
+	switch {
+	case m.batch != nil, m.isAnswer():
+	case m.ID != nil && !isID(m.ID):
+		return nil, Refusal(nil, mcp.INVALID_REQUEST, "a request's id is a string or an integer")
+	case m.Method == "":
+		return nil, Refusal(m.ID, mcp.INVALID_REQUEST, "a message is a JSON object with a method, a result or an error")
+	}
+	return m, nil
+}
+
+func isID(id json.RawMessage) bool {
+	return id[0] == '"' || len(bytes.Trim(id, "-0123456789")) == 0
+}
+
+// IsRequest reports whether the client waits for a reply to this one message.
+func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
+
+func (m *Message) isAnswer() bool { return m.Method == "" && (m.Result != nil || m.Error != nil) }
+
+// Version returns the protocol version that the message names, as those from 2026-07-28 on do.
+func (m *Message) Version() string {
+	var meta struct {
+		Version string `json:"io.modelcontextprotocol/protocolVersion"`
+	}
+	if m.Params.Meta != nil {
+		_ = json.Unmarshal(m.Params.Meta, &meta) // then it names none
+	}
+	return meta.Version
+}

@@ -1,0 +1,155 @@
+package protocol
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/version"
+	"github.com/halter/halter/runtime"
+)
+
+// A request is a message that passed the checks, on its way to the harness.
+type request struct {
+	*Message
+	conn   *Conn
+	stream Stream
+	client client
+}
+
+// A method returns a request's result as one line of JSON.
+type method func(ctx context.Context, r *request) (json.RawMessage, error)
+
+var methods = map[mcp.MCPMethod]method{
+	mcp.MethodToolsList:              cacheable(listing("tools", tools)),
+	mcp.MethodPromptsList:            cacheable(listing("prompts", (*runtime.Session).Prompts)),
+	mcp.MethodResourcesList:          cacheable(listing("resources", (*runtime.Session).Resources)),
+	mcp.MethodResourcesTemplatesList: cacheable(listing("resourceTemplates", (*runtime.Session).ResourceTemplates)),
+	mcp.MethodToolsCall:              asking(callTool),
+	mcp.MethodPromptsGet:             asking(getPrompt),
+	mcp.MethodResourcesRead:          asking(readResource),
+	mcp.MethodCompletionComplete:     complete,
+	mcp.MethodSubscriptionsListen:    listen,
+}
+
+func (r *request) reply(ctx context.Context, serve method) *Reply {
+	result, err := r.safely(ctx, serve)
+	if err != nil {
+		return r.explain(err).reply(r.ID)
+	}
+	if r.client.modern() {
+		result = stamped(result)
+	}
+	return success(r.ID, result)
+}
+
+// safely keeps a fault in one call from ending every other session's.
+func (r *request) safely(ctx context.Context, serve method) (result json.RawMessage, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = hint.With(fmt.Errorf("halter failed in %s: %v", r.Method, fault), "please report this")
+		}
+	}()
+	return serve(ctx, r)
+}
+
+func (r *request) explain(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	f := &failure{Code: mcp.INTERNAL_ERROR, Message: hint.Text(err)}
+	if errors.Is(err, runtime.ErrNotFound) || errors.Is(err, runtime.ErrInvalid) {
+		f.Code = mcp.INVALID_PARAMS
+	}
+	if errors.Is(err, runtime.ErrNotFound) && r.Method == mcp.MethodResourcesRead {
+		if f.Data = map[string]string{"uri": r.Params.URI}; !r.client.modern() {
+			f.Code = mcp.RESOURCE_NOT_FOUND
+		}
+	}
+	return f
+}
+
+// target is the tool, prompt or resource that a request is for.
+func (m *Message) target() string {
+	if m.Method == mcp.MethodResourcesRead {
+		return m.Params.URI
+	}
+	return m.Params.Name
+}
+
+func (r *request) forHarness(caller runtime.Client) runtime.Request {
+	return runtime.Request{Name: r.target(), Arguments: r.Params.Arguments, Meta: r.Params.Meta, Client: caller}
+}
+
+// An entry is a way into a guest, which may ask the caller questions. failed marks a result that
+// reports an error.
+type entry func(ctx context.Context, r *request, caller runtime.Client) (result json.RawMessage, failed bool, err error)
+
+func callTool(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
+	result, err := r.conn.session.Call(ctx, r.forHarness(caller))
+	if err != nil {
+		return nil, true, err
+	}
+	for i, part := range result.Content {
+		result.Content[i] = r.client.readable(part)
+	}
+	if result.Content == nil {
+		result.Content = []runtime.Content{}
+	}
+	return encode(result), result.IsError, nil
+}
+
+func getPrompt(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
+	answer, err := r.conn.session.Prompt(ctx, r.forHarness(caller))
+	if err != nil {
+		return nil, true, err
+	}
+	var prompt struct {
+		Description string `json:"description,omitempty"`
+		Messages    []struct {
+			Role    string          `json:"role"`
+			Content runtime.Content `json:"content"`
+		} `json:"messages"`
+	}
+	err = json.Unmarshal(answer, &prompt)
+	for i, message := range prompt.Messages {
+		prompt.Messages[i].Content = r.client.readable(message.Content)
+	}
+	return encode(prompt), err != nil, err
+}
+
+func readResource(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
+	answer, err := r.conn.session.Read(ctx, r.forHarness(caller))
+	if err == nil {
+		answer, err = only("contents", answer)
+	}
+	return r.client.withCacheHints(answer), err != nil, err
+}
+
+func complete(ctx context.Context, r *request) (json.RawMessage, error) {
+	var whole struct{ Params json.RawMessage }
+	if err := json.Unmarshal(r.raw, &whole); err != nil {
+		return nil, err
+	}
+	answer, err := r.conn.session.Complete(ctx, runtime.Request{Arguments: whole.Params, Meta: r.Params.Meta})
+	if err != nil {
+		return nil, err
+	}
+	return only("completion", answer)
+}
+
+// only keeps one field of a guest's answer, so that it cannot set those of the protocol, such as
+// resultType and inputRequests.
+func only(field string, answer json.RawMessage) (json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(answer, &fields) != nil || fields[field] == nil {
+		return nil, errors.New("the plugin's answer has no " + field)
+	}
+	return encode(map[string]json.RawMessage{field: fields[field]}), nil
+}
+
+var serverInfo = mcp.Implementation{Name: serverName, Version: version.Number}
