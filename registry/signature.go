@@ -72,6 +72,15 @@ func (c *Client) Sign(ctx context.Context, ref string, key *Key, format Signatur
 	return r.Repository() + "@" + subject.Digest, nil
 }
 
+// Sign returns a signature of digest, for a package that is in no registry.
+func (k *Key) Sign(digest string) (Signature, error) {
+	if err := oci.CheckDigest(digest); err != nil {
+		return Signature{}, err
+	}
+	payload, err := cosign.NewBundle(k.signer, digest)
+	return Signature{Format: SigstoreBundle, Payload: payload}, err
+}
+
 func sign(ctx context.Context, repo *wire.Repo, r Reference, subject oci.Node, key *Key, format SignatureFormat) error {
 	present, err := fetchSignatures(ctx, repo, subject.Digest)
 	if err != nil {

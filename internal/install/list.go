@@ -1,0 +1,50 @@
+package install
+
+import (
+	"fmt"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/trust"
+	"github.com/halter/halter/plugins"
+)
+
+// Installed describes one plugin of a home.
+type Installed struct {
+	Name string `json:"name"`
+	config.Plugin
+	Version string   `json:"version,omitempty"`
+	Digest  string   `json:"digest,omitempty"`
+	Signers []string `json:"signers,omitempty"`
+	// Problem says why it is not served.
+	Problem string `json:"problem,omitempty"`
+}
+
+// List returns the home's plugins, by name.
+func (i *Installer) List() []Installed {
+	all := []Installed{}
+	for _, name := range i.Names() {
+		locked, err := i.locked(name)
+		p := Installed{Name: name, Plugin: i.state.Config.Plugins[name], Version: locked.Version, Digest: locked.Digest, Signers: locked.Signers}
+		if err == nil {
+			err = trust.Admit(i.home, i.state.Config, i.managed, name, locked, nil)
+		}
+		if err == nil {
+			err = i.managed.CheckGrants(p.Grants)
+		}
+		if err != nil {
+			p.Problem = err.Error()
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+// locked returns the pin of a configured plugin.
+func (i *Installer) locked(name string) (plugins.Locked, error) {
+	source, locked := i.state.Config.Plugins[name].Source, i.state.Lock.Plugins[name]
+	if locked.Source != source {
+		return plugins.Locked{}, hint.With(fmt.Errorf("the lock does not pin %s", source), "halter update %s", name)
+	}
+	return locked, nil
+}

@@ -1,0 +1,278 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/suggest"
+	"github.com/halter/halter/internal/trust"
+	"github.com/halter/halter/plugins"
+)
+
+// Wishes are what a person says about an install.
+type Wishes struct {
+	// Name is the plugin's name in this home. The default is the package's own.
+	Name     string
+	Unsigned bool
+	Settings map[string]string
+	// Grants replace the package's request, each for its kind.
+	Grants plugins.Capabilities
+}
+
+// A Plan says what installing a candidate would do.
+type Plan struct {
+	*Candidate
+	Name  string
+	Entry config.Plugin
+	// Asked is what the package asks for, and Widened what it would be granted anew without the
+	// person having named it.
+	Asked, Widened plugins.Capabilities
+	// Previous is the version that is replaced, or nil, and Changes is how the new one differs.
+	Previous *plugins.Locked
+	Changes  []Change
+	// Notes are warnings, and things to do next.
+	Notes []string
+
+	entryBefore config.Plugin
+}
+
+// NeedsConsent reports whether the plan grants or says anything that the person has not seen.
+func (p *Plan) NeedsConsent() bool { return !p.Widened.IsZero() || len(p.Changes) > 0 }
+
+// Idle reports whether the plan leaves config and lock as they are.
+func (p *Plan) Idle() bool {
+	return p.Previous != nil && asJSON(*p.Previous) == asJSON(p.locked()) && asJSON(p.entryBefore) == asJSON(p.Entry)
+}
+
+// PlanAdd plans to install a source. Adding another version of an installed plugin updates it.
+func (i *Installer) PlanAdd(ctx context.Context, source string, wishes Wishes) (*Plan, error) {
+	if wishes.Name != "" {
+		if err := plugins.CheckName(wishes.Name); err != nil {
+			return nil, err
+		}
+	}
+	source, err := Canonical(source)
+	if err != nil {
+		return nil, err
+	}
+	c, err := i.vetted(ctx, source, wishes.Unsigned)
+	if err != nil {
+		return nil, err
+	}
+	name := cmp.Or(wishes.Name, c.Package.Manifest.Name)
+	for other, entry := range i.state.Config.Plugins {
+		if strings.EqualFold(other, name) && (other != name || trust.Repository(entry.Source) != trust.Repository(source)) {
+			return nil, hint.With(fmt.Errorf("a plugin named %s is already installed, from %s", other, entry.Source),
+				"give this one another name with --as, or replace it: halter update %s --to %s", other, printable.Word(source))
+		}
+	}
+	return i.plan(ctx, name, c, wishes)
+}
+
+// PlanUpdate plans to move a plugin to what its source has now, or to another source.
+func (i *Installer) PlanUpdate(ctx context.Context, name, to string, wishes Wishes) (*Plan, error) {
+	entry, err := i.entry(i.state, name)
+	if err != nil {
+		return nil, err
+	}
+	source := entry.Source
+	if to != "" {
+		if source, err = Canonical(to); err != nil {
+			return nil, err
+		}
+	}
+	// Accepting a repository unsigned lasts until someone is trusted for it.
+	repository := trust.Repository(source)
+	if locked, ok := i.state.Lock.Plugins[name]; ok && len(locked.Signers) == 0 && trust.Repository(locked.Source) == repository {
+		wishes.Unsigned = wishes.Unsigned || !slices.ContainsFunc(i.trusted(), func(t config.Trust) bool { return t.Covers(repository) })
+	}
+	c, err := i.vetted(ctx, source, wishes.Unsigned)
+	if err != nil {
+		return nil, err
+	}
+	return i.plan(ctx, name, c, wishes)
+}
+
+// Names returns the plugins that the config has, sorted.
+func (i *Installer) Names() []string { return slices.Sorted(maps.Keys(i.state.Config.Plugins)) }
+
+func (i *Installer) entry(state *config.State, name string) (config.Plugin, error) {
+	entry, ok := state.Config.Plugins[name]
+	if ok {
+		return entry, nil
+	}
+	next := "see which are with: halter list"
+	if likely := suggest.Closest(name, i.Names()); likely != "" {
+		next = "did you mean " + likely + "?"
+	}
+	return entry, hint.With(fmt.Errorf("no plugin named %.60q is installed", name), "%s", next)
+}
+
+// vetted fetches a source, refuses it unless it may be installed, and only then runs it.
+func (i *Installer) vetted(ctx context.Context, source string, unsigned bool) (*Candidate, error) {
+	c, err := i.fetch(ctx, source, "")
+	if err != nil {
+		return nil, err
+	}
+	locked := plugins.Locked{Source: source, Digest: c.Artifact.Digest, Signers: c.Signers}
+	if err := trust.Admit(i.home, i.state.Config, i.managed, "NAME", locked, c.signatures); err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	if c.Unsigned != nil && !unsigned {
+		return nil, unsignedError(c)
+	}
+	return c, i.examine(ctx, c)
+}
+
+func unsignedError(c *Candidate) error {
+	next := "accept it as it is with --unsigned"
+	if kindOf(c.Source) == registrySource {
+		next = fmt.Sprintf("trust its publisher with `halter trust add KEY.pub --for %s`, or %s", printable.Word(trust.Repository(c.Source)), next)
+	}
+	return hint.With(fmt.Errorf("%s has no trusted signature: %w", c.Source, c.Unsigned), "%s", next)
+}
+
+func (i *Installer) plan(ctx context.Context, name string, c *Candidate, wishes Wishes) (*Plan, error) {
+	before, configured := i.state.Config.Plugins[name]
+	p := &Plan{Candidate: c, Name: name, Entry: before, entryBefore: before}
+	p.Entry.Source = c.Source
+	settings, err := p.configure(wishes.Settings)
+	if err != nil {
+		return nil, err
+	}
+	p.Asked = c.Package.Manifest.Request(settings)
+
+	var askedBefore plugins.Capabilities
+	if locked, ok := i.state.Lock.Plugins[name]; ok && configured {
+		p.Previous = &locked
+		old := i.previous(p)
+		oldSettings, _ := old.Manifest.Configure(before.Settings) // hosts of unusable settings count as new
+		askedBefore, p.Changes = old.Manifest.Request(oldSettings), packageChanges(old, c.Package)
+	} else if configured {
+		// A person wrote this entry, and its grants are their answer to the request.
+		askedBefore = p.Asked
+	}
+	if err := i.settleGrants(ctx, p, askedBefore, wishes.Grants); err != nil {
+		return nil, err
+	}
+	if p.Previous != nil {
+		i.notePolicy(p)
+	}
+	return p, cmp.Or(p.Entry.Grants.Check(), i.managed.CheckGrants(p.Entry.Grants))
+}
+
+// previous returns the installed package. If it is lost, everything in the new one counts as new.
+func (i *Installer) previous(p *Plan) *plugins.Package {
+	if p.Previous.Metadata == p.locked().Metadata {
+		return p.Package
+	}
+	if metadata, err := i.packages.Blob(p.Previous.Metadata); err == nil {
+		if old, err := plugins.ParsePackage(metadata); err == nil {
+			return old
+		}
+	}
+	return &plugins.Package{}
+}
+
+// configure settles the entry's settings, and returns them with the package's defaults.
+func (p *Plan) configure(given map[string]string) (map[string]string, error) {
+	manifest, settings := &p.Package.Manifest, map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(p.Entry.Settings)) {
+		if _, declared := manifest.Settings[key]; declared || len(manifest.Settings) == 0 {
+			settings[key] = p.Entry.Settings[key]
+		} else {
+			p.Notes = append(p.Notes, fmt.Sprintf("the setting %s is dropped, since the package does not have it; it was %q", key, p.Entry.Settings[key]))
+		}
+	}
+	maps.Copy(settings, given)
+	if p.Entry.Settings = settings; len(settings) == 0 {
+		p.Entry.Settings = nil
+	}
+	return manifest.Configure(settings)
+}
+
+// notePolicy warns of rules and hidden names that a renamed tool now slips past.
+func (i *Installer) notePolicy(p *Plan) {
+	old := i.previous(p)
+	lost := func(matches func(tool string) bool) bool {
+		match := func(t plugins.Tool) bool { return matches(t.Name) }
+		return slices.ContainsFunc(old.Tools, match) && !slices.ContainsFunc(p.Package.Tools, match)
+	}
+	for _, rule := range slices.Concat(i.managed.Policy, i.state.Config.Policy) {
+		if lost(func(tool string) bool { return rule.Matches(p.Name + "/" + tool) }) {
+			p.Notes = append(p.Notes, fmt.Sprintf("the policy rule for %q (%s) no longer matches any of its tools", rule.Tool, rule.Action))
+		}
+	}
+	for _, pattern := range p.Entry.Hide {
+		if lost(config.Plugin{Hide: []string{pattern}}.Hides) {
+			p.Notes = append(p.Notes, fmt.Sprintf("the hide pattern %q no longer matches any of its tools", pattern))
+		}
+	}
+}
+
+// Apply carries out plans, all or none.
+func (i *Installer) Apply(ctx context.Context, plans ...*Plan) error {
+	return i.apply(ctx, plans, func(*config.State) error { return nil })
+}
+
+// apply also lets edit change the state, in the same step.
+func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.State) error) (err error) {
+	stage, err := i.packages.Stage()
+	if err != nil {
+		return err
+	}
+	undo := []func(){stage.Discard}
+	defer func() {
+		for _, step := range slices.Backward(undo) {
+			if err != nil {
+				step()
+			}
+		}
+	}()
+	for _, p := range plans {
+		_, err := stage.Put(p.metadata)
+		if err := errors.Join(err, stage.PutArtifact(p.Artifact)); err != nil {
+			return fmt.Errorf("cannot store %s: %w", p.Name, err)
+		}
+	}
+	return i.change(ctx, func(state *config.State) error {
+		for _, p := range plans {
+			if now := state.Config.Plugins[p.Name]; !reflect.DeepEqual(now, p.entryBefore) && asJSON(now) != asJSON(p.Entry) {
+				return hint.With(fmt.Errorf("something else changed the plugin %s meanwhile", p.Name), "run the command again")
+			}
+			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.locked()
+			forget, err := trust.Keep(i.home, p.Artifact.Digest, p.signatures)
+			if undo = append(undo, forget); err != nil {
+				return err
+			}
+		}
+		if err := edit(state); err != nil {
+			return err
+		}
+		return stage.Commit()
+	})
+}
+
+// Remove uninstalls plugins, all or none. Their packages stay in the store.
+func (i *Installer) Remove(ctx context.Context, names ...string) error {
+	return i.change(ctx, func(state *config.State) error {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			_, locked := state.Lock.Plugins[name]
+			if _, err := i.entry(state, name); err != nil && !locked {
+				return err
+			}
+			delete(state.Config.Plugins, name)
+			delete(state.Lock.Plugins, name)
+		}
+		return nil
+	})
+}

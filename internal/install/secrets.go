@@ -1,0 +1,72 @@
+package install
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/secrets"
+	"github.com/halter/halter/plugins"
+)
+
+// Secrets returns the home's secrets, without their values.
+func (i *Installer) Secrets(ctx context.Context) ([]*secrets.Secret, error) {
+	return i.vault.List(ctx, i.state.Config.Secrets)
+}
+
+// BindingFor returns the hosts that a secret is bound to, if it exists.
+func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, error) {
+	if err := plugins.CheckSecretName(name); err != nil {
+		return nil, err
+	}
+	known, err := i.vault.Find(ctx, i.state.Config.Secrets, name)
+	if known == nil {
+		return nil, err
+	}
+	return known.Hosts, nil
+}
+
+// SetSecret stores a value, bound to hosts, in place of any secret of that name.
+func (i *Installer) SetSecret(ctx context.Context, name string, value []byte, hosts []string) error {
+	if err := i.vault.Set(ctx, name, value, hosts); err != nil {
+		return err
+	}
+	_, err := i.undeclare(ctx, name)
+	return err
+}
+
+// DeclareSecret records where a secret's value is read, in place of any secret of that name.
+func (i *Installer) DeclareSecret(ctx context.Context, name string, source config.Secret) error {
+	err := i.change(ctx, func(state *config.State) error {
+		state.Config.Secrets = overlaid(state.Config.Secrets, map[string]config.Secret{name: source})
+		return nil
+	})
+	if err == nil {
+		_, err = i.db.DeleteSecret(ctx, name)
+	}
+	return err
+}
+
+// RemoveSecret forgets a secret. Its grants stay, and fail until it is set again.
+func (i *Installer) RemoveSecret(ctx context.Context, name string) error {
+	stored, err := i.db.DeleteSecret(ctx, name)
+	if err != nil {
+		return err
+	}
+	declared, err := i.undeclare(ctx, name)
+	if err == nil && !stored && !declared {
+		err = hint.With(fmt.Errorf("there is no secret %.60q", name), "see which there are with: halter secret list")
+	}
+	return err
+}
+
+func (i *Installer) undeclare(ctx context.Context, name string) (bool, error) {
+	if _, ok := i.state.Config.Secrets[name]; !ok {
+		return false, nil
+	}
+	return true, i.change(ctx, func(state *config.State) error {
+		delete(state.Config.Secrets, name)
+		return nil
+	})
+}
