@@ -48,11 +48,17 @@ func (i *Installer) Build(ctx context.Context, dir string) (*Candidate, error) {
 	return i.pack(ctx, dir, module, manifest, skills)
 }
 
+func prebuilt(dir string, manifest *plugins.Manifest) string {
+	name := filepath.FromSlash(manifest.Wasm)
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
 func moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) ([]byte, error) {
-	if name := filepath.FromSlash(manifest.Wasm); name != "" {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(dir, name)
-		}
+	if manifest.Wasm != "" {
+		name := prebuilt(dir, manifest)
 		module, err := textfile.ReadAtMost(name, maxModule)
 		if err == nil && len(module) == 0 {
 			err = fmt.Errorf("%s is empty, not a WebAssembly module", name)

@@ -48,6 +48,13 @@ type Plan struct {
 // NeedsConsent reports whether the plan grants or says anything that the person has not seen.
 func (p *Plan) NeedsConsent() bool { return !p.Widened.IsZero() || len(p.Changes) > 0 }
 
+// Withhold leaves the grants as they were, and returns what the plan would have added to them.
+func (p *Plan) Withhold() plugins.Capabilities {
+	withheld := p.Widened
+	p.Entry.Grants, p.Widened = p.entryBefore.Grants, plugins.Capabilities{}
+	return withheld
+}
+
 // Idle reports whether the plan leaves config and lock as they are.
 func (p *Plan) Idle() bool {
 	return p.Previous != nil && asJSON(*p.Previous) == asJSON(p.locked()) && asJSON(p.entryBefore) == asJSON(p.Entry)

@@ -1,0 +1,31 @@
+# `make install` puts halter where `go install` would, unless PREFIX or BINDIR names another place.
+BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
+BENCH ?= .
+
+export CGO_ENABLED := 0
+
+.PHONY: build install demo test lint bench clean
+
+# Go's own cache decides what is out of date.
+build:
+	GOOS= GOARCH= go run ./internal/assets/stage
+	go build -trimpath -ldflags='-s -w' -o bin/halter ./cmd/halter
+
+install: build
+	mkdir -p "$(DESTDIR)$(BINDIR)"
+	install -m 755 bin/halter "$(DESTDIR)$(BINDIR)/halter"
+
+demo: build
+	@scripts/demo
+
+test: build
+	@scripts/test
+
+lint:
+	@scripts/lint
+
+bench: build
+	@scripts/bench '$(BENCH)'
+
+clean:
+	rm -rf bin dist .cache internal/assets/staged/assets.zip

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/install"
+)
+
+func (a *app) build() *cobra.Command {
+	return &cobra.Command{
+		Use:   "build [DIR]",
+		Short: "Build a plugin's package, and print its digest",
+		Long: `Compile a plugin, or take its prebuilt module, and record its listing. The module and the
+metadata go to DIR/dist. The same source and compiler always give the same digest.`,
+		Example: `  halter build ./greeter`,
+		Args:    arguments(0, 1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+			c, err := buildIn(ctx, installer, args)
+			if err != nil {
+				return err
+			}
+			out := filepath.Join(c.Source, "dist")
+			if err := c.Save(out); err != nil {
+				return err
+			}
+			tell("built %s, with %s, in %s", c.Package.Manifest.Name, count(len(c.Package.Tools), "tool"), out)
+			say("%s", c.Artifact.Digest)
+			return nil
+		}),
+	}
+}
+
+// pluginFolder returns the folder that the first of args names, or else the current one.
+func pluginFolder(args []string) (string, error) {
+	return config.Absolute(append(args, ".")[0], "")
+}
+
+func buildIn(ctx context.Context, installer *install.Installer, args []string) (*install.Candidate, error) {
+	dir, err := pluginFolder(args)
+	if err != nil {
+		return nil, err
+	}
+	c, err := installer.Build(ctx, dir)
+	if err == nil {
+		tellWarnings(c)
+	}
+	return c, err
+}
+
+func tellWarnings(c *install.Candidate) {
+	for _, warning := range c.Warnings() {
+		tell("warning: %s", warning)
+	}
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/plugins"
+)
+
+func (a *app) grant() *cobra.Command {
+	return a.regrant(&cobra.Command{
+		Use:   "grant NAME|--sandbox PROFILE GRANT...",
+		Short: "Let a plugin or a sandbox reach more",
+		Example: `  halter grant fetch --host example.org
+  halter grant jq --files /workspace:read --files ~/data=/data:read
+  halter grant --sandbox default --host github.com --secret GITHUB_TOKEN`,
+	}, func(ctx context.Context, installer *install.Installer, to install.Grantee, more plugins.Capabilities) (plugins.Capabilities, error) {
+		for _, files := range more.Files {
+			if info, err := os.Stat(files.From); files.From != "" && (err != nil || !info.IsDir()) {
+				tell("note: %s is not a folder yet, and calls fail until it is", files.From)
+			}
+		}
+		all, notes, err := installer.Grant(ctx, to, more)
+		tellNotes(notes)
+		return all, err
+	})
+}
+
+// regrant completes a command that changes grants.
+func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.Installer, install.Grantee, plugins.Capabilities) (plugins.Capabilities, error)) *cobra.Command {
+	var flags grantFlags
+	var grantee install.Grantee
+	flags.register(cmd)
+	cmd.Flags().StringVar(&grantee.Sandbox, "sandbox", "", "the sandbox `PROFILE` to change, in place of a plugin")
+	cmd.Args = arguments(0, 1)
+	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+		who := "the sandbox " + grantee.Sandbox
+		if (len(args) == 1 && args[0] != "") == (grantee.Sandbox != "") {
+			return misuse("name either a plugin or --sandbox PROFILE")
+		} else if grantee.Sandbox == "" {
+			grantee.Plugin, who = args[0], args[0]
+		}
+		named, err := flags.capabilities()
+		if err != nil {
+			return err
+		} else if named.IsZero() {
+			return misuse("say what, with --host, --files, --secret or --allow")
+		}
+		all, err := change(ctx, installer, grantee, named)
+		if err == nil {
+			say("%s now has: %s", who, strings.Join(capabilityLines(all), "; "))
+		}
+		return err
+	})
+	return cmd
+}
+
+type grantFlags struct{ hosts, files, secrets, allow []string }
+
+func (f *grantFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.hosts, "host", nil, "a `HOST`, HOST:PORT, *.DOMAIN, or * for any public host")
+	cmd.Flags().StringArrayVar(&f.files, "files", nil, "files, as `PATH:read|write`; DIR=PATH:... shows a host folder at PATH")
+	cmd.Flags().StringArrayVar(&f.secrets, "secret", nil, "a secret, as `NAME`[=STORED][@HOST,...]")
+	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "`WHAT` else: shell, sampling or dynamic_tools")
+}
+
+func (f *grantFlags) capabilities() (c plugins.Capabilities, err error) {
+	c.Hosts, c.Allow = f.hosts, f.allow
+	for _, text := range f.files {
+		files, err := parseFiles(text)
+		if err != nil {
+			return c, err
+		}
+		c.Files = append(c.Files, files)
+	}
+	for _, text := range f.secrets {
+		var secret plugins.Secret
+		names, hosts, narrowed := strings.Cut(text, "@")
+		if secret.Name, secret.Use, _ = strings.Cut(names, "="); narrowed {
+			secret.Hosts = strings.Split(hosts, ",")
+		}
+		c.Secrets = append(c.Secrets, secret)
+	}
+	if err := c.Check(); err != nil {
+		return c, usageError{err}
+	}
+	return c, nil
+}
+
+func parseFiles(text string) (files plugins.Files, err error) {
+	colon := strings.LastIndex(text, ":")
+	if files.Access = plugins.Access(text[colon+1:]); colon < 0 || files.Access != plugins.Read && files.Access != plugins.Write {
+		return files, hint.With(misuse("--files %.200q does not end in :read or :write", text), "write it as --files /workspace:read")
+	}
+	files.Path = text[:colon]
+	if at := strings.LastIndex(files.Path, "=/"); at > 0 {
+		files.From, err = config.Absolute(files.Path[:at], "")
+		files.Path = files.Path[at+1:]
+	} else if files.Path != "" && !path.IsAbs(files.Path) && !strings.HasPrefix(files.Path, "~") {
+		files.Path = path.Join("/workspace", files.Path)
+	} else if !strings.HasPrefix(path.Clean(files.Path)+"/", "/workspace/") {
+		return files, hint.With(misuse("%.200q is not in /workspace", files.Path), "to show a host folder, say where: --files %s=/data:%s", files.Path, files.Access)
+	}
+	files.Path = path.Clean(files.Path)
+	return files, err
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/plugins"
+)
+
+func (a *app) inspect() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect SOURCE|NAME",
+		Short: "Show all that a package is, asks for and tells a model",
+		Long:  "Show a package in full, with invisible characters made visible. It installs nothing.",
+		Example: `  halter inspect registry.example.com/tools/github:1.2
+  halter inspect std/fetch --json`,
+		Args: arguments(1, 1),
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+		c, err := installer.Inspect(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if !*asJSON {
+			showPackage(c)
+			return nil
+		}
+		return printJSON(struct {
+			Source  string   `json:"source"`
+			Digest  string   `json:"digest"`
+			Signers []string `json:"signers"`
+			Imports []string `json:"imports"`
+			*plugins.Package
+		}{c.Source, c.Artifact.Digest, append([]string{}, c.Signers...), append([]string{}, c.Imports...), c.Package})
+	})
+	return cmd
+}
+
+func showPackage(c *install.Candidate) {
+	s, manifest := sheet{os.Stdout}, c.Package.Manifest
+	asJSON := func(value any) string {
+		var text strings.Builder
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(value) // it came from JSON
+		return strings.TrimSpace(text.String())
+	}
+	part := func(name string, value json.RawMessage) {
+		if len(value) > 0 {
+			s.text("  ", name+": "+asJSON(value))
+		}
+	}
+	s.origin(manifest.Name, c)
+	s.field("asks for", capabilityLines(manifest.Request(nil))...)
+	if manifest.State == plugins.StateSession {
+		s.field("state", "keeps its memory for a whole session")
+	}
+	if manifest.Limits != (plugins.Limits{}) {
+		s.field("limits", asJSON(manifest.Limits))
+	}
+	for _, name := range slices.Sorted(maps.Keys(manifest.Settings)) {
+		s.field("setting", name+" "+asJSON(manifest.Settings[name]))
+	}
+	imports := map[string][]string{}
+	for _, name := range c.Imports {
+		dot := strings.LastIndex(name, ".")
+		imports[name[:dot]] = append(imports[name[:dot]], name[dot+1:])
+	}
+	for _, module := range slices.Sorted(maps.Keys(imports)) {
+		s.field("imports", module+": "+strings.Join(slices.Compact(slices.Sorted(slices.Values(imports[module]))), " "))
+	}
+	for _, tool := range c.Package.Tools {
+		s.field("tool", tool.Name, tool.Title)
+		s.text("| ", tool.Description)
+		part("input", tool.InputSchema)
+		part("output", tool.OutputSchema)
+		part("annotations", tool.Annotations)
+		if declared := c.Package.Declared(tool.Name); declared != nil && len(declared.Shell) > 0 {
+			s.text("  ", "runs in a sandbox: "+asJSON(declared.Shell))
+		}
+	}
+	for _, entry := range c.Package.Prompts {
+		s.field("prompt", asJSON(entry))
+	}
+	for _, entry := range slices.Concat(c.Package.Resources, c.Package.ResourceTemplates) {
+		s.field("resource", asJSON(entry))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Package.Skills)) {
+		s.field("skill", name)
+		s.text("| ", string(c.Package.Skills[name]))
+	}
+}

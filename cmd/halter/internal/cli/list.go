@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/install"
+)
+
+func (a *app) list() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the installed plugins and their grants", Example: `  halter list --json`, Args: arguments(0, 0)}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withInstaller(func(_ context.Context, installer *install.Installer, _ []string) error {
+		return listing[install.Installed]{
+			heading: "PLUGIN\tVERSION\tSOURCE\tSIGNED\tGRANTS", empty: "No plugin is installed. Try: halter add std/time",
+			row: func(p install.Installed) []string {
+				signed, grants := "no", strings.Join(capabilityLines(p.Grants), "; ")
+				if len(p.Signers) > 0 {
+					signed = "yes"
+				}
+				if p.Problem != "" {
+					grants = "not served: " + p.Problem
+				}
+				return []string{p.Name, p.Version, p.Source, signed, grants}
+			},
+		}.print(installer.List(), *asJSON)
+	})
+	return cmd
+}

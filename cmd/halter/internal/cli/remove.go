@@ -1,0 +1,24 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/install"
+)
+
+func (a *app) remove() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME...", Short: "Uninstall plugins, with their grants and settings", Example: `  halter remove github`,
+		Args: arguments(1, -1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, names []string) error {
+			err := installer.Remove(ctx, names...)
+			if err == nil {
+				say("removed %s", strings.Join(names, ", "))
+			}
+			return err
+		}),
+	}
+}

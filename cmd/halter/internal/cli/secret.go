@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/secrets"
+	"github.com/halter/halter/plugins"
+)
+
+func (a *app) secret() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "secret", Short: "Keep the credentials that tools use and never see",
+		Example: `  gh auth token | halter secret set GITHUB_TOKEN --host api.github.com`,
+	}
+	cmd.AddCommand(a.secretSet(), a.secretList(), a.secretRemove())
+	return cmd
+}
+
+func (a *app) secretSet() *cobra.Command {
+	var source config.Secret
+	var fromCommand bool
+	var lifetime string
+	cmd := &cobra.Command{
+		Use:   "set NAME [--from-command -- COMMAND...]",
+		Short: "Set a secret, and bind it to the hosts that it may be sent to",
+		Long: `Set a secret, and bind it to the hosts that it may be sent to. The value is read from stdin and
+stored encrypted, unless a --from flag says where to read it at each use.
+Without --host, a secret keeps the hosts that it has.`,
+		Example: `  halter secret set GITHUB_TOKEN --host api.github.com --host github.com < token.txt
+  halter secret set NPM_TOKEN --host registry.npmjs.org --from-env NPM_TOKEN
+  halter secret set GCP --host '*.googleapis.com' --lifetime 30m --from-command -- gcloud auth print-access-token`,
+		Args: arguments(1, -1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+			name := args[0]
+			if source.Command = args[1:]; fromCommand && len(args) == 1 {
+				return misuse("--from-command needs a command, after --")
+			} else if !fromCommand && len(args) > 1 {
+				return hint.With(misuse("a value on the command line would stay in the shell's history"), "give it on stdin")
+			}
+			if err := source.Lifetime.UnmarshalText([]byte(lifetime)); lifetime != "" && err != nil {
+				return misuse("--lifetime: %w", err)
+			} else if err := (plugins.Capabilities{Hosts: source.Hosts}).Check(); err != nil {
+				return usageError{err}
+			}
+			known, err := installer.BindingFor(ctx, name)
+			if err != nil {
+				return err
+			} else if len(source.Hosts) == 0 {
+				source.Hosts = known
+			}
+			if err := setSecret(ctx, installer, name, source); err != nil {
+				return err
+			} else if len(source.Hosts) == 0 {
+				say("set %s", name)
+				tell("note: it is bound to no host, so it is sent nowhere; set it again with --host")
+			} else {
+				say("set %s, for %s", name, strings.Join(source.Hosts, ", "))
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringSliceVar(&source.Hosts, "host", nil, "a `HOST` that it may be sent to")
+	cmd.Flags().StringVar(&source.Env, "from-env", "", "read it from this `VARIABLE` of the serving process")
+	cmd.Flags().StringVar(&source.File, "from-file", "", "read it from this `FILE`")
+	cmd.Flags().BoolVar(&fromCommand, "from-command", false, "read it from what the command after -- prints")
+	cmd.Flags().StringVar(&lifetime, "lifetime", "", "use the command's output for this `DURATION`")
+	cmd.MarkFlagsMutuallyExclusive("from-env", "from-file", "from-command")
+	return cmd
+}
+
+func setSecret(ctx context.Context, installer *install.Installer, name string, source config.Secret) (err error) {
+	if source.File != "" {
+		if source.File, err = config.Absolute(source.File, ""); err != nil {
+			return err
+		}
+	}
+	if source.Env != "" || source.File != "" || len(source.Command) > 0 {
+		return installer.DeclareSecret(ctx, name, source)
+	} else if source.Lifetime != 0 {
+		return misuse("--lifetime goes with --from-command")
+	}
+	var value []byte
+	if canPrompt() {
+		value, err = askHidden(ctx, "Value of "+name)
+	} else {
+		value, err = interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, secrets.MaxSize+1)) })
+	}
+	if err != nil {
+		return err
+	}
+	return installer.SetSecret(ctx, name, value, source.Hosts)
+}
+
+func (a *app) secretList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the secrets, without their values", Example: `  halter secret list`, Args: arguments(0, 0)}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, _ []string) error {
+		all, err := installer.Secrets(ctx)
+		if err != nil {
+			return err
+		}
+		return listing[*secrets.Secret]{
+			heading: "SECRET\tHOSTS\tFROM", empty: "There are no secrets.",
+			row: func(s *secrets.Secret) []string { return []string{s.Name, strings.Join(s.Hosts, ", "), s.From} },
+		}.print(all, *asJSON)
+	})
+	return cmd
+}
+
+func (a *app) secretRemove() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Forget a secret", Example: `  halter secret remove GITHUB_TOKEN`, Args: arguments(1, 1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+			err := installer.RemoveSecret(ctx, args[0])
+			if err == nil {
+				say("removed %s", args[0])
+			}
+			return err
+		}),
+	}
+}

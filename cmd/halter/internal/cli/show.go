@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/plugins"
+)
+
+// A sheet shows a package to someone who vets it. Every character of the package's own text is
+// visible, and each of its lines is indented, so that it cannot pass for a field.
+type sheet struct{ io.Writer }
+
+const sheetIndent = "            "
+
+func (s sheet) field(label string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			fmt.Fprintf(s, "  %-9s %s\n", label, printable.Line(value))
+			label = ""
+		}
+	}
+}
+
+func (s sheet) text(margin, text string) {
+	for line := range strings.Lines(printable.Revealed(text)) {
+		fmt.Fprintln(s, sheetIndent+margin+strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func (s sheet) origin(name string, c *install.Candidate) {
+	manifest := c.Package.Manifest
+	fmt.Fprintln(s, printable.Line(strings.TrimSpace(name+" "+manifest.Version)))
+	s.field("about", manifest.Description)
+	s.field("source", c.Source)
+	s.field("digest", c.Artifact.Digest)
+	switch {
+	case len(c.Signers) > 0:
+		s.field("signer", c.Signers...)
+	case c.Unsigned != nil:
+		s.field("signer", "none that you trust: "+c.Unsigned.Error())
+	default:
+		s.field("signer", "none needed for a local source")
+	}
+	s.field("image", manifest.Image)
+}
+
+func capabilityLines(c plugins.Capabilities) []string {
+	if c.IsZero() {
+		return []string{"nothing"}
+	}
+	return c.Lines()
+}
+
+func showPlan(w io.Writer, p *install.Plan) {
+	s := sheet{w}
+	s.origin(p.Name, p.Candidate)
+	if p.Previous == nil {
+		label := "tools"
+		for _, tool := range p.Package.Tools {
+			s.field(label, strings.TrimSuffix(tool.Name+": "+summary(tool.Description), ": "))
+			label = ""
+		}
+	} else if p.Previous.Digest != p.Artifact.Digest {
+		s.field("replaces", strings.TrimSpace(p.Previous.Version+" "+p.Previous.Digest))
+		if len(p.Previous.Signers) > 0 && !slices.Equal(p.Previous.Signers, p.Signers) {
+			s.field("", "which was signed by "+strings.Join(p.Previous.Signers, ", "))
+		}
+	}
+	for _, change := range p.Changes {
+		switch {
+		case change.Before == "":
+			s.field("new", change.Subject)
+		case change.After == "":
+			s.field("gone", change.Subject)
+		default:
+			s.field("changed", change.Subject)
+		}
+		s.text("- ", change.Before)
+		s.text("+ ", change.After)
+	}
+	s.field("asks for", capabilityLines(p.Asked)...)
+	if p.Previous != nil {
+		s.field("widens", p.Widened.Lines()...)
+	}
+	if !slices.Equal(p.Asked.Lines(), p.Entry.Grants.Lines()) {
+		s.field("granted", capabilityLines(p.Entry.Grants)...)
+	}
+	if limits := p.Package.Manifest.Limits; limits.Timeout != 0 || limits.Memory != 0 {
+		s.field("limits", fmt.Sprintf("%s for a call, %s of memory", orDefault(limits.Timeout), orDefault(limits.Memory)))
+	}
+	s.field("note", p.Notes...)
+}
+
+func orDefault[T interface {
+	comparable
+	fmt.Stringer
+}](limit T) string {
+	var text string
+	if limit != *new(T) {
+		text = limit.String()
+	}
+	return cmp.Or(text, "the default")
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/install"
+)
+
+func (a *app) update() *cobra.Command {
+	var flags installFlags
+	var to string
+	cmd := &cobra.Command{
+		Use:   "update [NAME]",
+		Short: "Move plugins to what their sources have now",
+		Long: `Move a plugin, or all of them, to what its source has now.
+
+update shows what changed in capabilities, descriptions and schemas, and needs your consent for it.
+It keeps the grants that you narrowed, and your settings.`,
+		Example: `  halter update
+  halter update github --to registry.example.com/tools/github:2.0 --yes`,
+		Args: arguments(0, 1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, names []string) error {
+			wishes, err := flags.wishes()
+			if err != nil {
+				return err
+			}
+			one := len(names) == 1
+			if !one && (to != "" || len(wishes.Settings) > 0 || !wishes.Grants.IsZero()) {
+				return misuse("--to, --set and grants are for one plugin, so name it")
+			} else if !one {
+				names = installer.Names()
+			}
+			var plans []*install.Plan
+			var failed error
+			for _, name := range names {
+				plan, err := installer.PlanUpdate(ctx, name, to, wishes)
+				switch {
+				case err == nil:
+					plans = append(plans, plan)
+				case one || ctx.Err() != nil:
+					return err
+				default: // one source that is gone must not hold the others back
+					complain(fmt.Errorf("%s: %w", name, err))
+					failed = errReported
+				}
+			}
+			return cmp.Or(carryOut(ctx, installer, flags.yes, plans...), failed)
+		}),
+	}
+	cmd.Flags().StringVar(&to, "to", "", "move to this other `SOURCE`, such as a newer tag")
+	flags.register(cmd)
+	return cmd
+}

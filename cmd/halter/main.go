@@ -1,0 +1,10 @@
+// Halter runs signed WebAssembly tools and a sandboxed shell, and serves them over MCP.
+package main
+
+import (
+	"os"
+
+	"github.com/halter/halter/cmd/halter/internal/cli"
+)
+
+func main() { os.Exit(cli.Run(os.Args[1:])) }

@@ -1,0 +1,63 @@
+package install
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/plugins"
+)
+
+// Watch returns a function that waits until the plugin's source in dir has changed since it last
+// returned, and has come to rest. It returns false once ctx ends.
+func Watch(dir string) func(ctx context.Context) bool {
+	const every = 150 * time.Millisecond
+	built := fingerprint(dir)
+	return func(ctx context.Context) bool {
+		for last := built; ; {
+			select {
+			case <-ctx.Done():
+				return false
+			case <-time.After(every):
+			}
+			now := fingerprint(dir)
+			if now == last && now != built {
+				built = now
+				return true
+			}
+			last = now
+		}
+	}
+}
+
+// fingerprint leaves out what builds and editors write, but for a module that `wasm:` may name.
+func fingerprint(dir string) string {
+	sum := sha256.New()
+	note := func(name string, info fs.FileInfo, err error) {
+		if err == nil {
+			fmt.Fprintln(sum, name, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	_ = filepath.WalkDir(dir+string(filepath.Separator), func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || filepath.Clean(name) == dir:
+		case entry.IsDir() && (entry.Name()[0] == '.' || slices.Contains([]string{"dist", "target", "node_modules"}, entry.Name())):
+			return fs.SkipDir
+		case !entry.IsDir() && entry.Name()[0] != '.' && !strings.HasSuffix(name, "~"):
+			info, err := entry.Info()
+			note(name, info, err)
+		}
+		return nil
+	})
+	if manifest, err := plugins.ReadManifest(filepath.Join(dir, plugins.ManifestFile)); err == nil && manifest.Wasm != "" {
+		info, err := os.Stat(prebuilt(dir, manifest))
+		note(manifest.Wasm, info, err)
+	}
+	return string(sum.Sum(nil))
+}
