@@ -1,8 +1,6 @@
 package wasm
 
 import (
-	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,28 +8,9 @@ import (
 	"time"
 
 	extism "github.com/extism/go-sdk"
-	"github.com/tetratelabs/wazero"
 
 	"github.com/halter/halter/internal/testenv"
 )
-
-// stock compiles a module with go-sdk alone, and returns a source of its instances.
-func stock(t testing.TB, module []byte, manifest extism.Manifest) func(context.Context) *extism.Plugin {
-	cache, err := wazero.NewCompilationCacheWithDir(testenv.CompileCache(t))
-	testenv.Must(t, err)
-	manifest.Wasm = []extism.Wasm{extism.WasmData{Data: module}}
-	compiled, err := extism.NewCompiledPlugin(t.Context(), manifest, extism.PluginConfig{
-		EnableWasi: true, EnableHttpResponseHeaders: true, RuntimeConfig: wazero.NewRuntimeConfig().WithCompilationCache(cache),
-	}, nil)
-	testenv.Must(t, err)
-	t.Cleanup(func() { _, _ = compiled.Close(context.Background()), cache.Close(context.Background()) })
-	config := wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithSysNanosleep().WithRandSource(rand.Reader)
-	return func(ctx context.Context) *extism.Plugin {
-		plugin, err := compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: config})
-		testenv.Must(t, err)
-		return plugin
-	}
-}
 
 // contender is one side of a comparison, which makes a number of calls in each round.
 type contender struct {
@@ -141,4 +120,16 @@ func BenchmarkAllocatingCall(b *testing.B) {
 			return callStock(plugin, "allocate", `{"n":2048}`)
 		}})
 	b.ReportMetric(times[1]/times[0], "x-faster-than-fresh")
+}
+
+// BenchmarkTightLoop is the worst case for fuel: a loop that does almost nothing in a round.
+func BenchmarkTightLoop(b *testing.B) {
+	module := testenv.Assemble(b, `(module (memory 1) (func (export "f") (result i32) (local $n i32) (local $hash i32)
+		(loop (local.set $hash (i32.mul (i32.const 16777619) (i32.xor (local.get $hash) (i32.load8_u (i32.and (local.get $n) (i32.const 0xffff))))))
+			(br_if 0 (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 1000000))))
+		(local.get $hash)))`)
+	p, plain := load(newEngine(b), module, Spec{}), stock(b, module, extism.Manifest{})(b.Context())
+	times := race(b, "", contender{1, func() ([]byte, error) { return p.Invoke(b.Context(), Call{}, "f", nil) }},
+		contender{1, func() ([]byte, error) { _, output, err := plain.Call("f", nil); return output, err }})
+	b.ReportMetric(times[0]/times[1], "x-no-deadline")
 }

@@ -4,15 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tetratelabs/wazero/experimental/sys"
+	"github.com/tetratelabs/wazero/experimental/sysfs"
 
 	"github.com/halter/halter/internal/testenv"
 )
@@ -166,4 +169,65 @@ func idle(p *Plugin) (instances []*instance, loaded bool) {
 	p.program.pool.mu.Lock()
 	defer p.program.pool.mu.Unlock()
 	return append(instances, p.program.pool.idle...), true
+}
+
+// wantFastPath checks that one instance serves the calls, twice over.
+func wantFastPath(t testing.TB, p *Plugin, calls func()) {
+	t.Helper()
+	calls()
+	before, _ := idle(p)
+	calls()
+	if after, _ := idle(p); len(before) != 1 || len(after) != 1 || before[0] != after[0] {
+		t.Errorf("the pool held %v and then %v, want one instance that is used again", before, after)
+	}
+}
+
+// door is a host at which guests that ask wait, until it is opened or their call ends.
+type door struct {
+	testHost
+	arrived chan struct{}
+	open    func()
+}
+
+func newDoor(t testing.TB, pause bool) *door {
+	opened := make(chan struct{})
+	d := &door{arrived: make(chan struct{}, 1000), open: sync.OnceFunc(func() { close(opened) })}
+	t.Cleanup(d.open)
+	d.user = func(ctx context.Context, _ string, input []byte) ([]byte, error) {
+		if pause {
+			defer Pause(ctx)()
+		}
+		d.arrived <- struct{}{}
+		select {
+		case <-opened:
+			return input, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return d
+}
+
+// begin starts a call, and returns a function that waits for its error.
+func begin(ctx context.Context, p *Plugin, call Call, export string) (wait func() error) {
+	done := make(chan error, 1)
+	go func() {
+		_, err := p.Invoke(ctx, call, export, []byte("?"))
+		done <- err
+	}()
+	return func() error { return <-done }
+}
+
+// folder returns a temporary folder with one file, as a guest's mount.
+func folder(t testing.TB, name, content string) sys.FS {
+	dir := t.TempDir()
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	return sysfs.DirFS(dir)
+}
+
+// replying returns a host whose every request is answered with body, also in the header X-From.
+func replying(body string) *testHost {
+	return &testHost{http: func(context.Context, *http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusTeapot, Header: http.Header{"X-From": {body}}, Body: io.NopCloser(strings.NewReader(body))}, nil
+	}}
 }

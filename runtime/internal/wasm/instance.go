@@ -72,7 +72,10 @@ func (in *instance) allocate(initial, _ uint64) experimental.LinearMemory {
 		return in.unused
 	}
 	in.memory = memory.New(in.spec.Limits.Memory, in.portable, func(size int64) bool {
-		fits := in.call == nil || size-in.memory.Size() <= in.room()
+		if in.plugin != nil {
+			in.call.check() // growing costs no fuel, and may copy all of the memory
+		}
+		fits := size-in.memory.Size() <= in.room()
 		if !fits {
 			in.call.refused = true
 		}

@@ -55,7 +55,7 @@ func (p *Plugin) invoke(ctx context.Context, prog *program, request Call, export
 	if p.spec.Stateful && !once {
 		return p.invokeInSession(ctx, prog, request, export, input)
 	}
-	if err := p.wait(ctx, p.slots); err != nil {
+	if err := prog.wait(ctx, p.slots); err != nil {
 		return nil, err
 	}
 	defer func() { <-p.slots }()
@@ -75,7 +75,7 @@ func (p *Plugin) Run(ctx context.Context, call Call, argv []string, stdin []byte
 	if err := prog.checkExport(commandExport); err != nil {
 		return Exit{}, err
 	}
-	if err := p.wait(ctx, p.slots); err != nil {
+	if err := prog.wait(ctx, p.slots); err != nil {
 		return Exit{}, err
 	}
 	defer func() { <-p.slots }()
@@ -218,13 +218,13 @@ func (p *Plugin) sweep() {
 }
 
 // wait takes a place in queue, within the time limit.
-func (p *Plugin) wait(ctx context.Context, queue chan struct{}) error {
+func (prog *program) wait(ctx context.Context, queue chan struct{}) error {
 	select {
 	case queue <- struct{}{}:
 		return nil
 	default:
 	}
-	timer := time.NewTimer(p.spec.Limits.Timeout)
+	timer := time.NewTimer(prog.spec.Limits.Timeout)
 	defer timer.Stop()
 	select {
 	case queue <- struct{}{}:
@@ -232,7 +232,7 @@ func (p *Plugin) wait(ctx context.Context, queue chan struct{}) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-timer.C:
-		return hint.With(reworded(ErrTimeout, "the plugin was busy with other calls for %v, so this one did not start", p.spec.Limits.Timeout),
+		return hint.With(reworded(ErrTimeout, "the plugin was busy with other calls for %v, so this one did not start", prog.spec.Limits.Timeout),
 			"try again when they have ended")
 	}
 }

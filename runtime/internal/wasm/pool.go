@@ -21,7 +21,7 @@ const (
 
 // pool holds the instances of a plugin that starts each call from clean memory.
 type pool struct {
-	preparing chan struct{} // a lock that a cancelled call need not wait for
+	preparing chan struct{} // a lock that a call can give up waiting for
 	prepared  atomic.Bool
 	image     *image // nil if each call needs a new instance
 	why       string // and the reason for that
@@ -81,12 +81,10 @@ func (prog *program) prepare(ctx context.Context, host Host) error {
 	if pool.prepared.Load() {
 		return nil
 	}
-	select {
-	case pool.preparing <- struct{}{}:
-		defer func() { <-pool.preparing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := prog.wait(ctx, pool.preparing); err != nil {
+		return err
 	}
+	defer func() { <-pool.preparing }()
 	if pool.prepared.Load() {
 		return nil
 	}

@@ -41,11 +41,11 @@ func (p *Plugin) invokeInSession(ctx context.Context, prog *program, request Cal
 		defer p.mu.Unlock()
 		p.sessions.leave(name, s)
 	}()
-	if err := p.wait(ctx, s.turn); err != nil {
+	if err := prog.wait(ctx, s.turn); err != nil {
 		return nil, err
 	}
 	defer func() { <-s.turn }()
-	if err := p.wait(ctx, p.slots); err != nil {
+	if err := prog.wait(ctx, p.slots); err != nil {
 		return nil, err
 	}
 	defer func() { <-p.slots }()

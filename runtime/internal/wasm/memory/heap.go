@@ -9,6 +9,7 @@ const keptBytes = 8 << 20
 type heap struct {
 	data     []byte
 	capacity int
+	used     int // the array is zero from here on, and may not have been touched
 }
 
 func (h *heap) resize(size int) []byte {
@@ -16,10 +17,11 @@ func (h *heap) resize(size int) []byte {
 	if h.data == nil || size > cap(h.data) {
 		grown := make([]byte, size, max(size, min(2*before, h.capacity)))
 		copy(grown, h.data)
-		h.data = grown
+		h.data, h.used = grown, size
 	} else {
 		h.data = h.data[:size]
-		clear(h.data[before:])
+		clear(h.data[before:min(size, h.used)])
+		h.used = max(h.used, size)
 	}
 	return h.data
 }
@@ -29,9 +31,10 @@ func (h *heap) snapshot() (*Snapshot, error) { return &Snapshot{data: slices.Clo
 // restore moves the bytes only if their size changes, since only then is wazero told.
 func (h *heap) restore(s *Snapshot) error {
 	if len(h.data) != len(s.data) && cap(h.data) > 2*len(s.data)+keptBytes {
-		h.data = []byte{}
+		h.data, h.used = []byte{}, 0
 	}
 	h.data = append(h.data[:0], s.data...)
+	h.used = max(h.used, len(h.data))
 	return nil
 }
 

@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +72,9 @@ var tools = map[string]func(input) (string, error){
 		content, err := os.ReadFile(in.Text)
 		return string(content), err
 	},
-	"write": func(in input) (string, error) { return "written", os.WriteFile(in.Text, []byte("new"), 0o600) },
+	"write":  func(in input) (string, error) { return "written", os.WriteFile(in.Text, []byte("new"), 0o600) },
+	"mkdir":  func(in input) (string, error) { return "made", os.Mkdir(in.Text, 0o700) },
+	"remove": func(in input) (string, error) { return "removed", os.Remove(in.Text) },
 	"list": func(in input) (string, error) {
 		entries, err := os.ReadDir(in.Text)
 		return fmt.Sprint(entries), err
@@ -129,8 +133,8 @@ var tools = map[string]func(input) (string, error){
 }
 
 func init() {
-	for name, run := range tools {
-		sdk.AddTool(sdk.Tool{Name: name, Description: "A test."}, run)
+	for _, name := range slices.Sorted(maps.Keys(tools)) {
+		sdk.AddTool(sdk.Tool{Name: name, Description: "A test."}, tools[name])
 	}
 }
 
