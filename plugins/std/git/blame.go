@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/halter/halter/plugins/std/internal/linediff"
+	"github.com/halter/halter/plugins/std/internal/page"
+)
+
+type blameInput struct {
+	Path      string `json:"path" min:"1" description:"The file."`
+	Revision  string `json:"revision,omitempty" max:"1000" description:"The commit to read the file in. By default it is the working file."`
+	StartLine int    `json:"start_line" min:"1" default:"1" description:"The first line. Fewer lines are faster."`
+	EndLine   int    `json:"end_line,omitempty" min:"0" description:"The last line. By default the file's last."`
+	where
+}
+
+// A suspect is a version of the file that has some of the lines whose origin is not yet known.
+type suspect struct {
+	file
+	lines []trace
+}
+
+// A trace is a line's number in the blamed file, and in a suspect.
+type trace struct{ final, here int }
+
+type blamer struct {
+	*repository
+	queue    queue
+	suspects map[*commit][]*suspect
+}
+
+func blame(r *repository, in blameInput, out *page.Writer) {
+	start, f := r.blameStart(in.Revision, r.relative(in.Path))
+	text, ok := r.content(f)
+	if !ok || looksBinary(text) {
+		fail("%s is binary or larger than %d MiB; the log tool lists its commits", f.path, maxFile>>20)
+	}
+	lines := linediff.Lines(text)
+	first, end := in.StartLine-1, min(cmp.Or(in.EndLine, len(lines)), len(lines))
+	if first >= end && in.StartLine > 1 {
+		fail("there are no such lines: %s has %d, and end_line must not be before start_line", f.path, len(lines))
+	}
+	var wanted []trace
+	for i := first; i < end; i++ {
+		wanted = append(wanted, trace{i, i})
+	}
+
+	b := blamer{repository: r, suspects: map[*commit][]*suspect{}}
+	b.accuse(start, f, wanted)
+	origins := make([]*commit, end)
+	for len(b.queue) > 0 {
+		c := b.queue.pop()
+		suspects := b.suspects[c]
+		delete(b.suspects, c)
+		for _, s := range suspects {
+			for _, line := range b.passToParents(c, s) {
+				origins[line.final] = c
+			}
+		}
+	}
+	for i := first; i < end && !out.Full(); i++ {
+		c := origins[i]
+		out.Printf("%s (%s %s %d) %s\n", short(c.Hash), c.Author.Name, c.Author.When.Format(time.DateOnly), i+1, strings.TrimSuffix(lines[i], "\n"))
+	}
+}
+
+// blameStart stands a commit with the zero id in for the working tree.
+func (r *repository) blameStart(revision, name string) (*commit, file) {
+	c := r.resolveCommit(revision)
+	f := r.lookup(c.TreeHash, name)
+	if revision == "" && r.root != "" {
+		now := object.Signature{Name: "Not Committed Yet", When: time.Now()}
+		c = &commit{&object.Commit{Author: now, Committer: now, ParentHashes: []plumbing.Hash{c.Hash}}}
+		f = r.workingFiles(r.readIndex(), pathspec{include: []string{name}})[name]
+	}
+	if !f.exists() || f.mode == folderMode {
+		fail("%s has no tracked file %s; a path starts at the repository's root", cmp.Or(revision, "the working tree"), name)
+	}
+	return c, f
+}
+
+func (b *blamer) accuse(c *commit, f file, lines []trace) {
+	if len(lines) == 0 {
+		return
+	}
+	if b.suspects[c] == nil {
+		b.queue.push(c)
+	}
+	for _, s := range b.suspects[c] {
+		if s.path == f.path {
+			s.lines = append(s.lines, lines...)
+			return
+		}
+	}
+	b.suspects[c] = append(b.suspects[c], &suspect{f, lines})
+}
+
+// passToParents returns the lines that no parent has.
+func (b *blamer) passToParents(c *commit, s *suspect) []trace {
+	parents := b.parents(c)
+	versions := make([]file, len(parents))
+	for _, renamed := range []bool{false, true} {
+		for i, parent := range parents {
+			if versions[i].exists() {
+				continue
+			} else if renamed {
+				versions[i] = b.earlierName(parent, c, s.file)
+			} else if f := b.lookup(parent.TreeHash, s.path); f.kind() == s.kind() {
+				versions[i] = f
+			}
+			if versions[i].id == s.id {
+				b.accuse(parent, versions[i], s.lines)
+				return nil
+			}
+		}
+	}
+	after, _ := b.content(s.file)
+	lines := s.lines
+	slices.SortFunc(lines, func(a, b trace) int { return a.here - b.here })
+	for i, parent := range parents {
+		if before, _ := b.content(versions[i]); before != "" {
+			var older []trace
+			older, lines = divide(lines, compareTexts(before, after, 0))
+			b.accuse(parent, versions[i], older)
+		}
+	}
+	return lines
+}
+
+func (b *blamer) earlierName(parent, c *commit, f file) file {
+	if !c.Hash.IsZero() {
+		return b.origin(parent.TreeHash, c.TreeHash, f).old
+	}
+	for _, change := range b.findRenames(compare(b.flatten(parent.TreeHash, pathspec{}), b.readIndex().staged(pathspec{}))) {
+		if change.letter() == 'R' && change.new.path == f.path {
+			return change.old
+		}
+	}
+	return file{}
+}
+
+// divide separates sorted lines into those that the edits kept, with their earlier numbers, and those that they wrote.
+func divide(lines []trace, edits []linediff.Edit) (kept, written []trace) {
+	shift := 0
+	for _, line := range lines {
+		for len(edits) > 0 && edits[0].NewEnd <= line.here {
+			shift, edits = edits[0].OldEnd-edits[0].NewEnd, edits[1:]
+		}
+		if len(edits) > 0 && edits[0].New <= line.here {
+			written = append(written, line)
+		} else {
+			kept = append(kept, trace{line.final, line.here + shift})
+		}
+	}
+	return kept, written
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+const (
+	folderMode    = filemode.Dir
+	symlinkMode   = filemode.Symlink
+	submoduleMode = filemode.Submodule
+)
+
+// A file is one version of a path. The zero file stands for none.
+type file struct {
+	path   string
+	mode   filemode.FileMode
+	id     hash
+	onDisk bool // its content is in the working tree, and perhaps in no object
+}
+
+func (f file) exists() bool { return f.mode != 0 }
+
+// kind is the mode without its permissions.
+func (f file) kind() filemode.FileMode { return f.mode &^ 0o777 }
+
+func (f file) isRegular() bool { return f.kind() == filemode.Regular&^0o777 }
+
+type change struct {
+	old, new   file
+	similarity int // of a rename, in percent
+}
+
+func (c change) path() string { return cmp.Or(c.new.path, c.old.path) }
+
+func (c change) letter() byte {
+	switch {
+	case !c.old.exists():
+		return 'A'
+	case !c.new.exists():
+		return 'D'
+	case c.old.path != c.new.path:
+		return 'R'
+	case c.old.kind() != c.new.kind():
+		return 'T'
+	}
+	return 'M'
+}
+
+// content returns what a diff shows of a file, unless it is larger than maxFile.
+func (r *repository) content(f file) (_ string, ok bool) {
+	switch {
+	case !f.exists():
+		return "", true
+	case f.mode == submoduleMode:
+		return "Subproject commit " + f.id.String() + "\n", true
+	case f.onDisk:
+		return r.readWorking(f)
+	}
+	return r.blob(f.id)
+}
+
+func looksBinary(text string) bool { return strings.IndexByte(text[:min(len(text), 8000)], 0) >= 0 }
+
+// A snapshot is all files of a tree, the index or the working tree, by path.
+type snapshot map[string]file
+
+func compare(before, after snapshot) (changes []change) {
+	for name, old := range before {
+		if now := after[name]; old.id != now.id || old.mode != now.mode {
+			changes = append(changes, change{old: old, new: now})
+		}
+	}
+	for name, now := range after {
+		if !before[name].exists() {
+			changes = append(changes, change{new: now})
+		}
+	}
+	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path(), b.path()) })
+	return changes
+}
+
+func (r *repository) flatten(tree hash, paths pathspec) snapshot {
+	files := snapshot{}
+	for _, c := range r.compareTrees(hash{}, tree, paths) {
+		files[c.new.path] = c.new
+	}
+	return files
+}
+
+func (r *repository) changesOf(c *commit, paths pathspec) []change {
+	return r.findRenames(r.compareTrees(r.parentTree(c), c.TreeHash, paths))
+}
+
+func (r *repository) compareTrees(before, after hash, paths pathspec) []change {
+	return slices.Collect(func(yield func(change) bool) { r.eachChange(before, after, "", paths, yield) })
+}
+
+func (r *repository) differ(before, after hash, paths pathspec) bool {
+	return !r.eachChange(before, after, "", paths, func(change) bool { return false })
+}
+
+// eachChange yields in the order of paths, and returns false if yield did.
+func (r *repository) eachChange(before, after hash, folder string, paths pathspec, yield func(change) bool) bool {
+	if before == after {
+		return true
+	}
+	for a, b := r.tree(before), r.tree(after); len(a)+len(b) > 0; {
+		var x, y object.TreeEntry
+		switch {
+		case len(a) > 0 && len(b) > 0 && a[0].Name == b[0].Name && (a[0].Mode == folderMode) == (b[0].Mode == folderMode):
+			x, y, a, b = a[0], b[0], a[1:], b[1:]
+		case len(b) == 0 || len(a) > 0 && sortName(a[0]) < sortName(b[0]):
+			x, a = a[0], a[1:]
+		default:
+			y, b = b[0], b[1:]
+		}
+		if x == y {
+			continue
+		}
+		name, more := folder+cmp.Or(x.Name, y.Name), true
+		if x.Mode == folderMode || y.Mode == folderMode {
+			more = !paths.reaches(name) || r.eachChange(x.Hash, y.Hash, name+"/", paths, yield)
+		} else if paths.matches(name) {
+			more = yield(change{old: fileOf(name, x), new: fileOf(name, y)})
+		}
+		if !more {
+			return false
+		}
+	}
+	return true
+}
+
+func fileOf(name string, entry object.TreeEntry) file {
+	if entry.Mode == 0 {
+		return file{}
+	}
+	return file{path: name, mode: entry.Mode, id: entry.Hash}
+}
+
+// sortName is what git orders a folder's entries by.
+func sortName(entry object.TreeEntry) string {
+	if entry.Mode == folderMode {
+		return entry.Name + "/"
+	}
+	return entry.Name
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/halter/halter/plugins/std/internal/page"
+)
+
+type diffInput struct {
+	Revision string   `json:"revision,omitempty" max:"1000" description:"One revision, such as HEAD, to compare with the working files; A..B to compare two; or main...topic for what topic changed since it left main."`
+	Staged   bool     `json:"staged,omitempty" description:"Compare HEAD, or the one revision, with what is staged."`
+	Paths    []string `json:"paths,omitempty" max:"100" description:"Only these files, folders or patterns such as *.go. One that starts with :! is left out."`
+	style
+	where
+}
+
+func diff(r *repository, in diffInput, out *page.Writer) {
+	paths := r.pathspec(in.Paths)
+	var changes []change
+	switch trees := r.treesToCompare(in.Revision); {
+	case len(trees) > 2, len(trees) == 2 && in.Staged:
+		fail("give at most two revisions, or one with staged")
+	case len(trees) == 2:
+		changes = r.compareTrees(trees[0], trees[1], paths)
+	case in.Staged:
+		changes = compare(r.flatten(append(trees, r.headTree())[0], paths), r.readIndex().staged(paths))
+	case len(trees) == 1:
+		changes = compare(r.flatten(trees[0], paths), r.workingFiles(r.readIndex(), paths))
+	default:
+		index := r.readIndex()
+		changes = compare(index.staged(paths), r.workingFiles(index, paths))
+	}
+	r.printChanges(out, r.findRenames(changes), in.style)
+}
+
+func (r *repository) treesToCompare(revisions string) (trees []hash) {
+	for word := range strings.FieldsSeq(revisions) {
+		switch from, dots, to := splitRange(word); dots {
+		case "":
+			trees = append(trees, r.peel(r.resolve(word), "tree"))
+		case "..":
+			trees = append(trees, r.peel(r.resolve(from), "tree"), r.peel(r.resolve(to), "tree"))
+		default:
+			bases := r.mergeBases(r.resolveCommit(from), r.resolveCommit(to))
+			if len(bases) == 0 {
+				fail("%s and %s have no common ancestor here; compare them with two dots", from, to)
+			}
+			trees = append(trees, bases[0].TreeHash, r.resolveCommit(to).TreeHash)
+		}
+	}
+	return trees
+}
+
+func (r *repository) headTree() hash {
+	if head := r.tip("HEAD"); head != nil {
+		return head.TreeHash
+	}
+	return hash{}
+}

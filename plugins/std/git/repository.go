@@ -1,0 +1,207 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/go-git/go-billy/v5/memfs"
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
+
+	"github.com/halter/halter/plugins/std/internal/workspace"
+)
+
+// maxFile is the size above which a file counts as binary and is never held in memory.
+const maxFile = 32 << 20
+
+type hash = plumbing.Hash
+
+func short(id hash) string { return id.String()[:10] }
+
+// A repository serves one call.
+type repository struct {
+	root      string // the working tree; "" in a bare repository
+	gitDir    string // HEAD and the index
+	commonDir string // all that linked working trees share
+	store     *filesystem.Storage
+	objects   []*filesystem.ObjectStorage // the store's, then those that it borrows
+	config    *config.Config
+	shallow   map[hash]bool
+	commits   map[hash]*commit
+	rules     map[string][]rule // by the file that holds them
+}
+
+func open(folder string) *repository {
+	r := find(workspace.Abs(folder))
+	r.commonDir = r.gitDir
+	if link := readOptional(r.gitDir + "/commondir"); link != "" {
+		r.commonDir = followLink(r.gitDir, link)
+	}
+	r.config = config.New()
+	if err := config.NewDecoder(strings.NewReader(readOptional(r.commonDir + "/config"))).Decode(r.config); err != nil {
+		fail("cannot read %s/config: %w", r.commonDir, err)
+	}
+	for key, readable := range map[string]string{"objectformat": "sha1", "refstorage": "files"} {
+		if value := r.config.Section("extensions").Option(key); value != "" && value != readable {
+			fail("this repository uses %s, which this plugin cannot read; use git in a shell", value)
+		}
+	}
+	files := dotgit.NewRepositoryFilesystem(osfs.New(r.gitDir), osfs.New(r.commonDir))
+	recent, options := cache.NewObjectLRUDefault(), filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: maxFile, AlternatesFS: memfs.New()}
+	r.store = filesystem.NewStorageWithOptions(files, recent, options)
+	r.objects = []*filesystem.ObjectStorage{&r.store.ObjectStorage}
+	for _, dir := range borrowedFrom(r.commonDir+"/objects", 0) {
+		r.objects = append(r.objects, filesystem.NewObjectStorageWithOptions(dotgit.New(osfs.New(path.Dir(dir))), recent, options))
+	}
+	r.shallow, r.commits, r.rules = map[hash]bool{}, map[hash]*commit{}, map[string][]rule{}
+	for _, id := range must(r.store.Shallow()) {
+		r.shallow[id] = true
+	}
+	return r
+}
+
+// borrowedFrom lists a folder's alternates. go-git would load their indexes again for each object,
+// and not search them for a short id.
+func borrowedFrom(objects string, depth int) (dirs []string) {
+	const maxDepth = 5 // as in git
+	for line := range strings.Lines(readOptional(objects + "/info/alternates")) {
+		if strings.TrimSpace(line) != "" && line[0] != '#' && depth <= maxDepth {
+			dir := followLink(objects, line)
+			dirs = append(append(dirs, dir), borrowedFrom(dir, depth+1)...)
+		}
+	}
+	return dirs
+}
+
+func (r *repository) close() {
+	for _, objects := range r.objects {
+		objects.Close()
+	}
+}
+
+func find(folder string) *repository {
+	if _, err := os.Stat(folder); err != nil {
+		fail("cannot open %s: %w%s", folder, errors.Unwrap(err), workspace.Hint(folder))
+	}
+	for dir := folder; dir != path.Dir(dir); dir = path.Dir(dir) {
+		switch info, err := os.Stat(dir + "/.git"); {
+		case err == nil && info.IsDir():
+			return &repository{root: dir, gitDir: dir + "/.git"}
+		case err == nil:
+			return &repository{root: dir, gitDir: followLink(dir, strings.TrimPrefix(readOptional(dir+"/.git"), "gitdir:"))}
+		case exists(dir+"/HEAD") && exists(dir+"/objects"):
+			return &repository{gitDir: dir}
+		case dir == workspace.Abs(""):
+			dir = "/" // looking above the workspace would be a denial
+		}
+	}
+	fail("%s is in no git repository that this plugin can see; give the repository's folder as repo", folder)
+	return nil
+}
+
+func followLink(dir, target string) string {
+	if target = strings.TrimSpace(target); !path.IsAbs(target) {
+		target = path.Join(dir, target)
+	}
+	if !exists(target) {
+		fail("%s keeps its history in %s, which this plugin cannot see; a person can grant that folder to it for reading, under the same path", dir, target)
+	}
+	return target
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// readOptional returns a small text file of git's, or "" if there is none.
+func readOptional(name string) string {
+	info, err := os.Lstat(name)
+	if isAbsent(err) || !must(info, err).Mode().IsRegular() || info.Size() > maxFile {
+		return ""
+	}
+	return strings.TrimPrefix(string(must(os.ReadFile(name))), "\uFEFF")
+}
+
+func (r *repository) object(id hash) plumbing.EncodedObject {
+	for _, objects := range r.objects {
+		if o, err := objects.EncodedObject(plumbing.AnyObject, id); !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return must(o, err)
+		}
+	}
+	fail("the repository lacks the object %s; if it is a partial clone, use git in a shell, which fetches it", id)
+	return nil
+}
+
+// blob returns a file's content, unless it is larger than maxFile.
+func (r *repository) blob(id hash) (_ string, ok bool) {
+	o := r.object(id)
+	if o.Size() > maxFile {
+		return "", false
+	}
+	reader := must(o.Reader())
+	defer reader.Close()
+	var text strings.Builder
+	text.Grow(int(o.Size()))
+	must(io.Copy(&text, reader))
+	return text.String(), true
+}
+
+// tree returns a folder's entries. The zero id is an empty folder.
+func (r *repository) tree(id hash) []object.TreeEntry {
+	if id.IsZero() || id == emptyTree {
+		return nil
+	}
+	return must(object.DecodeTree(r.store, r.object(id))).Entries
+}
+
+var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+
+// lookup returns what a tree has at a path, or the zero file.
+func (r *repository) lookup(tree hash, name string) file {
+	found := file{path: name, mode: folderMode, id: tree}
+	for part := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '/' }) {
+		if found.mode != folderMode {
+			return file{}
+		}
+		found.mode = 0
+		for _, entry := range r.tree(found.id) {
+			if entry.Name == part {
+				found.mode, found.id = entry.Mode, entry.Hash
+			}
+		}
+	}
+	if !found.exists() {
+		return file{}
+	}
+	return found
+}
+
+// relative returns a path that the model gave as one from the repository's root, which is "".
+func (r *repository) relative(name string) string {
+	root := cmp.Or(r.root, r.gitDir)
+	full := path.Join(root, name)
+	if path.IsAbs(name) {
+		full = path.Clean(name)
+	}
+	rest, inside := strings.CutPrefix(full+"/", root+"/")
+	if !inside {
+		fail("%s is outside the repository; give a path from its root, %s", name, root)
+	}
+	return strings.TrimSuffix(rest, "/")
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/halter/halter/plugins/std/internal/page"
+)
+
+// conflictCodes go by the stages that a file has: 1 for the ancestor's, 2 for ours and 4 for theirs.
+var conflictCodes = [...]string{1: "DD", 2: "AU", 3: "UD", 4: "UA", 5: "DU", 6: "AA", 7: "UU"}
+
+func status(r *repository, _ where, out *page.Writer) {
+	index := r.readIndex()
+	out.Printf("## %s\n", r.describeBranch())
+	head, staged, working := r.flatten(r.headTree(), pathspec{}), index.staged(pathspec{}), r.workingFiles(index, pathspec{})
+
+	type row struct {
+		staged, unstaged byte
+		from             string
+		stages           int
+	}
+	rows := map[string]row{}
+	for _, e := range index.entries {
+		if e.Stage > 0 {
+			rows[e.Name] = row{stages: rows[e.Name].stages | 1<<(e.Stage-1)}
+			delete(head, e.Name)
+			delete(staged, e.Name)
+			delete(working, e.Name)
+		}
+	}
+	for i, changes := range [][]change{compare(head, staged), compare(staged, working)} {
+		for _, c := range r.findRenames(changes) {
+			row := rows[c.path()]
+			if i == 0 {
+				row.staged = c.letter()
+			} else {
+				row.unstaged = c.letter()
+			}
+			if c.letter() == 'R' {
+				row.from = quoteSpaces(c.old.path) + " -> "
+			}
+			rows[c.path()] = row
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		row := rows[name]
+		code := cmp.Or(conflictCodes[row.stages], string([]byte{cmp.Or(row.staged, ' '), cmp.Or(row.unstaged, ' ')}))
+		out.Printf("%s %s%s\n", code, row.from, quoteSpaces(name))
+	}
+	for _, name := range r.untracked(index) {
+		out.Printf("?? %s\n", quoteSpaces(name))
+	}
+}
+
+func quoteSpaces(name string) string {
+	if quote(name) == name && strings.Contains(name, " ") {
+		return `"` + name + `"`
+	}
+	return quote(name)
+}
+
+func (r *repository) describeBranch() string {
+	branch, head := r.branch(), r.tip(plumbing.HEAD)
+	upstream := plumbing.ReferenceName(r.upstream(branch))
+	switch {
+	case branch == "":
+		return "HEAD (no branch)"
+	case head == nil:
+		return "No commits yet on " + branch
+	case upstream == "":
+		return branch
+	}
+	text, theirs := branch+"..."+upstream.Short(), r.tip(upstream)
+	if theirs == nil {
+		return text + " [gone]"
+	}
+	var counts []string
+	count := func(word string, tip, without *commit) {
+		if n := len(slices.Collect((&walk{repository: r, include: []*commit{tip}, exclude: []*commit{without}}).commits)); n > 0 {
+			counts = append(counts, fmt.Sprint(word, " ", n))
+		}
+	}
+	count("ahead", head, theirs)
+	count("behind", theirs, head)
+	if counts != nil {
+		text += " [" + strings.Join(counts, ", ") + "]"
+	}
+	return text
+}
+
+// untracked lists a folder in which nothing is tracked as one name.
+func (r *repository) untracked(index stagingArea) []string {
+	tracked := map[string]bool{} // a folder's name ends with a slash
+	for _, e := range index.entries {
+		tracked[e.Name] = true
+		for folder := path.Dir(e.Name); folder != "." && !tracked[folder+"/"]; folder = path.Dir(folder) {
+			tracked[folder+"/"] = true
+		}
+	}
+	var list func(folder string, onlyFirst bool) []string
+	list = func(folder string, onlyFirst bool) (names []string) {
+		entries, err := os.ReadDir(r.root + "/" + folder)
+		if isAbsent(err) || errors.Is(err, fs.ErrPermission) {
+			return nil
+		}
+		for _, entry := range must(entries, err) {
+			switch name := folder + entry.Name(); {
+			case onlyFirst && names != nil:
+				return names
+			case entry.Name() == ".git", tracked[name], r.isIgnored(name, entry.IsDir()):
+			case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink:
+				names = append(names, name)
+			case !entry.IsDir():
+			case tracked[name+"/"]:
+				names = append(names, list(name+"/", false)...)
+			case exists(r.root+"/"+name+"/.git") || list(name+"/", true) != nil:
+				names = append(names, name+"/")
+			}
+		}
+		return names
+	}
+	return slices.Sorted(slices.Values(list("", false)))
+}

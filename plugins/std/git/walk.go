@@ -1,0 +1,200 @@
+package main
+
+import (
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+type commit struct{ *object.Commit }
+
+// commit returns the commit that an id or a tag of it names. Equal commits are one value.
+func (r *repository) commit(id hash) *commit {
+	if c := r.commits[id]; c != nil {
+		return c
+	}
+	if peeled := r.peel(id, "commit"); peeled != id {
+		return r.commit(peeled)
+	}
+	c := &commit{must(object.DecodeCommit(r.store, r.object(id)))}
+	if r.shallow[id] {
+		c.ParentHashes = nil
+	}
+	r.commits[id] = c
+	return c
+}
+
+func (r *repository) parents(c *commit) (parents []*commit) {
+	for _, id := range c.ParentHashes {
+		parents = append(parents, r.commit(id))
+	}
+	return parents
+}
+
+// parentTree returns the tree that a commit's changes start from.
+func (r *repository) parentTree(c *commit) hash {
+	if len(c.ParentHashes) == 0 {
+		return hash{}
+	}
+	return r.commit(c.ParentHashes[0]).TreeHash
+}
+
+// A queue gives out the newest commit first, and among equals the one that came first.
+type queue []*commit
+
+func (q *queue) push(c *commit) {
+	at := sort.Search(len(*q), func(i int) bool { return !(*q)[i].Committer.When.Before(c.Committer.When) })
+	*q = slices.Insert(*q, at, c)
+}
+
+func (q *queue) pop() *commit {
+	c := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return c
+}
+
+// A walk finds the commits that can be reached from include and not from exclude.
+type walk struct {
+	*repository
+	include, exclude []*commit
+	paths            pathspec // only commits that change these, on the lines of history that explain them
+	firstParent      bool
+	since            time.Time
+
+	queue          queue
+	seen, excluded map[*commit]bool
+}
+
+// add reads one word of a git log command line.
+func (w *walk) add(word string) {
+	from, dots, to := splitRange(word)
+	switch {
+	case word == "--all":
+		w.include = append(w.include, w.tips()...)
+	case dots == "..":
+		w.exclude, w.include = append(w.exclude, w.resolveCommit(from)), append(w.include, w.resolveCommit(to))
+	case dots == "...":
+		a, b := w.resolveCommit(from), w.resolveCommit(to)
+		w.exclude, w.include = append(w.exclude, w.mergeBases(a, b)...), append(w.include, a, b)
+	case word[0] == '^':
+		w.exclude = append(w.exclude, w.resolveCommit(word[1:]))
+	case strings.HasSuffix(word, "^!"):
+		c := w.resolveCommit(strings.TrimSuffix(word, "^!"))
+		w.exclude, w.include = append(w.exclude, w.parents(c)...), append(w.include, c)
+	case strings.HasSuffix(word, "^@"):
+		w.include = append(w.include, w.parents(w.resolveCommit(strings.TrimSuffix(word, "^@")))...)
+	default:
+		w.include = append(w.include, w.resolveCommit(word))
+	}
+}
+
+// commits yields them, newest first.
+func (w *walk) commits(yield func(*commit) bool) {
+	w.seen, w.excluded = map[*commit]bool{}, map[*commit]bool{}
+	for _, c := range slices.Concat(w.exclude, w.include) {
+		w.enqueue(c)
+	}
+	for _, c := range w.exclude {
+		w.shut(c)
+	}
+	// A commit may turn out to be excluded after its visit. Like git, the walk allows for a few wrong clocks.
+	const grace = 5
+	var found []*commit
+	for idle := 0; len(w.queue) > 0 && idle < grace; {
+		c := w.queue.pop()
+		switch {
+		case w.excluded[c]:
+			for _, parent := range w.parents(c) {
+				w.enqueue(parent)
+				w.shut(parent)
+			}
+			idle++
+			if len(found) > 0 && !c.Committer.When.Before(found[len(found)-1].Committer.When) ||
+				slices.ContainsFunc(w.queue, func(c *commit) bool { return !w.excluded[c] }) {
+				idle = 0
+			}
+		case c.Committer.When.Before(w.since), !w.visit(c):
+		case len(w.exclude) > 0:
+			found = append(found, c)
+		case !yield(c):
+			return
+		}
+	}
+	for _, c := range found {
+		if !w.excluded[c] && !yield(c) {
+			return
+		}
+	}
+}
+
+func (w *walk) enqueue(c *commit) {
+	if !w.seen[c] {
+		w.seen[c] = true
+		w.queue.push(c)
+	}
+}
+
+// shut excludes a commit, and its ancestors as far as the walk has come.
+func (w *walk) shut(c *commit) {
+	w.excluded[c] = true
+	for todo := []*commit{c}; len(todo) > 0; todo = todo[1:] {
+		for _, parent := range w.parents(todo[0]) {
+			if !w.excluded[parent] && w.seen[parent] {
+				todo = append(todo, parent)
+			}
+			w.excluded[parent] = true
+		}
+	}
+}
+
+// visit queues the parents that matter, and reports whether the commit itself does.
+func (w *walk) visit(c *commit) (matters bool) {
+	parents := w.parents(c)
+	if w.firstParent {
+		parents = parents[:min(len(parents), 1)]
+	}
+	matters = w.paths.isEverything() || len(parents) == 0 && w.differ(hash{}, c.TreeHash, w.paths)
+	if !w.paths.isEverything() {
+		for _, parent := range parents {
+			if w.differ(parent.TreeHash, c.TreeHash, w.paths) {
+				matters = true
+			} else if !w.excluded[parent] || slices.Contains(w.exclude, parent) {
+				parents, matters = []*commit{parent}, false
+				break
+			}
+		}
+	}
+	for _, parent := range parents {
+		w.enqueue(parent)
+	}
+	return matters
+}
+
+// mergeBases returns the common ancestors where the two histories meet, newest first.
+func (r *repository) mergeBases(a, b *commit) (bases []*commit) {
+	const fromA, fromB, belowBase = 1, 2, 4
+	marks := map[*commit]int{}
+	var q queue
+	mark := func(c *commit, with int) {
+		if marks[c]&with != with {
+			marks[c] |= with
+			q.push(c)
+		}
+	}
+	mark(a, fromA)
+	mark(b, fromB)
+	for slices.ContainsFunc(q, func(c *commit) bool { return marks[c]&belowBase == 0 }) {
+		c := q.pop()
+		with := marks[c]
+		if with == fromA|fromB {
+			bases, with = append(bases, c), with|belowBase
+		}
+		for _, parent := range r.parents(c) {
+			mark(parent, with)
+		}
+	}
+	return slices.DeleteFunc(bases, func(c *commit) bool { return marks[c]&belowBase != 0 })
+}
