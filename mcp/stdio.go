@@ -22,6 +22,8 @@ const (
 	maxMessage = 16 << 20
 	// lastCalls is how long calls in flight may go on once the input has ended.
 	lastCalls = 10 * time.Second
+	// maxWorkers is above the calls in flight, so it holds up only a client that reads no replies.
+	maxWorkers = 2048
 )
 
 // ServeStdio serves a session to one client, which writes a message on each line of in and reads
@@ -56,6 +58,7 @@ type stdio struct {
 	reading  sync.Mutex
 	in       *bufio.Reader
 	ended    bool
+	workers  atomic.Int32
 	idle     atomic.Int32 // workers that read, or wait to
 	busy     sync.WaitGroup
 	finished chan struct{} // closed when the input has ended and its calls have had their time
@@ -72,6 +75,8 @@ type stdio struct {
 // work serves the messages that it reads itself, while another worker reads on. Handing the
 // reading over, and not the message, keeps the scheduler out of a call's latency.
 func (s *stdio) work(ctx context.Context) {
+	s.workers.Add(1)
+	defer s.workers.Add(-1)
 	for {
 		finish := s.next(ctx)
 		if finish == nil {
@@ -112,7 +117,7 @@ func (s *stdio) next(ctx context.Context) (finish func() *protocol.Reply) {
 	}
 	if finish != nil {
 		s.busy.Add(1)
-		if s.idle.Add(-1) == 0 {
+		if s.idle.Add(-1) == 0 && s.workers.Load() < maxWorkers {
 			s.idle.Add(1)
 			go s.work(ctx)
 		}

@@ -41,7 +41,7 @@ type Conn struct {
 	news        *feed // nil if shared
 	rootChanges atomic.Int64
 	questions   questions
-	parked      parked
+	lot         *Lot
 	// life ends with Close; attention ends before it, when the client can no longer answer or listen.
 	life, attention context.Context
 	end, hangUp     context.CancelFunc
@@ -54,7 +54,7 @@ type Conn struct {
 
 // NewConn returns the connection of one client.
 func NewConn(session *runtime.Session) *Conn {
-	c := NewSharedConn(session)
+	c := NewSharedConn(session, &Lot{})
 	c.shared, c.inFlight = false, map[string]context.CancelCauseFunc{}
 	c.news = c.newFeed(c.peer.filter)
 	context.AfterFunc(c.attention, c.news.stop)
@@ -64,8 +64,8 @@ func NewConn(session *runtime.Session) *Conn {
 // NewSharedConn returns a connection for requests that belong to no MCP session. It keeps nothing
 // that one client could change for another, and so ignores notifications/cancelled: an id does not
 // say whose request it is.
-func NewSharedConn(session *runtime.Session) *Conn {
-	c := &Conn{session: session, shared: true}
+func NewSharedConn(session *runtime.Session, lot *Lot) *Conn {
+	c := &Conn{session: session, shared: true, lot: lot}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.attention, c.hangUp = context.WithCancel(c.life)
 	return c
@@ -109,7 +109,7 @@ func (c *Conn) Accept(ctx context.Context, m *Message, header http.Header, strea
 	if err != nil {
 		return done(err.reply(m.ID))
 	}
-	r := &request{Message: m, conn: c, stream: stream, client: c.clientOf(info)}
+	r := &request{Message: m, conn: c, header: header, stream: stream, client: c.clientOf(info)}
 	return func() *Reply {
 		defer leave()
 		if reply := r.reply(ctx, serve); !errors.Is(context.Cause(ctx), errWithdrawn) {
@@ -174,7 +174,7 @@ func (c *Conn) acceptBatch(ctx context.Context, batch []json.RawMessage, header 
 	finishers := make([]func() *Reply, len(batch))
 	for i, raw := range batch {
 		m, refusal := Parse(raw)
-		if refusal == nil && (m.batch != nil || m.Method == mcp.MethodInitialize || mcp.IsModernProtocol(m.Version())) {
+		if refusal == nil && (m.batch != nil || m.Method == mcp.MethodInitialize || mcp.IsModernProtocol(m.Version)) {
 			refusal = Refusal(m.ID, mcp.INVALID_REQUEST, "this message cannot be part of a batch")
 		}
 		if finishers[i] = done(refusal); refusal == nil {

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"sync"
@@ -67,7 +68,7 @@ func checkHeaders(m *Message, header http.Header) *Reply {
 	if header == nil {
 		return nil
 	}
-	named, sent := m.Version(), header.Get(mcp.HeaderProtocolVersion)
+	named, sent := m.Version, header.Get(mcp.HeaderProtocolVersion)
 	switch {
 	case !mcp.IsModernProtocol(named) && !mcp.IsModernProtocol(sent):
 		return nil
@@ -79,6 +80,24 @@ func checkHeaders(m *Message, header http.Header) *Reply {
 	name := func() (string, bool) { return m.target(), true }
 	if err := mcp.ValidateStandardHeadersFunc(header.Get, named, m.Method, name); err != nil && mcp.IsValidProtocolVersion(named) {
 		return Refusal(m.ID, mcp.HEADER_MISMATCH, err.Error())
+	}
+	return nil
+}
+
+// checkParamHeaders does the same for the arguments that a tool's schema marks with x-mcp-header.
+func (r *request) checkParamHeaders() error {
+	if r.header == nil || !r.client.modern() {
+		return nil
+	}
+	for _, tool := range r.conn.session.Tools() {
+		if tool.Name != r.Params.Name || !bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) {
+			continue
+		}
+		lookup := func(name string) (string, bool) { return r.header.Get(name), len(r.header.Values(name)) > 0 }
+		params := encode(map[string]any{"arguments": r.Params.Arguments})
+		if err := mcp.ValidateParamHeadersLookup(lookup, &mcp.Tool{RawInputSchema: tool.InputSchema}, params); err != nil {
+			return &failure{Code: mcp.HEADER_MISMATCH, Message: err.Error()}
+		}
 	}
 	return nil
 }

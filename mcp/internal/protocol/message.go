@@ -15,6 +15,9 @@ const maxBatch = 100
 // A Message is one line or request body from a client: a request, a notification, the answer to a
 // question, or a batch of these.
 type Message struct {
+	// Version is the protocol version that the message names, as those from 2026-07-28 on do.
+	Version string
+
 	raw   []byte
 	batch []json.RawMessage
 	envelope
@@ -69,6 +72,7 @@ func Parse(data []byte) (*Message, *Reply) {
 	case m.Method == "":
 		return nil, Refusal(m.ID, mcp.INVALID_REQUEST, "a message is a JSON object with a method, a result or an error")
 	}
+	m.Version = versionIn(m.Params.Meta)
 	return m, nil
 }
 
@@ -81,13 +85,12 @@ func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 
 func (m *Message) isAnswer() bool { return m.Method == "" && (m.Result != nil || m.Error != nil) }
 
-// Version returns the protocol version that the message names, as those from 2026-07-28 on do.
-func (m *Message) Version() string {
-	var meta struct {
+func versionIn(meta json.RawMessage) string {
+	var named struct {
 		Version string `json:"io.modelcontextprotocol/protocolVersion"`
 	}
-	if m.Params.Meta != nil {
-		_ = json.Unmarshal(m.Params.Meta, &meta) // then it names none
+	if meta != nil {
+		_ = json.Unmarshal(meta, &named) // then it names none
 	}
-	return meta.Version
+	return named.Version
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -17,6 +18,7 @@ import (
 type request struct {
 	*Message
 	conn   *Conn
+	header http.Header // nil except over HTTP
 	stream Stream
 	client client
 }
@@ -90,6 +92,9 @@ func (r *request) forHarness(caller runtime.Client) runtime.Request {
 type entry func(ctx context.Context, r *request, caller runtime.Client) (result json.RawMessage, failed bool, err error)
 
 func callTool(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
+	if err := r.checkParamHeaders(); err != nil {
+		return nil, true, err
+	}
 	result, err := r.conn.session.Call(ctx, r.forHarness(caller))
 	if err != nil {
 		return nil, true, err

@@ -2,25 +2,139 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
 	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/mcp"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime"
 )
 
 func (a *app) serve() *cobra.Command {
-	var options runtime.SessionOptions
+	var session runtime.SessionOptions
+	var web httpFlags
 	cmd := &cobra.Command{
-		Use:     "serve",
-		Short:   "Serve the tools over MCP",
-		Example: `  halter serve --workspace ~/src/project`,
-		Args:    arguments(0, 0),
-		RunE: a.withSession(&options, func(ctx context.Context, session *runtime.Session, _ []string) error {
-			return mcp.ServeStdio(ctx, session, os.Stdin, os.Stdout)
-		}),
+		Use:   "serve",
+		Short: "Serve the tools over MCP",
+		Long: `Serve the tools over MCP: to one client on stdio, or with --http to any number at /mcp and
+/mcp/WORKSPACE. Over HTTP each request needs a token from "halter token create", and the --workspace
+folder is only for the user "local". Changes to the config take effect at once.`,
+		Example: `  halter serve --workspace ~/src/project
+  halter serve --http 8080
+  halter serve --http :443 --tls-cert server.crt --tls-key server.key --allow-host mcp.example.com`,
+		Args: arguments(0, 0),
 	}
-	sessionFlags(cmd, &options)
+	sessionFlags(cmd, &session)
+	httpOnly := web.declare(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cmd.Flags().Changed("http") {
+			web.options.Folder, web.options.Sandbox, web.options.Log = session.Folder, session.Sandbox, a.log
+			return a.withHarness(web.serve)(cmd, args)
+		}
+		httpOnly.VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed {
+				err = misuse("--%s goes with --http", flag.Name)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return a.withSession(&session, serveStdio)(cmd, args)
+	}
 	return cmd
+}
+
+func serveStdio(ctx context.Context, session *runtime.Session, _ []string) error {
+	if isTerminal(os.Stdin) {
+		tell("note: halter waits for an MCP client on stdin; to set one up, run: halter connect CLIENT")
+	}
+	// Else a client that is gone would end the process before the audit trail is written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return mcp.ServeStdio(ctx, session, os.Stdin, os.Stdout)
+}
+
+type httpFlags struct {
+	address, cert, key, maxBody string
+	options                     mcp.HTTPOptions
+}
+
+func (f *httpFlags) declare(cmd *cobra.Command) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("http", pflag.ContinueOnError)
+	flags.StringVar(&f.address, "http", "", "listen on `ADDR`: HOST:PORT, or a port on loopback")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&f.key, "tls-key", "", "the PEM `FILE` of the certificate's key")
+	flags.StringSliceVar(&f.options.Hosts, "allow-host", nil, "a `NAME` under which clients reach the server")
+	flags.StringSliceVar(&f.options.Origins, "allow-origin", nil, "the `ORIGIN` of a web page that may call the server")
+	flags.StringVar(&f.maxBody, "max-body", "16MiB", "refuse requests above this `SIZE`")
+	flags.IntVar(&f.options.Rate, "rate", 500, "let each user send `N` requests a second")
+	flags.DurationVar(&f.options.Drain, "drain", 30*time.Second, "when told to stop, give calls in flight this `DURATION`")
+	cmd.Flags().AddFlagSet(flags)
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return flags
+}
+
+func (f *httpFlags) serve(ctx context.Context, harness *runtime.Harness, _ []string) error {
+	var size plugins.Size
+	if err := size.UnmarshalText([]byte(f.maxBody)); err != nil {
+		return misuse("--max-body: %w", err)
+	} else if f.options.MaxBody = int64(size); size <= 0 || f.options.Rate <= 0 || f.options.Drain <= 0 {
+		return misuse("--max-body, --rate and --drain must be above zero")
+	}
+	secure, err := f.tlsConfig()
+	if err != nil {
+		return err
+	}
+	listener, err := f.listen(ctx)
+	if err != nil {
+		return err
+	}
+	url := "http://" + listener.Addr().String() + "/mcp"
+	if secure != nil {
+		listener, url = tls.NewListener(listener, secure), strings.Replace(url, "http", "https", 1)
+	} else if at, ok := listener.Addr().(*net.TCPAddr); ok && !at.IP.IsLoopback() {
+		tell("warning: tokens will cross the network unencrypted; use --tls-cert and --tls-key, or a proxy that ends TLS")
+	}
+	tell("serving MCP at %s", url)
+	return mcp.ServeHTTP(ctx, harness, listener, f.options)
+}
+
+func (f *httpFlags) listen(ctx context.Context) (net.Listener, error) {
+	if f.address != "" && strings.Trim(f.address, "0123456789") == "" {
+		f.address = "127.0.0.1:" + f.address
+	}
+	host, _, err := net.SplitHostPort(f.address)
+	if err != nil {
+		return nil, misuse("--http takes a port or HOST:PORT, and not %.60q", f.address)
+	} else if host != "" && !strings.Contains(host, ":") {
+		f.options.Hosts = append(f.options.Hosts, host)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.address)
+	return listener, hint.With(err, "choose another address with --http; port 0 takes a free one")
+}
+
+// tlsConfig also admits the names that the certificate is for.
+func (f *httpFlags) tlsConfig() (*tls.Config, error) {
+	if f.cert == "" && f.key == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot use the certificate %s: %w", f.cert, err), "give a certificate and its unencrypted key, both in PEM")
+	}
+	for _, name := range pair.Leaf.DNSNames {
+		if !strings.Contains(name, "*") {
+			f.options.Hosts = append(f.options.Hosts, name)
+		}
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}, nil
 }

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+)
+
+func (a *app) token() *cobra.Command {
+	cmd := &cobra.Command{Use: "token", Short: "Say who may call the server over HTTP", Example: `  halter token create alice`}
+	cmd.AddCommand(a.tokenCreate(), a.tokenList(), a.tokenRevoke())
+	return cmd
+}
+
+func (a *app) withTokens(run action[*store.DB]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		home, err := config.Locate("", a.config)
+		if err != nil {
+			return err
+		}
+		db := store.New(home.Database())
+		return closing(db, run(cmd.Context(), db, args))
+	}
+}
+
+var identityName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}$`)
+
+func (a *app) tokenCreate() *cobra.Command {
+	var token store.Token
+	var expires string
+	cmd := &cobra.Command{
+		Use:   "create USER",
+		Short: "Print a new bearer token for a user",
+		Long: `Print a new bearer token for a user. Only its hash is stored, so it cannot be shown again.
+The user "local" of the tenant "default" is the one who gets a server's --workspace folder.`,
+		Example: `  halter token create local
+  halter token create alice --tenant acme --expires 30d`,
+		Args: arguments(1, 1),
+		RunE: a.withTokens(func(ctx context.Context, db *store.DB, args []string) (err error) {
+			token.User = args[0]
+			for _, name := range append([]string{token.User, token.Tenant}, token.Roles...) {
+				if !identityName.MatchString(name) {
+					return misuse("%.60q cannot name a user, a tenant or a role: use up to 128 letters, digits and . _ @ + -", name)
+				}
+			}
+			if token.Expires, err = expiry(expires); err != nil {
+				return err
+			}
+			id, text, err := db.CreateToken(ctx, token)
+			if err == nil {
+				say("%s", text)
+				tell("created the token %s for %s; it expires: %s", id, token.User, showExpiry(token))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&token.Tenant, "tenant", "default", "the user's `TENANT`")
+	cmd.Flags().StringSliceVar(&token.Roles, "role", nil, "a `ROLE` to record with the token")
+	cmd.Flags().StringVar(&expires, "expires", "90d", "end it after a `DURATION` such as 12h or 30d, or never")
+	return cmd
+}
+
+func expiry(after string) (time.Time, error) {
+	if after == "never" {
+		return time.Time{}, nil
+	}
+	lifetime, err := time.ParseDuration(after)
+	if number, ok := strings.CutSuffix(after, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		lifetime = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || lifetime <= 0 {
+		return time.Time{}, misuse("--expires takes a duration such as 12h or 30d, or never, and not %.60q", after)
+	}
+	return time.Now().Add(lifetime), nil
+}
+
+func showExpiry(t store.Token) string {
+	if t.Expires.IsZero() {
+		return "never"
+	}
+	return t.Expires.Format("2006-01-02 15:04")
+}
+
+func (a *app) tokenList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens, by their ids", Example: `  halter token list`, Args: arguments(0, 0)}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withTokens(func(ctx context.Context, db *store.DB, _ []string) error {
+		all, err := db.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		return listing[store.Token]{
+			heading: "ID\tUSER\tTENANT\tROLES\tEXPIRES", empty: "There are no tokens.",
+			row: func(t store.Token) []string {
+				expires := showExpiry(t)
+				if t.Expired() {
+					expires = "expired"
+				}
+				return []string{t.ID, t.User, t.Tenant, strings.Join(t.Roles, ", "), expires}
+			},
+		}.print(all, *asJSON)
+	})
+	return cmd
+}
+
+func (a *app) tokenRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke ID", Short: "End a token, also on running servers", Example: `  halter token revoke k3v7q2m5xa`, Args: arguments(1, 1),
+		RunE: a.withTokens(func(ctx context.Context, db *store.DB, args []string) error {
+			// The whole token will do, and is never repeated.
+			id, _, _ := strings.Cut(strings.TrimPrefix(args[0], "halter_"), "_")
+			found, err := db.RevokeToken(ctx, id)
+			if found {
+				say("revoked %s", id)
+			} else if err == nil {
+				err = hint.With(fmt.Errorf("there is no token %.20q", id), "halter token list")
+			}
+			return err
+		}),
+	}
+}

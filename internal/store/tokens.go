@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// TokenMemory is how long a server may rely on a token that it has looked up.
+const TokenMemory = 100 * time.Millisecond
+
+// A Token says who the bearer of its text is. Only a hash of that text is stored.
+type Token struct {
+	// ID is no secret. It is part of the text, so that a leaked token can be revoked by sight.
+	ID      string    `json:"id"`
+	Tenant  string    `json:"tenant"`
+	User    string    `json:"user"`
+	Roles   []string  `json:"roles"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Expired reports whether the token's time is over.
+func (t Token) Expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
+
+// CreateToken stores a token for t's user and roles, and returns its text, which cannot be had again.
+func (d *DB) CreateToken(ctx context.Context, t Token) (id, text string, err error) {
+	id = strings.ToLower(rand.Text()[:10])
+	text = "halter_" + id + "_" + rand.Text()
+	var expires int64
+	if !t.Expires.IsZero() {
+		expires = t.Expires.UnixMilli()
+	}
+	_, err = d.exec(ctx, "INSERT INTO tokens (id, hash, tenant, user_name, roles, created, expires) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		id, hashToken(text), t.Tenant, t.User, strings.Join(t.Roles, " "), time.Now().UnixMilli(), expires)
+	return id, text, err
+}
+
+// hashToken needs no salt and no stretching, since the text holds 130 random bits.
+func hashToken(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+const selectTokens = "SELECT id, tenant, user_name, roles, created, expires FROM tokens "
+
+// Token returns the token with that text, or nil. It may have expired.
+func (d *DB) Token(ctx context.Context, text string) (*Token, error) {
+	found, err := query(ctx, d, scanToken, selectTokens+"WHERE hash = ?", hashToken(text))
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
+// Tokens returns all tokens, oldest first.
+func (d *DB) Tokens(ctx context.Context) ([]Token, error) {
+	return query(ctx, d, scanToken, selectTokens+"ORDER BY created, id")
+}
+
+// RevokeToken removes a token, and reports whether there was one. It waits out [TokenMemory], so
+// that no server accepts the token once it returns.
+func (d *DB) RevokeToken(ctx context.Context, id string) (bool, error) {
+	n, err := d.exec(ctx, "DELETE FROM tokens WHERE id = ?", id)
+	if n > 0 {
+		time.Sleep(TokenMemory)
+	}
+	return n > 0, err
+}
+
+func scanToken(rows *sql.Rows) (Token, error) {
+	var t Token
+	var roles string
+	var created, expires int64
+	err := rows.Scan(&t.ID, &t.Tenant, &t.User, &roles, &created, &expires)
+	if t.Roles, t.Created = strings.Fields(roles), time.UnixMilli(created); expires != 0 {
+		t.Expires = time.UnixMilli(expires)
+	}
+	return t, err
+}

@@ -1,0 +1,150 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/mcp/internal/protocol"
+	"github.com/halter/halter/mcp/internal/streamable"
+	"github.com/halter/halter/runtime"
+)
+
+// HTTPOptions configure [ServeHTTP]. The zero value is ready to use.
+type HTTPOptions struct {
+	// Home is the home whose tokens are accepted, as in [runtime.Options].
+	Home string
+	// Folder is the workspace at /mcp of the user "local" in the tenant "default". Every other
+	// workspace is a private folder in the harness's home.
+	Folder string
+	// Sandbox is the profile that Bash uses. The default is "default".
+	Sandbox string
+	// Hosts are the names under which clients reach the server, besides localhost and addresses.
+	Hosts []string
+	// Origins are the web pages that may call the server besides its own, such as "https://app.example.com".
+	Origins []string
+	// MaxBody bounds a request, in bytes. The default is 16 MiB.
+	MaxBody int64
+	// Rate bounds each user's requests a second. The default is 500.
+	Rate int
+	// Drain is how long calls in flight may go on once the server is told to stop. The default is 30 seconds.
+	Drain time.Duration
+	// Log receives what goes wrong on the server's side. The default drops it.
+	Log *slog.Logger
+}
+
+// ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE. Every route but
+// /healthz and /readyz needs a bearer token from `halter token create`. It adds no encryption: for
+// TLS, pass a listener from crypto/tls.
+//
+// When ctx ends it takes no new request, lets the calls in flight finish, and returns nil. It
+// closes the listener, and leaves the harness open.
+func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
+	defer listener.Close()
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	home, err := config.Locate(options.Home, "")
+	if err != nil {
+		return err
+	}
+	db := store.New(home.Database())
+	defer db.Close()
+	place := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
+	if trial, err := harness.Session(ctx, place); err != nil {
+		return err
+	} else if err := trial.Close(); err != nil {
+		return err
+	}
+	sessions := streamable.NewSessions(harness, place)
+	defer sessions.Close()
+	router, err := routes(ctx, db, sessions, options)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: router, ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	sessions.Drain()
+	if !shutDown(server, cmp.Or(options.Drain, 30*time.Second)) {
+		options.Log.Warn("cancelling the calls that are still in flight")
+		go sessions.Close()
+		shutDown(server, 2*time.Second) // for their clients to hear of it
+	}
+	return nil
+}
+
+func shutDown(server *http.Server, within time.Duration) (idle bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	return !errors.Is(server.Shutdown(ctx), context.DeadlineExceeded)
+}
+
+func routes(serving context.Context, db *store.DB, sessions *streamable.Sessions, options HTTPOptions) (http.Handler, error) {
+	site, err := auth.Site(options.Hosts, options.Origins)
+	if err != nil {
+		return nil, err
+	}
+	router := echo.New()
+	router.Logger.SetOutput(slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn).Writer())
+	router.HTTPErrorHandler = func(err error, c echo.Context) { refuse(c, err, options.Log) }
+
+	probes := []string{http.MethodGet, http.MethodHead}
+	router.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	router.Match(probes, "/readyz", func(c echo.Context) error {
+		if _, err := db.Token(c.Request().Context(), ""); err != nil || serving.Err() != nil {
+			return echo.NewHTTPError(http.StatusServiceUnavailable, "the server is not ready; its log says why").SetInternal(err)
+		}
+		return c.String(http.StatusOK, "ok\n")
+	})
+
+	// The group also takes every path that has no route, so a stranger cannot tell which exist.
+	guarded := router.Group("", site, auth.Require(auth.Tokens(db)), auth.Limit(cmp.Or(options.Rate, 500)))
+	endpoint := &streamable.Endpoint{Sessions: sessions, MaxBody: cmp.Or(options.MaxBody, maxMessage)}
+	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
+		guarded.Any(path, endpoint.Serve)
+	}
+	return router, nil
+}
+
+// refuse answers with a JSON-RPC error, which MCP clients can show.
+func refuse(c echo.Context, err error, log *slog.Logger) {
+	refusal, ok := errors.AsType[*echo.HTTPError](err)
+	if !ok {
+		refusal = echo.NewHTTPError(http.StatusInternalServerError).SetInternal(err)
+	}
+	if refusal.Internal != nil && c.Request().Context().Err() == nil {
+		log.Error("cannot serve a request", "error", hint.Text(refusal.Internal))
+	}
+	code, message := mcp.INVALID_REQUEST, fmt.Sprint(refusal.Message)
+	switch {
+	case errors.Is(err, echo.ErrNotFound):
+		message = "there is nothing at this path; MCP is at /mcp and /mcp/WORKSPACE"
+	case refusal.Code == http.StatusTooManyRequests:
+		code = protocol.Busy
+	case refusal.Code >= http.StatusInternalServerError:
+		code = mcp.INTERNAL_ERROR
+	}
+	if !c.Response().Committed {
+		_ = c.JSONBlob(refusal.Code, protocol.Refusal(nil, code, message).JSON) // there is nobody to tell
+	}
+}

@@ -1,0 +1,70 @@
+// Package auth decides who may talk to the HTTP server: from which site, as whom, and how often.
+package auth
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+)
+
+// A User is who a session, a workspace and a limit belong to.
+type User struct{ Tenant, Name string }
+
+// Local is the user of stdio, and the only one to get a server's own workspace folder.
+var Local = User{Tenant: "default", Name: "local"}
+
+// A Caller is who sent a request.
+type Caller struct {
+	User
+	Roles []string
+	// Credential names what the caller showed, and is no secret. Sessions are bound to it.
+	Credential string
+	// Revoked asks again whether the credential is good, for a request that lasts.
+	Revoked func(context.Context) bool
+}
+
+// An Identify says whose a bearer token is. Its error is a [Refusal] if the token is no good; any
+// other means that it cannot tell.
+type Identify func(ctx context.Context, bearer string) (Caller, error)
+
+// A Refusal says why a credential is not accepted.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+const callerKey = "caller"
+
+// Require lets only requests with a good bearer token through, and notes their caller.
+func Require(identify Identify) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			scheme, bearer, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
+			if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") || bearer == "" {
+				return unauthorized(c, "", `the request needs the header "Authorization: Bearer TOKEN"`)
+			}
+			caller, err := identify(c.Request().Context(), bearer)
+			if refusal, ok := errors.AsType[Refusal](err); ok {
+				return unauthorized(c, `, error="invalid_token"`, string(refusal))
+			} else if err != nil {
+				return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot check tokens now; its log says why").SetInternal(err)
+			}
+			caller.Revoked = func(ctx context.Context) bool {
+				_, err := identify(ctx, bearer)
+				return errors.As(err, new(Refusal))
+			}
+			c.Set(callerKey, caller)
+			return next(c)
+		}
+	}
+}
+
+func unauthorized(c echo.Context, challenge, why string) error {
+	c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="halter"`+challenge)
+	return echo.NewHTTPError(http.StatusUnauthorized, why+"\nhint: on the server, run halter token create USER")
+}
+
+// CallerOf returns the caller of a request that passed [Require]. It panics for any other.
+func CallerOf(c echo.Context) Caller { return c.Get(callerKey).(Caller) }

@@ -1,0 +1,73 @@
+package auth
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// Site refuses what a browser sends for a foreign page: a request to a name that is not one of
+// hosts, which is how DNS rebinding looks, and one from another origin than the server's own or one
+// of origins. An address and localhost need no listing, since no one else's DNS decides on them.
+func Site(hosts, origins []string) (echo.MiddlewareFunc, error) {
+	names, pages := []string{"localhost"}, []string{}
+	for _, host := range hosts {
+		if hostName(host) == "" || strings.ContainsAny(host, "/* ") {
+			return nil, hint.With(fmt.Errorf("%q is not a host name", host), "give each name in full, such as mcp.example.com")
+		}
+		names = append(names, hostName(host))
+	}
+	for _, origin := range origins {
+		page, err := url.Parse(strings.ToLower(origin))
+		if err != nil || page.Scheme == "" || page.Host == "" || strings.Trim(page.Path, "/") != "" || strings.Contains(origin, "*") {
+			return nil, hint.With(fmt.Errorf("%q is not an origin", origin), "give a scheme and a host, such as https://app.example.com")
+		}
+		pages = append(pages, page.Scheme+"://"+page.Host)
+	}
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			r := c.Request()
+			name, origin := hostName(r.Host), strings.ToLower(r.Header.Get(echo.HeaderOrigin))
+			if _, err := netip.ParseAddr(name); err != nil && !slices.Contains(names, name) {
+				return forbidden("the server does not answer to the name %.100q\nhint: if it should, start it with --allow-host NAME", name)
+			}
+			if _, host, _ := strings.Cut(origin, "://"); origin == "" || strings.EqualFold(host, r.Host) {
+				return next(c)
+			} else if !slices.Contains(pages, origin) {
+				return forbidden("pages of %.100q may not call the server\nhint: if they should, start it with --allow-origin ORIGIN", origin)
+			}
+			if preflight := share(c.Response().Header(), r); preflight {
+				return c.NoContent(http.StatusNoContent)
+			}
+			return next(c)
+		}
+	}, nil
+}
+
+func hostName(host string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+}
+
+func forbidden(format, name string) error {
+	return echo.NewHTTPError(http.StatusForbidden, fmt.Sprintf(format, name))
+}
+
+// share lets the page of a listed origin read the response. A preflight cannot carry a token.
+func share(header http.Header, r *http.Request) (preflight bool) {
+	header.Set(echo.HeaderVary, echo.HeaderOrigin)
+	header.Set(echo.HeaderAccessControlAllowOrigin, r.Header.Get(echo.HeaderOrigin))
+	header.Set(echo.HeaderAccessControlExposeHeaders, mcp.HeaderSessionID+", "+echo.HeaderWWWAuthenticate)
+	if preflight = r.Method == http.MethodOptions; preflight {
+		header.Set(echo.HeaderAccessControlAllowMethods, "GET, POST, DELETE")
+		header.Set(echo.HeaderAccessControlAllowHeaders, r.Header.Get(echo.HeaderAccessControlRequestHeaders))
+	}
+	return preflight
+}

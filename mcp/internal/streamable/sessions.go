@@ -1,0 +1,206 @@
+package streamable
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/mcp/internal/protocol"
+	"github.com/halter/halter/runtime"
+)
+
+const (
+	// maxSessions bounds one user's sessions. A new one takes the place of the longest unused.
+	maxSessions = 256
+	// maxIdle is how long a session lasts with no request and no stream.
+	maxIdle = time.Hour
+)
+
+var (
+	errUnknownSession = echo.NewHTTPError(http.StatusNotFound, "the session has ended, or is not this caller's; initialize a new one")
+	errShuttingDown   = echo.NewHTTPError(http.StatusServiceUnavailable, "the server is shutting down")
+	errAllInUse       = echo.NewHTTPError(http.StatusTooManyRequests, fmt.Sprintf("a user may have %d sessions, and all are in use; end one", maxSessions))
+)
+
+// An address is all that a request must match to reach a session. An MCP session's id is only a
+// part of it, and so is of no use to another caller.
+type address struct {
+	user       auth.User
+	credential string
+	workspace  string
+	name       string // from ?session=
+	id         string // empty for requests outside any MCP session, which share one
+}
+
+type session struct {
+	address
+	harness    *runtime.Session
+	conn       *protocol.Conn
+	announcing atomic.Pointer[stream]
+
+	// These are guarded by the mutex of Sessions.
+	users    int
+	lastUsed time.Time
+	expiry   *time.Timer
+}
+
+// An account holds what is bounded for each user.
+type account struct {
+	sessions map[address]*session
+	lot      protocol.Lot
+}
+
+// Sessions are the sessions of one server.
+type Sessions struct {
+	harness *runtime.Harness
+	place   runtime.SessionOptions
+
+	mu       sync.Mutex
+	accounts map[auth.User]*account
+	draining bool
+	closing  sync.WaitGroup
+}
+
+// NewSessions returns an empty table. Of place, the Sandbox is everyone's, and the Folder is only
+// the local user's unnamed workspace.
+func NewSessions(harness *runtime.Harness, place runtime.SessionOptions) *Sessions {
+	return &Sessions{harness: harness, place: place, accounts: map[auth.User]*account{}}
+}
+
+// use returns the session at an address, or with starting a new MCP session. It must be released.
+func (all *Sessions) use(ctx context.Context, at address, starting bool) (*session, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.draining {
+		return nil, errShuttingDown
+	} else if starting {
+		at.id = rand.Text()
+	}
+	a := all.accountOf(at.user)
+	s := a.sessions[at]
+	if s == nil {
+		if at.id != "" && !starting {
+			return nil, errUnknownSession
+		}
+		var err error
+		if s, err = all.start(ctx, a, at); err != nil {
+			return nil, err
+		}
+	}
+	s.users++
+	return s, nil
+}
+
+func (all *Sessions) accountOf(user auth.User) *account {
+	if all.accounts[user] == nil {
+		all.accounts[user] = &account{sessions: map[address]*session{}}
+	}
+	return all.accounts[user]
+}
+
+func (all *Sessions) start(ctx context.Context, a *account, at address) (*session, error) {
+	if len(a.sessions) >= maxSessions && !all.evict(a) {
+		return nil, errAllInUse
+	}
+	options := runtime.SessionOptions{Tenant: at.user.Tenant, User: at.user.Name, Workspace: at.workspace, Name: at.name, Sandbox: all.place.Sandbox}
+	if at.user == auth.Local && at.workspace == "" {
+		options.Folder = all.place.Folder
+	}
+	if at.id == "" {
+		options.Name = cmp.Or(at.name, at.credential)
+	}
+	started, err := all.harness.Session(ctx, options)
+	if err != nil {
+		return nil, echo.NewHTTPError(http.StatusServiceUnavailable, hint.Text(err)).SetInternal(err)
+	}
+	s := &session{address: at, harness: started}
+	if at.id == "" {
+		s.conn = protocol.NewSharedConn(started, &a.lot)
+	} else {
+		s.conn = protocol.NewConn(started)
+	}
+	s.expiry = time.AfterFunc(maxIdle, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if s.users == 0 && time.Since(s.lastUsed) >= maxIdle {
+			all.drop(s)
+		}
+	})
+	a.sessions[at] = s
+	return s, nil
+}
+
+func (all *Sessions) evict(a *account) bool {
+	var oldest *session
+	for _, s := range a.sessions {
+		if s.users == 0 && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
+			oldest = s
+		}
+	}
+	return all.drop(oldest)
+}
+
+func (all *Sessions) release(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s.users--; s.users == 0 && all.holds(s) {
+		s.lastUsed = time.Now()
+		s.expiry.Reset(maxIdle)
+	}
+}
+
+func (all *Sessions) end(at address) error {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if !all.drop(all.accountOf(at.user).sessions[at]) {
+		return errUnknownSession
+	}
+	return nil
+}
+
+func (all *Sessions) holds(s *session) bool {
+	return s != nil && all.accounts[s.user].sessions[s.address] == s
+}
+
+// drop ends a session in the background, and cancels its calls.
+func (all *Sessions) drop(s *session) bool {
+	if !all.holds(s) {
+		return false
+	}
+	delete(all.accounts[s.user].sessions, s.address)
+	s.expiry.Stop()
+	all.closing.Go(func() {
+		s.conn.Close()
+		_ = s.harness.Close() // it saves nothing, so it fails only if the harness is closed
+	})
+	return true
+}
+
+func (all *Sessions) each(do func(*session)) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.draining = true
+	for _, a := range all.accounts {
+		for _, s := range a.sessions {
+			do(s)
+		}
+	}
+}
+
+// Drain refuses new requests, and ends the streams and guests that only wait for a client.
+func (all *Sessions) Drain() { all.each(func(s *session) { s.conn.Drain() }) }
+
+// Close cancels the calls in flight, and waits for every session to end.
+func (all *Sessions) Close() {
+	all.each(func(s *session) { all.drop(s) })
+	all.closing.Wait()
+}
