@@ -79,15 +79,3 @@ func Roots() ([]Root, error) {
 	}
 	return reply.Roots, nil
 }
-
-var rootListeners []func()
-
-// OnRootsChanged has f called when the client's roots change.
-func OnRootsChanged(f func()) { rootListeners = append(rootListeners, f) }
-
-func rootsChanged(codec.Reader) ([]byte, error) {
-	for _, f := range rootListeners {
-		f()
-	}
-	return nil, nil
-}

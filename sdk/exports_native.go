@@ -10,7 +10,7 @@ func init() {
 		"list_tools": listTools, "call_tool": callTool,
 		"list_prompts": listPrompts, "get_prompt": getPrompt,
 		"list_resources": listResources, "list_resource_templates": listTemplates, "read_resource": readResource,
-		"complete": complete, "on_roots_list_changed": rootsChanged,
+		"complete": complete,
 	} {
 		host.Exports[name] = func(input string) ([]byte, error) { return serve(handle, input) }
 	}

@@ -39,6 +39,3 @@ func exportReadResource() int32 { return answer(readResource) }
 
 //go:wasmexport complete
 func exportComplete() int32 { return answer(complete) }
-
-//go:wasmexport on_roots_list_changed
-func exportRootsChanged() int32 { return answer(rootsChanged) }

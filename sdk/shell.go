@@ -1,7 +1,6 @@
 package sdk
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,8 +22,8 @@ type CommandResult struct {
 }
 
 // Shell runs a command in a sandbox that has this plugin's grants and no more, and waits for it to
-// end. Any exit code counts as a result; an error means that there was none. It takes the shell
-// grant, and a plugin that calls it runs on halter only.
+// end. Any exit code counts as a result; an error means that there was none. Without the shell
+// grant, halter ends the whole call. A plugin that calls Shell runs on halter only.
 //
 // For pipes and redirections run "sh", "-c" and a fixed script, and pass what the model gave as
 // further arguments, which the script reads as "$1".
@@ -43,15 +42,14 @@ func Shell(command Command) (*CommandResult, error) {
 	var reply struct {
 		ExitCode       *int `json:"exit_code"`
 		Stdout, Stderr []byte
-		Error          string
 	}
 	if data := host.Shell(params); len(data) > 0 {
 		if err := json.Unmarshal(data, &reply); err != nil {
 			return nil, fmt.Errorf("the host sent an unreadable result: %w", err)
 		}
 	}
-	if reply.Error != "" || reply.ExitCode == nil {
-		return nil, fmt.Errorf("%s did not run: %s", command.Args[0], cmp.Or(reply.Error, "the host has no sandbox for this plugin"))
+	if reply.ExitCode == nil {
+		return nil, fmt.Errorf("%s did not run: the host has no sandbox for this plugin", command.Args[0])
 	}
 	return &CommandResult{*reply.ExitCode, reply.Stdout, reply.Stderr}, nil
 }

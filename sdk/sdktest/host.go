@@ -20,6 +20,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/halter/halter/sdk"
 	"github.com/halter/halter/sdk/internal/host"
 )
 
@@ -36,6 +37,9 @@ type Host struct {
 	// "create_elicitation" or "notify_progress", with its JSON, and returns the JSON of any answer.
 	// If it is nil, questions are declined.
 	Client func(function, params string) string
+
+	// Shell answers [sdk.Shell]. If it is nil, commands fail.
+	Shell func(sdk.Command) sdk.CommandResult
 
 	t testing.TB
 }
@@ -65,23 +69,14 @@ func (h *Host) Call(tool string, arguments any) Result {
 	if text, ok := arguments.(string); ok {
 		arguments = json.RawMessage(text)
 	}
-	input, err := json.Marshal(map[string]any{
-		"context": map[string]any{"id": 1, "_meta": map[string]any{"progressToken": "test"}},
-		"request": map[string]any{"name": tool, "arguments": arguments},
-	})
-	h.must(err)
-	callTool := host.Exports["call_tool"]
-	if callTool == nil {
-		h.t.Fatal("sdktest: the package under test does not import the SDK")
-	}
-	output, err := callTool(string(input))
+	output, err := h.Request("call_tool", map[string]any{"name": tool, "arguments": arguments})
 	h.must(err)
 	var reply struct {
 		IsError           bool
 		Content           []struct{ Type, Text string }
 		StructuredContent json.RawMessage
 	}
-	h.must(json.Unmarshal(output, &reply))
+	h.must(json.Unmarshal([]byte(output), &reply))
 	var texts []string
 	for _, content := range reply.Content {
 		if content.Type == "text" {
@@ -89,6 +84,26 @@ func (h *Host) Call(tool string, arguments any) Result {
 		}
 	}
 	return Result{reply.IsError, strings.Join(texts, "\n"), reply.StructuredContent}
+}
+
+// Request calls any export, such as "list_tools", "get_prompt", "read_resource" or "complete", and
+// returns its JSON. request is MCP's params, given like the arguments of [Host.Call].
+func (h *Host) Request(export string, request any) (string, error) {
+	h.t.Helper()
+	if text, ok := request.(string); ok {
+		request = json.RawMessage(text)
+	}
+	input, err := json.Marshal(map[string]any{
+		"context": map[string]any{"id": 1, "_meta": map[string]any{"progressToken": "test"}},
+		"request": request,
+	})
+	h.must(err)
+	serve := host.Exports[export]
+	if serve == nil {
+		h.t.Fatalf("sdktest: a plugin has no export %q", export)
+	}
+	output, err := serve(string(input))
+	return string(output), err
 }
 
 func (h *Host) must(err error) {
@@ -117,10 +132,28 @@ func (s standIn) Log(level, message string) { s.h.Log = append(s.h.Log, level+":
 func (s standIn) Notify(function string, params []byte) { s.Ask(function, params) }
 
 func (s standIn) Ask(function string, params []byte) []byte {
-	if s.h.Client == nil {
+	if function == "shell" {
+		return s.shell(params)
+	} else if s.h.Client == nil {
 		return nil
 	}
 	return []byte(s.h.Client(function, string(params)))
+}
+
+func (s standIn) shell(params []byte) []byte {
+	if s.h.Shell == nil {
+		return nil
+	}
+	var sent struct {
+		Argv  []string
+		Stdin []byte
+		Dir   string
+	}
+	s.h.must(json.Unmarshal(params, &sent))
+	result := s.h.Shell(sdk.Command{Args: sent.Argv, Stdin: sent.Stdin, Dir: sent.Dir})
+	reply, err := json.Marshal(map[string]any{"exit_code": result.ExitCode, "stdout": result.Stdout, "stderr": result.Stderr})
+	s.h.must(err)
+	return reply
 }
 
 func (s standIn) HTTP(head, body []byte) (status int, headers, reply []byte) {

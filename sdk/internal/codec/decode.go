@@ -90,7 +90,7 @@ func (s *Shape) decode(r *Reader, v reflect.Value) error {
 func (s *Shape) decodeInteger(literal string, v reflect.Value) error {
 	// To JSON Schema, 3.0 and 1e3 are integers too.
 	if strings.ContainsAny(literal, ".eE") {
-		if n, err := strconv.ParseFloat(literal, 64); err == nil && math.Abs(n) <= 1<<53 {
+		if n, err := strconv.ParseFloat(literal, 64); err == nil && math.Abs(n) < 1<<53 {
 			literal = number(n)
 		}
 	}

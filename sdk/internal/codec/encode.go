@@ -107,12 +107,16 @@ func (s *Shape) appendRecord(out []byte, v reflect.Value, depth int) (_ []byte, 
 	return Close(out, '}'), nil
 }
 
+type zeroer interface{ IsZero() bool }
+
 func (f *field) omits(v reflect.Value) bool {
 	switch k := v.Kind(); {
 	case k == reflect.Pointer:
 		return v.IsNil()
 	case f.omitEmpty && (k == reflect.Slice || k == reflect.Map):
 		return v.Len() == 0
+	case f.omitZero && k != reflect.Interface && v.Type().Implements(reflect.TypeFor[zeroer]()):
+		return v.Interface().(zeroer).IsZero()
 	case f.omitEmpty && k != reflect.Struct, f.omitZero:
 		return v.IsZero()
 	}
