@@ -164,16 +164,16 @@ func (c *converter) literal(runes []rune, fold bool) string {
 
 // class takes pairs of a first and a last character.
 func (c *converter) class(ranges []rune) []string {
-	text := "["
+	var members []rune
 	for pair := range slices.Chunk(ranges, 2) {
 		first, last := pair[0], pair[1]
 		switch plain := asWord(string(first)) == string(first) && asWord(string(last)) == string(last); {
 		case plain && first == last:
-			text += string(first)
+			members = append(members, first)
 		case plain:
-			text += string(first) + "-" + string(last)
+			members = append(members, first, '-', last)
 		case first == '-' && last == '-':
-			text += `\-`
+			members = append(members, '\\', '-')
 		default:
 			return c.widen("?")
 		}
@@ -181,5 +181,5 @@ func (c *converter) class(ranges []rune) []string {
 	if len(ranges) == 0 {
 		return c.widen("?")
 	}
-	return []string{text + "]"}
+	return []string{"[" + string(members) + "]"}
 }
