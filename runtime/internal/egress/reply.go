@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"strings"
 )
 
@@ -31,18 +33,35 @@ func askForScrubbableReply(header http.Header) {
 	}
 }
 
-// scrubReply makes resp safe to hand to a guest. Its body is decompressed, and scrubbed as it is read.
-func scrubReply(resp *http.Response, scrubbers []*Scrubber) error {
-	for _, s := range scrubbers {
-		resp.Status = s.String(resp.Status)
-		for _, values := range resp.Header {
-			for i := range values {
+// scrubEarlyReplies covers the 1xx replies, which reach a caller through its trace hooks and not as
+// the result of a request. The hook that was added last runs first.
+func scrubEarlyReplies(req *http.Request, scrubbers []*Scrubber) *http.Request {
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		Got1xxResponse: func(_ int, header textproto.MIMEHeader) error {
+			scrubHeader(header, scrubbers)
+			return nil
+		},
+	}))
+}
+
+func scrubHeader(header map[string][]string, scrubbers []*Scrubber) {
+	for _, values := range header {
+		for i := range values {
+			for _, s := range scrubbers {
 				values[i] = s.String(values[i])
 			}
 		}
 	}
+}
+
+// scrubReply makes resp safe to hand to a guest. Its body is decompressed, and scrubbed as it is read.
+func scrubReply(resp *http.Response, scrubbers []*Scrubber) error {
+	for _, s := range scrubbers {
+		resp.Status = s.String(resp.Status)
+	}
+	scrubHeader(resp.Header, scrubbers)
 	resp.Header.Del("Accept-Ranges")
-	if len(scrubbers) == 0 || resp.ContentLength == 0 || resp.Request.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
+	if resp.ContentLength == 0 || resp.Request.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified {
 		return nil
 	}
 	body, err := decompress(resp.Body, strings.Join(resp.Header.Values("Content-Encoding"), ","))

@@ -40,7 +40,7 @@ func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Body.Close()
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		err = hint.With(err, "add the server's CA to the system's roots, or name it in SSL_CERT_FILE")
+		err = hint.With(err, "if a private CA signed its certificate, list that under ca_files in halter.yaml")
 	}
 	return nil, e.gateway.scrubber.Error(err)
 }
@@ -75,18 +75,25 @@ func (e exit) send(req *http.Request) (*http.Response, error) {
 		}
 	}
 	// A request without a secret is guarded too, since it may read back what an earlier one stored.
+	var scrubbers []*Scrubber
 	if len(secrets) > 0 {
+		scrubbers = e.gateway.sentTo(to, secrets)
 		askForScrubbableReply(out.Header)
+		out = scrubEarlyReplies(out, scrubbers)
 	}
 	resp, err := transport.RoundTrip(out)
 	if err != nil {
 		return nil, e.grant.report(err)
 	}
+	if resp.StatusCode == http.StatusSwitchingProtocols { // its body would be the bare connection
+		resp.Body.Close()
+		return nil, errors.New("the server switched to another protocol, which was not asked for")
+	}
 	// The transport keeps its own Response, which points at the secrets and later gets the trailers.
 	reply := *resp
 	reply.Request, reply.Trailer = req, nil
 	if len(secrets) > 0 {
-		if err := scrubReply(&reply, e.gateway.sentTo(to)); err != nil {
+		if err := scrubReply(&reply, scrubbers); err != nil {
 			resp.Body.Close()
 			return nil, err
 		}

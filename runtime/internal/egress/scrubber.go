@@ -16,9 +16,9 @@ import (
 // minValue is the length below which a value is not scrubbed: it would turn up in ordinary text.
 const minValue = 4
 
-// A Scrubber replaces secret values in text: raw, URL-encoded, escaped for JSON or HTML, and inside
-// base64. Its cost does not grow with the number of values, and is nothing while it has none. It is
-// safe for concurrent use.
+// A Scrubber replaces secret values in text: raw, URL-encoded, escaped for JSON or HTML, in hex,
+// and inside base64 that is not broken into lines. It makes one pass however many values it has, and
+// none while it has none. It is safe for concurrent use.
 type Scrubber struct {
 	index atomic.Pointer[index]
 }
@@ -80,7 +80,7 @@ func (s *Scrubber) String(text string) string {
 
 // Bytes returns data without the values: data itself if it held none, else a copy.
 func (s *Scrubber) Bytes(data []byte) []byte {
-	clean, _ := s.scrub(data, true)
+	clean, _, _ := s.scrub(data, 0, true)
 	return clean
 }
 
@@ -96,17 +96,19 @@ func (s *Scrubber) Error(err error) error {
 	return hint.With(errors.New(text), "%s", next)
 }
 
-// scrub returns the clean form of data[:used]. Unless data is final, it leaves the end unused, where
-// a value may have begun. How much it leaves must not depend on whether one really has: a guest
-// that sees what is held back could otherwise guess a value byte by byte.
-func (s *Scrubber) scrub(data []byte, final bool) (clean []byte, used int) {
+// scrub returns the clean form of data[:end]. Unless data is final, it leaves the rest, where a value
+// may have begun. How much it leaves must not depend on whether one really has: a guest that sees
+// what is held back could otherwise guess a value byte by byte.
+//
+// A match may reach past end. The next call gets data[end:] again, with that many bytes as used.
+func (s *Scrubber) scrub(data []byte, used int, final bool) (clean []byte, end, past int) {
 	x := s.index.Load()
 	if x == nil {
-		return data, len(data)
+		return data, len(data), 0
 	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	end := len(data)
+	end = len(data)
 	if !final {
 		end = min(end, max(0, end-x.longest+1))
 		if !x.multiline {
@@ -128,10 +130,9 @@ func (s *Scrubber) scrub(data []byte, final bool) (clean []byte, used int) {
 		}
 	}
 	if used == 0 {
-		return data[:end], end
+		return data[:end], end, 0
 	}
-	end = max(end, used)
-	return append(clean, data[used:end]...), end
+	return append(clean, data[min(used, end):end]...), end, max(0, used-end)
 }
 
 // Reader scrubs a stream, also of values that arrive in pieces. Whole lines pass without delay. If
@@ -143,6 +144,7 @@ type scrubbedReader struct {
 	source   io.Reader
 	buffer   []byte
 	held     []byte // read, and not yet scrubbed
+	replaced int    // how much of held a replacement already stands for
 	ready    []byte // scrubbed, and not yet returned
 	err      error
 }
@@ -155,8 +157,8 @@ func (r *scrubbedReader) Read(p []byte) (int, error) {
 		r.buffer = slices.Grow(append(r.buffer[:0], r.held...), 32<<10)
 		n, err := r.source.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 		data := r.buffer[:len(r.buffer)+n]
-		clean, used := r.scrubber.scrub(data, errors.Is(err, io.EOF))
-		r.ready, r.held, r.err = clean, data[used:], r.scrubber.Error(err)
+		clean, end, past := r.scrubber.scrub(data, r.replaced, errors.Is(err, io.EOF))
+		r.ready, r.held, r.replaced, r.err = clean, data[end:], past, r.scrubber.Error(err)
 	}
 	n := copy(p, r.ready)
 	r.ready = r.ready[n:]

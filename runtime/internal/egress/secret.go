@@ -106,21 +106,32 @@ func (g *Gateway) swap(req *http.Request, s Secret) error {
 	g.scrubber.Add(value, s.Placeholder)
 	g.mu.Lock()
 	for _, p := range s.Hosts {
-		if g.sent[p] == nil {
-			g.sent[p] = NewScrubber()
-		}
-		g.sent[p].Add(value, s.Placeholder)
+		g.sentUnder(p).Add(value, s.Placeholder)
 	}
 	g.mu.Unlock()
 	s.replace(req, value)
 	return nil
 }
 
+// sentUnder needs g.mu held.
+func (g *Gateway) sentUnder(p hosts.Pattern) *Scrubber {
+	if g.sent[p] == nil {
+		g.sent[p] = NewScrubber()
+	}
+	return g.sent[p]
+}
+
 // sentTo returns the scrubbers of the values that the target may know. Other hosts' values are left
-// out, so that one user's secret cannot alter another's downloads.
-func (g *Gateway) sentTo(to target) []*Scrubber {
+// out, so that one user's secret cannot alter another's downloads. Those of the secrets are there
+// even before their first use, which a reply that is still streaming may repeat.
+func (g *Gateway) sentTo(to target, secrets []Secret) []*Scrubber {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for _, secret := range secrets {
+		for _, p := range secret.Hosts {
+			g.sentUnder(p)
+		}
+	}
 	var scrubbers []*Scrubber
 	for p, s := range g.sent {
 		if p.Match(to.host, to.port) {

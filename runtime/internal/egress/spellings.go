@@ -15,7 +15,7 @@ import (
 
 // spellings returns the forms in which servers and programs commonly repeat a value.
 func spellings(value string) []string {
-	forms := []string{value, html.EscapeString(value), unquoted(strconv.Quote(value))}
+	forms := []string{value, html.EscapeString(value), unquoted(strconv.Quote(value)), fmt.Sprintf("%x", value), fmt.Sprintf("%X", value)}
 	forms = append(forms, urlSpellings(value)...)
 	forms = append(forms, jsonSpellings(value)...)
 	for _, form := range base64Spellings(value) {
@@ -31,7 +31,8 @@ func urlSpellings(value string) []string {
 	query := url.QueryEscape(value)
 	strict := strings.ReplaceAll(query, "+", "%20")
 	var forms []string
-	for _, form := range []string{query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(value)} {
+	javaScript := strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(strict)
+	for _, form := range []string{query, strict, javaScript, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(value)} {
 		lower := []byte(form)
 		for i, c := range lower {
 			if c == '%' {
@@ -61,11 +62,17 @@ func jsonSpellings(value string) []string {
 			}
 		}
 		for _, form := range []string{form, ascii.String()} {
-			forms = append(forms, form, strings.ReplaceAll(form, "/", `\/`))
+			forms = append(forms, form, strings.ReplaceAll(form, "/", `\/`), likeGson.Replace(form), likeDotNet.Replace(form))
 		}
 	}
 	return forms
 }
+
+// These encoders escape more than JSON asks, among it the + and = of a key in base64.
+var (
+	likeGson   = strings.NewReplacer("=", `\u003d`, "'", `\u0027`)
+	likeDotNet = strings.NewReplacer("+", `\u002B`, "'", `\u0027`, "<", `\u003C`, ">", `\u003E`, "&", `\u0026`, `\"`, `\u0022`, "`", `\u0060`)
+)
 
 // base64Spellings returns, for each place in a group of three bytes where the value may start, the
 // characters that the value alone determines, and those that end a text which ends with the value.

@@ -49,7 +49,9 @@ func (g *Gateway) transport(ctx context.Context, r reach, scheme string, to targ
 		return nil, err
 	}
 	if proxy != nil {
-		return g.pool(proxy.String(), proxy, g.dialProxy), nil
+		// The transport is not told of TLS to the proxy, as it would offer HTTP/2 and then not speak it.
+		plain := &url.URL{Scheme: "http", User: proxy.User, Host: proxy.Host}
+		return g.pool(proxy.String(), plain, func(ctx context.Context, _, _ string) (net.Conn, error) { return g.dialProxy(ctx, proxy) }), nil
 	}
 	return g.pool(r.key(), nil, func(ctx context.Context, _, address string) (net.Conn, error) {
 		host, port, err := hosts.Split(address)
@@ -60,10 +62,20 @@ func (g *Gateway) transport(ctx context.Context, r reach, scheme string, to targ
 	}), nil
 }
 
-func (g *Gateway) dialProxy(ctx context.Context, network, address string) (net.Conn, error) {
+func (g *Gateway) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	return g.options.Dial(ctx, network, address)
+	port := cmp.Or(proxy.Port(), map[string]string{"http": "80", "https": "443"}[proxy.Scheme])
+	conn, err := g.options.Dial(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port))
+	if err != nil || proxy.Scheme == "http" {
+		return conn, err
+	}
+	secure := tls.Client(conn, &tls.Config{ServerName: proxy.Hostname(), RootCAs: g.options.RootCAs})
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secure, nil
 }
 
 // connect returns a byte stream to the target, directly or through the upstream proxy.
@@ -77,17 +89,13 @@ func (g *Gateway) connect(ctx context.Context, r reach, to target) (net.Conn, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	port := cmp.Or(proxy.Port(), map[string]string{"http": "80", "https": "443"}[proxy.Scheme])
-	raw, err := g.options.Dial(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), port))
+	raw, err := g.dialProxy(ctx, proxy)
 	if err != nil {
 		return nil, fmt.Errorf("upstream proxy: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	conn := raw
-	if proxy.Scheme == "https" {
-		conn = tls.Client(raw, &tls.Config{ServerName: proxy.Hostname(), RootCAs: g.options.RootCAs})
-	}
-	if conn, err = requestTunnel(conn, proxy.User, to); err != nil {
+	conn, err := requestTunnel(raw, proxy.User, to)
+	if err != nil {
 		raw.Close()
 		return nil, fmt.Errorf("upstream proxy: %w", err)
 	}
