@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -125,14 +124,12 @@ func (g *guard) anchor(root fs.FileInfo, path string, reason Reason) bool {
 }
 
 // redirections returns the paths by which the configuration at the top of root may be kept under
-// another name: links, and the folder that a .git file names.
+// another name: links, and what git is told to read.
 func (g *guard) redirections(root string) (paths []string) {
 	folders := []string{"."}
 	if !g.gitWrite {
 		folders = append(folders, gitFolder, gitFolder+"/hooks")
-		if dir := gitDir(root); dir != "" {
-			paths = append(paths, dir)
-		}
+		paths = gitRedirections(root)
 	}
 	for _, folder := range append(folders, hostConfig...) {
 		entries, _ := os.ReadDir(filepath.Join(root, folder)) // most do not exist
@@ -143,26 +140,6 @@ func (g *guard) redirections(root string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func gitDir(root string) string {
-	f, err := os.OpenFile(filepath.Join(root, gitFolder), os.O_RDONLY|noWait, 0)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, maxPath))
-	dir, ok := strings.CutPrefix(strings.TrimSpace(string(data)), "gitdir: ")
-	if !ok {
-		return ""
-	}
-	if filepath.IsAbs(dir) {
-		return dir
-	}
-	return filepath.Join(root, dir)
 }
 
 // trail follows an absolute host path, which need not exist. It returns where the path ends and

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +19,8 @@ import (
 
 // maxOpenFiles keeps one guest from using up the descriptors of the harness.
 const maxOpenFiles = 256
+
+var climbsBack = regexp.MustCompile(`(?s)(^|/)([^/]*[^/.][^/]*|\.{3,})/(.*/)?\.\.(/|$)`)
 
 // An Access is one use of a path by a guest, whether or not the path exists.
 type Access struct {
@@ -207,14 +210,15 @@ func (g *guestFS) Link(existing, name string) sys.Errno {
 	})
 }
 
-// Symlink refuses a target outside the mount, which programs on the host would follow.
+// Symlink refuses a target outside the mount, which programs on the host would follow. For them, a ..
+// after a name may go anywhere, as that name may be a link.
 func (g *guestFS) Symlink(target, name string) sys.Errno {
 	target = strings.Clone(target) // it is the guest's memory
 	return g.use(name, noFollow, true, func(p Place) error {
 		if err := p.movable(); err != nil {
 			return err
 		}
-		if _, inside := p.leadsTo(target); !inside {
+		if _, inside := p.leadsTo(target); !inside || climbsBack.MatchString(target) {
 			return &Denial{p.path, true, Escapes}
 		}
 		links, err := p.links()
