@@ -1,10 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"errors"
-	"os"
-	"strconv"
 	"sync"
 	"syscall"
 )
@@ -82,53 +79,4 @@ func (c *children) suspend() {
 		_ = syscall.Kill(everyone, syscall.SIGSTOP)
 		c.suspended = true
 	}
-}
-
-// killCommand ends a command with its session and its descendants. Its process group alone would
-// miss those under timeout(1) or job control.
-func killCommand(leader int) {
-	_ = syscall.Kill(-leader, syscall.SIGSTOP)
-	doomed := map[int]bool{leader: true}
-	for found, round := true, 0; found && round < 100; round++ {
-		found = false
-		for _, p := range processes() {
-			if !doomed[p.pid] && (p.session == leader || doomed[p.parent]) {
-				_ = syscall.Kill(p.pid, syscall.SIGSTOP)
-				doomed[p.pid], found = true, true
-			}
-		}
-	}
-	_ = syscall.Kill(-leader, syscall.SIGKILL)
-	for pid := range doomed {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
-	}
-}
-
-type process struct {
-	pid, parent, session, threads int
-	resident                      int64
-}
-
-// processes lists the sandbox's processes, without the shim.
-func processes() []process {
-	entries, _ := os.ReadDir("/proc")
-	var all []process
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == 1 {
-			continue
-		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The fields of proc_pid_stat(5) from the third on: the name before them may hold anything.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 22 {
-			continue
-		}
-		field := func(n int) int {
-			value, _ := strconv.Atoi(string(fields[n-3]))
-			return value
-		}
-		all = append(all, process{pid, field(4), field(6), max(field(20), 1), int64(field(24)) * int64(os.Getpagesize())})
-	}
-	return all
 }

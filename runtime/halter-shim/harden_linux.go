@@ -40,8 +40,11 @@ func become(user string) error {
 	if _, err := fmt.Sscanf(user, "%d:%d", &uid, &gid); err != nil {
 		return err
 	}
-	for _, capability := range []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETPCAP} {
-		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0); errno != 0 {
+	for capability := uintptr(0); ; capability++ {
+		_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0)
+		if errno == unix.EINVAL { // past the kernel's last
+			break
+		} else if errno != 0 {
 			return errno
 		}
 	}

@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -23,38 +21,39 @@ type limits struct {
 type hits struct {
 	file, key string // the cgroup's counter, if there is one
 	own       atomic.Int64
-
-	mu       sync.Mutex
-	reported int64
+	reported  atomic.Int64
 }
 
 func (h *hits) find(key string, files ...string) {
 	for _, file := range files {
 		if _, ok := counter(file, key); ok {
 			h.file, h.key = file, key
-			h.fresh()
+			h.count()
 			return
 		}
 	}
 }
 
-// fresh reports whether the limit was hit since the last call.
-func (h *hits) fresh() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	count, before := h.own.Load(), h.reported
+// since returns a function that reports whether the limit was hit during a command, or before it with
+// no command to tell of it.
+func (h *hits) since() func() bool {
+	before := h.reported.Load()
+	return func() bool { return h.count() > before }
+}
+
+func (h *hits) count() int64 {
+	count := h.own.Load()
 	if h.file != "" {
 		kernel, _ := counter(h.file, h.key)
 		count += kernel
 	}
-	h.reported = count
-	return count > before
+	h.reported.Store(count)
+	return count
 }
 
 // counter reads the number after key, in a file with one such pair to a line.
 func counter(file, key string) (int64, bool) {
-	data, _ := os.ReadFile(file)
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(readSmall(file)) {
 		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == key {
 			n, err := strconv.ParseInt(fields[1], 10, 64)
 			return n, err == nil
@@ -68,6 +67,17 @@ func (l *limits) keep(setup wire.Setup, c *children) {
 	l.processes.find("max", "/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events")
 	if setup.Memory > 0 || setup.Processes > 0 {
 		go l.watch(setup, c)
+	}
+}
+
+// expose makes the kernel kill a command and its children before the shim when memory runs out.
+func (l *limits) expose(pid int) {
+	if l.memory.file == "" {
+		return
+	}
+	if fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
+		_, _ = syscall.Write(fd, []byte("1000"))
+		_ = syscall.Close(fd)
 	}
 }
 

@@ -46,7 +46,7 @@ func (s *shim) listen() error {
 // cannot draw that line: a loopback address may also be a granted server on the harness's machine.
 func (s *shim) relay(client *net.TCPConn) {
 	defer client.Close()
-	requests := bufio.NewReader(client)
+	requests := bufio.NewReaderSize(client, 32<<10) // the longest line of a request to a server in the sandbox
 	first, err := requests.ReadSlice('\n')
 	if err != nil && len(first) == 0 {
 		return

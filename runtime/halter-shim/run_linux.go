@@ -52,6 +52,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 		Dir: req.Dir, Env: append([]string{"PWD=" + req.Dir}, s.env...), Files: pipes.child,
 		Sys: &syscall.SysProcAttr{Setsid: true},
 	}
+	outOfMemory, outOfProcesses := s.limits.memory.since(), s.limits.processes.since()
 	pid, ended, err := s.children.start(program, req.Argv, attr)
 	// With no room for one more process, not even `kill` could be run to make some.
 	for try := 0; errors.Is(err, syscall.EAGAIN) && try < 40; try++ {
@@ -62,8 +63,10 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 		time.Sleep(50 * time.Millisecond)
 		pid, ended, err = s.children.start(program, req.Argv, attr)
 	}
-	if err == nil && req.Announce {
-		_ = wire.Send(stream, wire.KindStarted, wire.Started{PID: pid})
+	if err == nil {
+		if s.limits.expose(pid); req.Announce {
+			_ = wire.Send(stream, wire.KindStarted, wire.Started{PID: pid})
+		}
 	}
 	pipes.relay(stream)
 	if err != nil {
@@ -76,7 +79,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 	if exit.Code = status.ExitStatus(); status.Signaled() {
 		exit.Code = 128 + int(status.Signal())
 	}
-	exit.OutOfMemory, exit.OutOfProcesses = s.limits.memory.fresh(), s.limits.processes.fresh()
+	exit.OutOfMemory, exit.OutOfProcesses = outOfMemory(), outOfProcesses()
 	return exit, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -78,7 +79,7 @@ func (s *shim) answer(stream *yamux.Stream) {
 	case wire.KindRun:
 		exit, err := s.run(stream, frames, payload)
 		if err != nil {
-			exit.Error = err.Error()
+			exit.Error = fmt.Sprintf("%.1000s", err) // it may quote the request, and must fit a frame
 		}
 		_ = wire.Send(stream, wire.KindExit, exit)
 	case wire.KindSuspend:

@@ -84,7 +84,7 @@ func (in *instance) disconnect() error {
 		_ = in.session.Close()
 	}
 	if in.conn != nil {
-		return in.conn.Close()
+		return in.conn.Remove()
 	}
 	return nil
 }

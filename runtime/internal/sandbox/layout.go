@@ -69,9 +69,11 @@ func (in *instance) lay(facts engine.Facts) (*layout, error) {
 		l.mounts = append(l.mounts, engine.Mount{Host: filepath.Join(own, name), Path: "/etc/" + name})
 	}
 
+	// Other owners' homes and the shim lie in the pool's folders.
 	protected := in.spec.Protected
+	protected.Hidden = append([]string{in.pool.options.Dir, in.pool.options.Cache}, protected.Hidden...)
 	if facts.Name == engine.Bwrap {
-		l.hideInUsr(append([]string{in.pool.options.Dir}, protected.Hidden...))
+		l.hideInUsr(protected.Hidden)
 	}
 	for _, folder := range folders {
 		if err := l.show(folder, protected); err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,13 +71,18 @@ func (in *instance) run(ctx context.Context, request wire.Run, stdin []byte, std
 	return p
 }
 
-// started waits for the id of a command that was sent with Announce. It is 0 if that has ended.
+// started waits for the id of a command that was sent with Announce. If it is 0, p.err says why.
 func (p *process) started() int {
 	var started wire.Started
-	if kind, payload := p.next(); kind == wire.KindStarted {
-		_ = json.Unmarshal(payload, &started)
+	kind, payload := p.next()
+	if kind == wire.KindStarted && json.Unmarshal(payload, &started) == nil && started.PID > 1 {
+		return started.PID
 	}
-	return started.PID
+	if !p.ended {
+		p.cutOff()
+	}
+	p.err = cmp.Or(p.err, errors.New("the command did not start"))
+	return 0
 }
 
 func (p *process) Read(into []byte) (int, error) {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"io"
 	"sync"
 	"time"
 
@@ -27,10 +28,13 @@ func (in *instance) serveProxy() {
 		}
 		serving.Go(func() {
 			ctx, cancel := context.WithCancel(in.ctx)
-			defer cancel()
 			conn := proxyConn{stream}
 			in.spec.Proxy(ctx, conn)
+			cancel()
 			_ = conn.Close()
+			// A stream holds what was sent on it until the shim closes it too, so it counts till then.
+			_ = stream.SetReadDeadline(time.Time{})
+			_, _ = io.Copy(io.Discard, stream)
 			<-open
 		})
 	}

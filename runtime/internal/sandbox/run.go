@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/plugins"
@@ -68,6 +69,8 @@ func (c Command) check() error {
 		return errors.New("the command names no program")
 	case slices.ContainsFunc(c.Argv, func(arg string) bool { return strings.ContainsRune(arg, 0) }):
 		return errors.New("an argument of the command holds a NUL character")
+	case !utf8.ValidString(c.Dir) || slices.ContainsFunc(c.Argv, func(arg string) bool { return !utf8.ValidString(arg) }):
+		return hint.With(errors.New("an argument or the directory of the command is not UTF-8"), "pass such bytes as input")
 	case size > maxArguments:
 		return hint.With(fmt.Errorf("the command's arguments are over the limit of %v", plugins.Size(maxArguments)), "pass the text as input or in a file")
 	case len(c.Stdin) > wire.MaxRequest:

@@ -101,6 +101,10 @@ func (b *bwrap) arguments(plan Plan) []string {
 		}
 	}
 	add("--proc", "/proc", "--dev", "/dev")
+	if plan.User.UID == 0 {
+		// Root needs no capability to write the kernel's settings, and bubblewrap leaves them open.
+		add("--remount-ro", "/proc")
+	}
 	for _, t := range append([]Temporary{{"/dev/shm", 64 << 20}}, plan.Temporary...) {
 		parents(t.Path)
 		if b.sizes {
@@ -164,10 +168,11 @@ type child struct {
 func (c *child) Read(p []byte) (int, error)  { return c.out.Read(p) }
 func (c *child) Write(p []byte) (int, error) { return c.in.Write(p) }
 
-// Close lets the shim exit by itself if it can: bubblewrap then ends after the last process.
-func (c *child) Close() error {
-	c.in.Close()
-	c.out.Close()
+func (c *child) Close() error { return errors.Join(c.in.Close(), c.out.Close()) }
+
+// Remove lets the shim exit by itself if it can: bubblewrap then ends after the last process.
+func (c *child) Remove() error {
+	_ = c.Close()
 	select {
 	case <-c.ended:
 	case <-time.After(2 * time.Second):

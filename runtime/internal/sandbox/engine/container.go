@@ -7,23 +7,31 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
+
+	"github.com/halter/halter/internal/hint"
 )
 
 // Start starts a container, which removes itself when the connection ends.
 func (d *Daemon) Start(ctx context.Context, plan Plan) (_ Conn, err error) {
+	options, err := d.container(plan)
+	if err != nil {
+		return nil, err
+	}
 	remove := func() error { return d.Remove(context.WithoutCancel(ctx), plan.ID) }
 	defer func() {
 		if err != nil {
 			_ = remove()
 		}
 	}()
-	created, err := d.api.ContainerCreate(ctx, d.container(plan))
+	created, err := d.api.ContainerCreate(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("create the container: %w", err)
 	}
@@ -40,7 +48,7 @@ func (d *Daemon) Start(ctx context.Context, plan Plan) (_ Conn, err error) {
 	return &attached{conn: conn, frames: bufio.NewReader(conn), remove: sync.OnceValue(remove)}, nil
 }
 
-func (d *Daemon) container(plan Plan) client.ContainerCreateOptions {
+func (d *Daemon) container(plan Plan) (client.ContainerCreateOptions, error) {
 	config := &container.Config{
 		Image: plan.Image, Entrypoint: []string{ShimPath}, Cmd: []string{"serve"}, WorkingDir: "/",
 		User: fmt.Sprintf("%d:%d", plan.User.UID, plan.User.GID), Hostname: "sandbox",
@@ -79,13 +87,32 @@ func (d *Daemon) container(plan Plan) client.ContainerCreateOptions {
 		host.Tmpfs[t.Path] = fmt.Sprintf("rw,exec,nosuid,nodev,mode=1777,size=%d", t.Size)
 	}
 	for _, m := range plan.Mounts {
+		if err := d.addMount(host, m); err != nil {
+			return client.ContainerCreateOptions{}, err
+		}
+	}
+	return client.ContainerCreateOptions{Name: containerName(plan.ID), Config: config, HostConfig: host}, nil
+}
+
+// addMount keeps a mount's paths data: a command may have chosen the name of a folder in them.
+// A read-only mount is not recursive, since a file system below it would stay writable.
+func (d *Daemon) addMount(host *container.HostConfig, m Mount) error {
+	// Podman joins the fields of a mount with commas, and parses the result as CSV with options in it.
+	// It splits a bind at colons.
+	switch paths := m.Host + m.Path; {
+	case !utf8.ValidString(paths):
+		return hint.With(fmt.Errorf("%q cannot be mounted, as it is not UTF-8", m.Host), "rename it")
+	case d.facts.Name != Podman || !strings.ContainsAny(paths, ",=\"\r\n"):
 		host.Mounts = append(host.Mounts, mount.Mount{
 			Type: mount.TypeBind, Source: m.Host, Target: m.Path, ReadOnly: !m.Writable,
-			// A file system mounted below a read-only folder would stay writable.
 			BindOptions: &mount.BindOptions{NonRecursive: !m.Writable},
 		})
+	case strings.Contains(paths, ":"):
+		return hint.With(fmt.Errorf("%q cannot be mounted at %q, as Podman would misread the punctuation", m.Host, m.Path), "take the colon out of the name")
+	default:
+		host.Binds = append(host.Binds, m.Host+":"+m.Path+map[bool]string{true: ":rw,rbind", false: ":ro,bind"}[m.Writable])
 	}
-	return client.ContainerCreateOptions{Name: containerName(plan.ID), Config: config, HostConfig: host}
+	return nil
 }
 
 // attached reads a container's standard output from the frames of the attach stream. Copying them
@@ -118,7 +145,9 @@ func (a *attached) Read(p []byte) (int, error) {
 
 func (a *attached) Write(p []byte) (int, error) { return a.conn.Write(p) }
 
-func (a *attached) Close() error {
-	_ = a.conn.Close()
+func (a *attached) Close() error { return a.conn.Close() }
+
+func (a *attached) Remove() error {
+	_ = a.Close()
 	return a.remove()
 }

@@ -71,9 +71,12 @@ type Temporary struct {
 	Size int64
 }
 
-// A Conn is the shim's standard input and output. Close removes the sandbox and waits for that.
+// A Conn is the shim's standard input and output. Close hangs up, and must not wait for the engine:
+// until it returns, yamux's readers spin.
 type Conn interface {
 	io.ReadWriteCloser
+	// Remove hangs up and waits until the sandbox is gone.
+	Remove() error
 	// Complaint returns the start of what the engine or the shim wrote to standard error.
 	Complaint() string
 }

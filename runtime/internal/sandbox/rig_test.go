@@ -3,8 +3,11 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +27,9 @@ var (
 	targets  = []target{onDocker, onPodman, onBwrap, onGvisor}
 )
 
+// shimVariable names the shim's program for a copy of this test that cannot build one.
+const shimVariable = "HALTER_TEST_SHIM"
+
 // A rig is a pool on one engine, with a spec for a workspace of its own.
 type rig struct {
 	testing.TB
@@ -42,9 +48,9 @@ func newRig(t testing.TB, on target) *rig {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	testenv.Must(t, err)
 	none := "unix://" + filepath.Join(dir, "none.sock")
-	r := &rig{TB: t, target: on, env: map[string]string{"DOCKER_HOST": none, "CONTAINER_HOST": none}}
+	r := &rig{TB: t, target: on, env: map[string]string{"DOCKER_HOST": none, "CONTAINER_HOST": none, "HALTER_BWRAP": filepath.Join(dir, "none")}}
 	r.options = Options{
-		Shim: testenv.Shim(t), Dir: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache"),
+		Dir: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache"),
 		Getenv: func(name string) string { return r.env[name] }, Offline: func() bool { return true },
 	}
 	r.spec = Spec{Owner: "ada/default", Engine: on.engine, Runtime: on.runtime, Workspace: filepath.Join(dir, "work")}
@@ -56,6 +62,11 @@ func newRig(t testing.TB, on target) *rig {
 		r.env["CONTAINER_HOST"], r.spec.Image = testenv.Podman(t), testenv.Image
 	case "bwrap":
 		r.env["HALTER_BWRAP"] = testenv.Bwrap(t)
+	}
+	if path := os.Getenv(shimVariable); path != "" {
+		r.options.Shim = func(string) ([]byte, error) { return os.ReadFile(path) }
+	} else {
+		r.options.Shim = testenv.Shim(t)
 	}
 	if on.runtime != "" {
 		testenv.Program(t, on.runtime)
@@ -72,6 +83,20 @@ func onEach(t *testing.T, some []target, test func(t *testing.T, r *rig)) {
 		t.Run(on.name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newRig(t, on))
+		})
+	}
+}
+
+// sharing runs cases on each engine, in turn on one sandbox, since starting it is most of their time.
+func sharing(t *testing.T, cases map[string]func(*rig)) {
+	everywhere(t, func(t *testing.T, r *rig) { r.each(t, cases) })
+}
+
+func (r *rig) each(t *testing.T, cases map[string]func(*rig)) {
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		s := r.sandbox()
+		t.Run(name, func(t *testing.T) {
+			cases[name](&rig{TB: t, target: r.target, env: r.env, options: r.options, spec: r.spec, thePool: r.thePool, theSandbox: s})
 		})
 	}
 }
@@ -154,6 +179,14 @@ func (r *rig) read(name string) string {
 	return string(data)
 }
 
+func (r *rig) awaitFile(name string) {
+	r.Helper()
+	eventually(r, name+" exists", func() bool {
+		_, err := os.Stat(r.path(name))
+		return err == nil
+	})
+}
+
 func (r *rig) list() []Info {
 	r.Helper()
 	all, err := r.pool().List(r.Context())
@@ -187,21 +220,12 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func TestFirstCommand(t *testing.T) {
-	everywhere(t, func(t *testing.T, r *rig) {
-		r.write("in.txt", "from the host")
-		if r.sandbox(); len(r.list()) != 0 {
-			t.Error("a sandbox was started before any command")
-		}
-		r.prints("pwd; cat in.txt; echo from the shell > out.txt", "/workspace\nfrom the host")
-		if got := r.read("out.txt"); got != "from the shell\n" {
-			t.Errorf("the host reads %q", got)
-		}
-		if all := r.list(); len(all) != 1 || all[0].Engine != r.engine || all[0].State != Running || all[0].Owner != r.spec.Owner {
-			t.Errorf("List gives %+v", all)
-		}
-		if r.pool().Close(); len(r.list()) != 0 {
-			t.Errorf("Close left %+v", r.list())
-		}
-	})
+// shimFile puts the shim in a folder, for another process to use.
+func (r *rig) shimFile(dir string) string {
+	r.Helper()
+	program, err := r.options.Shim(runtime.GOARCH)
+	testenv.Must(r, err)
+	path := filepath.Join(dir, "shim")
+	testenv.Must(r, os.WriteFile(path, program, 0o755))
+	return path
 }

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"maps"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// condemned are the commands that wait to be killed. Those that come together share the reading of /proc.
+var condemned struct {
+	killing, mu sync.Mutex
+	leaders     []int
+}
+
+// killCommand ends a command with its session and its descendants. Its process group alone would
+// miss those under timeout(1) or job control.
+func killCommand(leader int) {
+	_ = syscall.Kill(-leader, syscall.SIGSTOP)
+	condemned.mu.Lock()
+	condemned.leaders = append(condemned.leaders, leader)
+	condemned.mu.Unlock()
+
+	condemned.killing.Lock()
+	defer condemned.killing.Unlock()
+	leaders := map[int]bool{}
+	condemned.mu.Lock()
+	for _, pid := range condemned.leaders {
+		leaders[pid] = true
+	}
+	condemned.leaders = nil
+	condemned.mu.Unlock()
+
+	// All are stopped before any is killed, since an orphan no longer shows whose it was.
+	doomed := maps.Clone(leaders)
+	for found, round := len(leaders) > 0, 0; found && round < 100; round++ {
+		found = false
+		for _, p := range processes() {
+			if !doomed[p.pid] && (leaders[p.session] || doomed[p.parent]) {
+				_ = syscall.Kill(p.pid, syscall.SIGSTOP)
+				doomed[p.pid], found = true, true
+			}
+		}
+	}
+	for pid := range leaders {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+	for pid := range doomed {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+}
+
+type process struct {
+	pid, parent, session, threads int
+	resident                      int64
+}
+
+// processes lists the sandbox's processes, without the shim.
+func processes() []process {
+	entries, _ := os.ReadDir("/proc")
+	var all []process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || pid == 1 {
+			continue
+		}
+		stat := readSmall("/proc/" + entry.Name() + "/stat")
+		// The fields of proc_pid_stat(5) from the third on: the name before them may hold anything.
+		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+		if len(fields) < 22 {
+			continue
+		}
+		field := func(n int) int {
+			value, _ := strconv.Atoi(fields[n-3])
+			return value
+		}
+		all = append(all, process{pid, field(4), field(6), max(field(20), 1), int64(field(24)) * int64(os.Getpagesize())})
+	}
+	return all
+}
+
+// readSmall reads a file of the kernel's, or returns "". It makes less than half of the system
+// calls of os.ReadFile, and each is slow in gVisor.
+func readSmall(path string) string {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer syscall.Close(fd)
+	var data [4096]byte
+	n, _ := syscall.Read(fd, data[:])
+	return string(data[:max(n, 0)])
+}

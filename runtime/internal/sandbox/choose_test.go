@@ -1,0 +1,140 @@
+package sandbox
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/halter/halter/internal/testenv"
+)
+
+func TestWithoutAnEngineNothingRuns(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		on     target
+		change func(r *rig)
+		want   []string
+	}{
+		"no engine at all": {target{engine: "auto"}, func(*rig) {}, []string{"there is no engine", "start Docker or Podman", "install bubblewrap"}},
+		"no bubblewrap":    {target{engine: "auto"}, func(r *rig) { r.spec.Engine = "bwrap" }, []string{"install bubblewrap"}},
+		"a named engine":   {onBwrap, func(r *rig) { r.spec.Engine = "docker" }, []string{"no Docker answers", "DOCKER_HOST"}},
+		"a named image":    {onBwrap, func(r *rig) { r.spec.Engine, r.spec.Image = "auto", testenv.Image }, []string{"no Docker or Podman answers"}},
+		"a named runtime":  {onBwrap, func(r *rig) { r.spec.Engine, r.spec.Runtime = "auto", "runsc" }, []string{"no Docker or Podman answers"}},
+		"a remote engine": {onBwrap, func(r *rig) { r.spec.Engine, r.env["DOCKER_HOST"] = "docker", "ssh://engine.invalid" },
+			[]string{"not a local socket"}},
+		"the other engine": {onPodman, func(r *rig) { r.spec.Engine, r.env["DOCKER_HOST"] = "docker", r.address() }, []string{"it is podman"}},
+		"a missing image":  {onDocker, func(r *rig) { r.spec.Image = "localhost/halter-absent:1" }, []string{"does not have the image", "offline"}},
+		"flags as an image": {onDocker, func(r *rig) { r.spec.Image = "--privileged -v /:/host " + testenv.Image },
+			[]string{"not the name of an image"}},
+		"a path as an image":  {onDocker, func(r *rig) { r.spec.Image = "a/../../containers" }, []string{"not the name of an image"}},
+		"a missing runtime":   {onDocker, func(r *rig) { r.spec.Runtime = "kata" }, []string{`no runtime "kata"`, "daemon.json"}},
+		"a runtime on Podman": {onPodman, func(r *rig) { r.spec.Runtime = "runsc" }, []string{"cannot choose the runtime"}},
+		"no shim":             {onBwrap, func(r *rig) { r.options.Shim = nil }, []string{"without the sandbox's shim", "make build"}},
+		"a shim that is no program": {onBwrap, func(r *rig) {
+			r.options.Shim = func(string) ([]byte, error) { return []byte("#!/bin/sh\necho broken >&2"), nil }
+		}, []string{"start a sandbox on bwrap: broken"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.on)
+			c.change(r)
+			_, err := r.try(t.Context(), "touch ran '"+r.path("ran")+"'")
+			refused(t, err, c.want...)
+			if _, err := os.Stat(r.path("ran")); err == nil {
+				t.Error("the command ran")
+			}
+		})
+	}
+}
+
+func TestAutoTakesWhatAnswers(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.spec.Engine = "auto"
+		report, err := r.pool().Probe(t.Context(), r.spec)
+		testenv.Must(t, err)
+		if report.Engine != r.engine || report.Version == "" || report.Pull || report.Runtime != r.runtime || len(r.list()) != 0 {
+			t.Errorf("Probe gives %+v", report)
+		}
+		if slices.Contains(report.Unenforced, "memory") != (r.target == onBwrap) {
+			t.Errorf("it cannot enforce %q", report.Unenforced)
+		}
+	})
+}
+
+// front puts a socket of the test's own before the rig's engine. A request reaches the engine
+// unless intercept returns true.
+func (r *rig) front(intercept func(http.ResponseWriter, *http.Request) bool) {
+	r.Helper()
+	behind := strings.TrimPrefix(r.address(), "unix://")
+	dir, err := os.MkdirTemp("", "halter") //nolint:usetesting // A socket's path must be short.
+	testenv.Must(r, err)
+	listener, err := net.Listen("unix", filepath.Join(dir, "engine.sock"))
+	testenv.Must(r, err)
+	proxy := httputil.ReverseProxy{
+		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", "engine" },
+		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", behind)
+		}},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	}
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if !intercept(w, req) {
+			proxy.ServeHTTP(w, req)
+		}
+	})}
+	go func() { _ = server.Serve(listener) }()
+	r.Cleanup(func() { server.Close(); os.RemoveAll(dir) })
+	r.env["DOCKER_HOST"] = "unix://" + listener.Addr().String()
+}
+
+func TestAHungEngineHoldsUpOnlyItsOwnCommands(t *testing.T) {
+	t.Parallel()
+	for _, step := range []string{"_ping", "info", "json", "create", "attach", "start"} {
+		t.Run(step, func(t *testing.T) {
+			r := newRig(t, onDocker)
+			r.env["HALTER_BWRAP"] = testenv.Bwrap(t)
+			var hung atomic.Bool
+			r.front(func(_ http.ResponseWriter, req *http.Request) bool {
+				hangs := strings.HasSuffix(req.URL.Path, "/"+step) && !hung.Swap(true)
+				if hangs {
+					<-t.Context().Done()
+				}
+				return hangs
+			})
+			s := r.sandbox()
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			failed := make(chan error, 1)
+			go func() {
+				_, err := s.Run(ctx, Command{Argv: []string{"touch", "ran"}})
+				failed <- err
+			}()
+			eventually(t, "the engine hangs", hung.Load)
+
+			other := r.spec
+			other.Engine, other.Image = "bwrap", ""
+			if got := r.begin(r.pool().Sandbox(other), "echo works")().Text; got != "works" {
+				t.Errorf("another sandbox gives %q", got)
+			}
+			cancel()
+			refused(t, <-failed, "has not run")
+			closed := make(chan struct{})
+			go func() { r.pool().Close(); close(closed) }()
+			select {
+			case <-closed:
+			case <-time.After(time.Minute):
+				t.Fatal("Close waits for the engine")
+			}
+			if _, err := os.Stat(r.path("ran")); err == nil || r.containers() != 0 {
+				t.Error("the command ran, or its container is left")
+			}
+		})
+	}
+}

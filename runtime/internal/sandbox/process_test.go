@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"path"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/halter/halter/internal/testenv"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// lying returns a sandbox whose shim answers every request with the same bytes.
+func lying(t *testing.T, dir string, reply []byte) *Sandbox {
+	ours, theirs := net.Pipe()
+	shim, err := wire.Shim(theirs)
+	testenv.Must(t, err)
+	go func() {
+		for {
+			stream, err := shim.AcceptStream()
+			if err != nil {
+				return
+			}
+			_, _ = stream.Write(reply)
+			stream.Close()
+		}
+	}()
+	s := NewPool(Options{Dir: dir}).Sandbox(Spec{})
+	in := &instance{pool: s.pool, spec: s.spec, ready: make(chan struct{}), layout: &layout{}, commands: 1}
+	in.ctx, in.end = context.WithCancelCause(s.pool.ctx)
+	in.session, err = wire.Harness(ours)
+	testenv.Must(t, err)
+	close(in.ready)
+	s.current = in
+	t.Cleanup(func() { in.session.Close(); s.pool.Close() })
+	return s
+}
+
+func frames(kindsAndPayloads ...any) []byte {
+	var all bytes.Buffer
+	for i := 0; i < len(kindsAndPayloads); i += 2 {
+		_ = wire.Write(&all, kindsAndPayloads[i].(wire.Kind), []byte(kindsAndPayloads[i+1].(string)))
+	}
+	return all.Bytes()
+}
+
+func FuzzShimReplies(f *testing.F) {
+	f.Add(frames(wire.KindStdout, "out\xff", wire.KindStderr, "err", wire.KindExit, `{"Code":1,"Dir":"/tmp","OutOfMemory":true}`), false)
+	f.Add(frames(wire.KindExit, `{"Error":"\u001b[2J","Dir":"../.."}`), false)
+	f.Add(frames(wire.KindExit, `{"Code":"0"}`), false)
+	f.Add(frames(wire.KindStdout, strings.Repeat("x", wire.MaxReply+1)), false)
+	f.Add([]byte{byte(wire.KindStdout), 0xff, 0xff, 0xff, 0xff}, false)
+	f.Add(frames(wire.KindStarted, `{"PID":7}`, wire.KindStdout, "out", wire.KindExit, `{}`), true)
+	f.Add(frames(wire.KindStarted, `{"PID":1}`), true)
+	f.Add(frames(wire.KindExit, `{}`), true)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, reply []byte, background bool) {
+		var shell Shell
+		result, err := shell.Bash(t.Context(), lying(t, dir, reply), arguments("true", "run_in_background", background), func(string) {})
+		switch {
+		case err != nil && (errors.Is(err, ErrClosed) || strings.Contains(err.Error(), "\x1b")):
+			t.Errorf("the error is %q", err)
+		case err != nil:
+		case !utf8.ValidString(result.Text) || strings.Contains(result.Text, "\x00") || utf8.RuneCountInString(result.Text) > maxInline+2000:
+			t.Errorf("the text is %q", result.Text)
+		case shell.Dir != "" && !path.IsAbs(shell.Dir):
+			t.Errorf("the directory is %q", shell.Dir)
+		case background && (strings.HasSuffix(result.Text, "-- -1") || strings.HasSuffix(result.Text, "-- -0")):
+			t.Errorf("it advises %q", result.Text)
+		case !background && !result.Failed && !hasExit(reply):
+			t.Error("a command that did not end is a success")
+		}
+	})
+}
+
+func hasExit(reply []byte) bool {
+	for frames := (wire.Reader{From: bytes.NewReader(reply), Limit: wire.MaxReply}); ; {
+		if kind, _, err := frames.Next(); err != nil || kind == wire.KindExit {
+			return err == nil
+		}
+	}
+}
