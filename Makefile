@@ -2,14 +2,16 @@
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
 BENCH ?= .
 
+# Builds, tests and linters agree on these, so that they share Go's cache.
 export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build install demo test lint bench clean
 
 # Go's own cache decides what is out of date.
 build:
 	GOOS= GOARCH= go run ./internal/assets/stage
-	go build -trimpath -ldflags='-s -w' -o bin/halter ./cmd/halter
+	go build -ldflags='-s -w' -o bin/halter ./cmd/halter
 
 install: build
 	mkdir -p "$(DESTDIR)$(BINDIR)"

@@ -143,7 +143,7 @@ func overLimit(plugin string, err error) error {
 func (c *call) shellTool(ctx context.Context, declared *plugins.DeclaredTool) (*Result, error) {
 	argv, input, err := declared.Expand(c.Arguments)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return nil, invalid{err}
 	}
 	p := c.door.plugin
 	timeout := cmp.Or(p.key.limits.Timeout, commandTimeout)

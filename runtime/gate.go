@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
@@ -64,10 +65,21 @@ func (c *call) validate() error {
 		err = c.door.validate(c.Arguments)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalid, err)
+		return invalid{err}
 	}
 	return nil
 }
+
+// invalid marks an error as [ErrInvalid].
+type invalid struct{ error }
+
+func (i invalid) Error() string {
+	prefix := ErrInvalid.Error() + ": "
+	return prefix + strings.TrimPrefix(i.error.Error(), prefix)
+}
+
+func (invalid) Is(target error) bool { return target == ErrInvalid }
+func (i invalid) Unwrap() error      { return i.error }
 
 // denied marks an error as a denial: a person could have allowed the thing, and did not.
 type denied struct{ error }

@@ -50,7 +50,7 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 func (p *plugin) runDeclared(ctx context.Context, guest wasm.Call, t *plugins.DeclaredTool, arguments json.RawMessage) (*Result, error) {
 	argv, input, err := t.Expand(arguments)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return nil, invalid{err}
 	}
 	if t.Export != "" {
 		output, err := p.guest.Invoke(ctx, guest, t.Export, input)

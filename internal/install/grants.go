@@ -78,6 +78,10 @@ func (i *Installer) unsetSecrets(ctx context.Context, grants plugins.Capabilitie
 	return notes, nil
 }
 
+func storedAs(name string) func(plugins.Secret) bool {
+	return func(s plugins.Secret) bool { return s.Stored() == name }
+}
+
 func sameName(a plugins.Secret) func(plugins.Secret) bool {
 	return func(b plugins.Secret) bool { return a.Name == b.Name }
 }

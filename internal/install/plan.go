@@ -76,13 +76,23 @@ func (i *Installer) PlanAdd(ctx context.Context, source string, wishes Wishes) (
 		return nil, err
 	}
 	name := cmp.Or(wishes.Name, c.Package.Manifest.Name)
-	for other, entry := range i.state.Config.Plugins {
-		if strings.EqualFold(other, name) && (other != name || trust.Repository(entry.Source) != trust.Repository(source)) {
-			return nil, hint.With(fmt.Errorf("a plugin named %s is already installed, from %s", other, entry.Source),
+	if other, taken := i.namesake(name); taken {
+		if from := i.state.Config.Plugins[other].Source; other != name || trust.Repository(from) != trust.Repository(source) {
+			return nil, hint.With(fmt.Errorf("a plugin named %s is already installed, from %s", other, from),
 				"give this one another name with --as, or replace it: halter update %s --to %s", other, printable.Word(source))
 		}
 	}
 	return i.plan(ctx, name, c, wishes)
+}
+
+// namesake returns the installed plugin whose name is the same but for its letter case.
+func (i *Installer) namesake(name string) (string, bool) {
+	for other := range i.state.Config.Plugins {
+		if strings.EqualFold(other, name) {
+			return other, true
+		}
+	}
+	return "", false
 }
 
 // PlanUpdate plans to move a plugin to what its source has now, or to another source.

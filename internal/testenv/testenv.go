@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -47,10 +46,18 @@ func Program(t testing.TB, name string) string {
 }
 
 // Root returns the root folder of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Dir(filepath.Dir(filepath.Dir(file)))
-}
+func Root() string { return root }
+
+// root is found before any test changes folders, and not from a source path, which -trimpath removes.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testenv")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Output runs cmd and returns its standard output, trimmed. A failure ends the test.
 func Output(t testing.TB, cmd *exec.Cmd) string {

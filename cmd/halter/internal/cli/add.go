@@ -33,7 +33,7 @@ signature, or --unsigned.`,
 			if err != nil {
 				return err
 			}
-			return carryOut(ctx, installer, flags.yes, plan)
+			return installAll(ctx, installer, flags.yes, plan)
 		}),
 	}
 	cmd.Flags().StringVar(&flags.name, "as", "", "install it under this `NAME` (default: the package's own)")
@@ -71,8 +71,12 @@ func (f *installFlags) wishes() (w install.Wishes, err error) {
 	return w, err
 }
 
+func installAll(ctx context.Context, installer *install.Installer, yes bool, plans ...*install.Plan) error {
+	return carryOut(ctx, yes, plans, func() error { return installer.Apply(ctx, plans...) })
+}
+
 // carryOut shows plans, gets any consent that they need, and applies them together.
-func carryOut(ctx context.Context, installer *install.Installer, yes bool, plans ...*install.Plan) error {
+func carryOut(ctx context.Context, yes bool, plans []*install.Plan, apply func() error) error {
 	var asking []string
 	for _, plan := range plans {
 		if !plan.Idle() {
@@ -87,7 +91,7 @@ func carryOut(ctx context.Context, installer *install.Installer, yes bool, plans
 			return err
 		}
 	}
-	if err := installer.Apply(ctx, plans...); err != nil {
+	if err := apply(); err != nil {
 		return err
 	}
 	for _, plan := range plans {

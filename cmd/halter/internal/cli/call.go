@@ -26,7 +26,7 @@ func (a *app) call() *cobra.Command {
 		Use:   "call TOOL [JSON | key=value... | -]",
 		Short: "Call a tool",
 		Long: `Call a tool, with its arguments as one JSON object, as key=value words, or as JSON on stdin (-).
-A tool's error goes to stderr, and the exit status is then 1.`,
+If the tool fails, the exit status is 1. Its error goes to stderr, but a command's output to stdout.`,
 		Example: `  halter call text-count text="one two three"
   halter call Bash '{"command": "go test ./..."}' --workspace .`,
 		Args: arguments(1, -1),
@@ -35,7 +35,8 @@ A tool's error goes to stderr, and the exit status is then 1.`,
 	sessionFlags(cmd, &options)
 	cmd.Flags().StringVar(&options.Name, "session", "cli", "carry on the session of this `NAME`: the files read, the shell's folder and plugins' variables")
 	cmd.RunE = a.withSession(&options, func(ctx context.Context, session *runtime.Session, args []string) error {
-		arguments, err := argumentsFor(ctx, session, args[0], args[1:])
+		tool := toolNamed(session, args[0])
+		arguments, err := argumentsFor(ctx, tool, args[1:])
 		if err != nil {
 			return err
 		}
@@ -48,6 +49,8 @@ A tool's error goes to stderr, and the exit status is then 1.`,
 				err = errReported
 			}
 			return err
+		case result.IsError && tool != nil && tool.Runs == "sandbox":
+			return cmp.Or(printResult(result), errReported)
 		case result.IsError:
 			return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))
 		}
@@ -56,7 +59,16 @@ A tool's error goes to stderr, and the exit status is then 1.`,
 	return cmd
 }
 
-func argumentsFor(ctx context.Context, session *runtime.Session, tool string, words []string) (json.RawMessage, error) {
+func toolNamed(session *runtime.Session, name string) *runtime.Tool {
+	for _, tool := range session.Tools() {
+		if tool.Name == name || tool.ID == name {
+			return &tool
+		}
+	}
+	return nil
+}
+
+func argumentsFor(ctx context.Context, tool *runtime.Tool, words []string) (json.RawMessage, error) {
 	const most = 64 << 20 // above the gate's limit, which has the last word
 	if len(words) == 1 && words[0] == "-" {
 		data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, most)) })
@@ -68,12 +80,10 @@ func argumentsFor(ctx context.Context, session *runtime.Session, tool string, wo
 	} else if len(words) == 1 && strings.HasPrefix(strings.TrimSpace(words[0]), "{") {
 		return json.RawMessage(words[0]), nil
 	}
-	tools := session.Tools()
-	i := slices.IndexFunc(tools, func(t runtime.Tool) bool { return t.Name == tool || t.ID == tool })
-	if i < 0 {
+	if tool == nil {
 		return nil, nil // the call says why
 	}
-	schema, err := portable.Compile(tools[i].InputSchema)
+	schema, err := portable.Compile(tool.InputSchema)
 	if err != nil {
 		return nil, hint.With(err, "give the arguments as JSON")
 	}

@@ -74,7 +74,7 @@ func (a *app) root() *cobra.Command {
 		Use:   "halter",
 		Short: "Run signed WebAssembly tools and a sandboxed shell, and serve them over MCP",
 		Example: `  halter add std/jq --yes
-  halter call jq-query query=.a input='{"a": 1}'
+  halter call jq-query filter=.a input='{"a": 1}'
   halter connect vscode`,
 		Version:       version.Number,
 		SilenceErrors: true, SilenceUsage: true,
@@ -87,7 +87,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Use", []*cobra.Command{a.serve(), a.connect(), a.tools(), a.call(), a.doctor(), a.version()}},
-		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.grant(), a.revoke(), a.trust(), a.secret()}},
+		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},
 		{"Operate", []*cobra.Command{a.token(), a.audit(), a.sandbox()}},

@@ -38,7 +38,7 @@ model may be the one who edits the folder. The plugin stays installed afterwards
 				}
 				tellWarnings(plan.Candidate)
 				flags.name, plan.Changes = plan.Name, nil // they are the author's own
-				return carryOut(ctx, installer, flags.yes, plan)
+				return installAll(ctx, installer, flags.yes, plan)
 			})(cmd, nil)
 			if err != nil {
 				return err

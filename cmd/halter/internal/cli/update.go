@@ -48,7 +48,7 @@ It keeps the grants that you narrowed, and your settings.`,
 					failed = errReported
 				}
 			}
-			return cmp.Or(carryOut(ctx, installer, flags.yes, plans...), failed)
+			return cmp.Or(installAll(ctx, installer, flags.yes, plans...), failed)
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "move to this other `SOURCE`, such as a newer tag")
