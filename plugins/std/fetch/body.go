@@ -25,6 +25,10 @@ type body struct {
 
 func newBody(response *sdk.Response, address *url.URL) body {
 	b := body{data: response.Body, address: address, contentType: response.Header["content-type"]}
+	// The host follows redirects, and only this header can tell where they led.
+	if moved, err := address.Parse(response.Header["content-location"]); err == nil {
+		b.address = moved
+	}
 	declared, _, _ := strings.Cut(strings.ReplaceAll(b.contentType, ",", ";"), ";")
 	b.mediaType = strings.ToLower(strings.TrimSpace(declared))
 	// A model's API refuses an image whose type is wrong, so that comes from its bytes.

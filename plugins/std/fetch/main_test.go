@@ -51,6 +51,17 @@ func TestAPageBecomesMarkdown(t *testing.T) {
 	}
 }
 
+func TestLinksStartWhereThePageReallyIs(t *testing.T) {
+	host := sdktest.NewHost(t)
+	host.HTTP = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Location", "https://www.site.test/docs/")
+		io.WriteString(w, `<html><a href="next">Next</a>`)
+	})
+	if got := host.Call("get", args{"url": "site.test/docs"}); got.Text != "[Next](https://www.site.test/docs/next)" {
+		t.Errorf("got %q", got.Text)
+	}
+}
+
 func TestContentSurvivesTheSearchForIt(t *testing.T) {
 	for source, want := range map[string]string{
 		`<div id="menu"><a href="/a">Home</a></div><div class="with-sidebar"><p>The story.</div><div class="site-footer">c</div>`: "The story.",
