@@ -88,7 +88,7 @@ func TestTheHostThatIsCheckedIsTheOneReached(t *testing.T) {
 	send := func(u url.URL) error {
 		req := request(t, "http://unused.test/", "", "host: other.test")
 		req.URL, req.Host = &u, "other.test"
-		_, err := whole(g.Do(t.Context(), grant, req)) //nolint:bodyclose // whole closes it
+		_, err := whole(g.Do(t.Context(), grant, req))
 		return err
 	}
 	for _, u := range []url.URL{

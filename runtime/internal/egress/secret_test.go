@@ -201,7 +201,7 @@ func TestAStreamOpenedBeforeTheSecretWasUsedIsScrubbed(t *testing.T) {
 	stream, err := client.Do(request(t, "https://a.test/events", ""))
 	testenv.Must(t, err)
 	defer stream.Body.Close()
-	_, err = whole(client.Do(request(t, "https://a.test/", "", bearer))) //nolint:bodyclose // whole closes it
+	_, err = whole(client.Do(request(t, "https://a.test/", "", bearer)))
 	testenv.Must(t, err)
 	if line, err := bufio.NewReader(stream.Body).ReadString('\n'); line != "Bearer "+placeholder+"\n" {
 		t.Errorf("got %q, %v", line, err)

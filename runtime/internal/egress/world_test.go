@@ -182,7 +182,7 @@ func whole(resp *http.Response, err error) (string, error) {
 
 func get(t *testing.T, g *Gateway, grant *Grant, address string, headers ...string) (string, error) {
 	t.Helper()
-	return whole(g.Do(t.Context(), grant, request(t, address, "", headers...))) //nolint:bodyclose // whole closes it
+	return whole(g.Do(t.Context(), grant, request(t, address, "", headers...)))
 }
 
 // A sender makes a request, and returns all that came back.
@@ -192,14 +192,14 @@ type sender func(*http.Request) (string, error)
 func bothWays(t *testing.T, test func(t *testing.T, w *world, as func(*Gateway, *Grant) sender)) {
 	t.Run("guest", func(t *testing.T) {
 		test(t, newWorld(t), func(g *Gateway, grant *Grant) sender {
-			return func(req *http.Request) (string, error) { return whole(g.Do(req.Context(), grant, req)) } //nolint:bodyclose // whole closes it
+			return func(req *http.Request) (string, error) { return whole(g.Do(req.Context(), grant, req)) }
 		})
 	})
 	t.Run("sandbox", func(t *testing.T) {
 		w := newWorld(t)
 		test(t, w, func(g *Gateway, grant *Grant) sender {
 			client := w.sandboxClient(g, grant)
-			return func(req *http.Request) (string, error) { return whole(client.Do(req)) } //nolint:bodyclose // whole closes it
+			return func(req *http.Request) (string, error) { return whole(client.Do(req)) }
 		})
 	})
 }

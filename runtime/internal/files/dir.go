@@ -106,7 +106,7 @@ func (d *Dir) Open(_ context.Context, name string, flag int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = statRegular(f); err == nil && flag&os.O_TRUNC != 0 {
+	if err = checkRegular(f); err == nil && flag&os.O_TRUNC != 0 {
 		err = f.Truncate(0)
 	}
 	if err != nil {
@@ -120,17 +120,17 @@ func writes(flag int) bool {
 	return flag&(os.O_WRONLY|os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_TRUNC) != 0
 }
 
-func statRegular(f *os.File) (fs.FileInfo, error) {
+func checkRegular(f *os.File) error {
 	info, err := f.Stat()
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case info.IsDir():
-		return nil, syscall.EISDIR
+		return syscall.EISDIR
 	case !info.Mode().IsRegular():
-		return nil, ErrSpecial
+		return ErrSpecial
 	}
-	return info, nil
+	return nil
 }
 
 // Mkdir implements [FS].

@@ -69,7 +69,7 @@ func gitFile(path string) string {
 		return ""
 	}
 	defer f.Close()
-	if _, err := statRegular(f); err != nil {
+	if err := checkRegular(f); err != nil {
 		return ""
 	}
 	data, _ := io.ReadAll(io.LimitReader(f, maxGitConfig))

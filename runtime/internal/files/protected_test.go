@@ -13,7 +13,7 @@ import (
 func TestNoSpellingPlantsWhatTheHostRuns(t *testing.T) {
 	top := lay(t, map[string]string{".git/config": "safe", "link": "-> .git", "prepared/tasks.json": "", "file": ""})
 	tree := workspace(t, top, Protected{})
-	g := newGuest(t, tree, Workspace)
+	g := newGuest(t, tree)
 	t.Run("protected", func(t *testing.T) {
 		staysAsItIs(t, top)
 		for _, name := range []string{
@@ -46,7 +46,7 @@ func TestRenamingAParentUncoversNothing(t *testing.T) {
 		".git/config": "safe", "a/b/.vscode/tasks.json": "safe", "home/me/halter/key": marker, "via": "-> home/me", "prepared/halter.yaml": "",
 	})
 	staysAsItIs(t, top)
-	g := newGuest(t, workspace(t, top, Protected{Hidden: []string{top + "/via/halter", top + "/future/halter.yaml"}}), Workspace)
+	g := newGuest(t, workspace(t, top, Protected{Hidden: []string{top + "/via/halter", top + "/future/halter.yaml"}}))
 	for name, want := range map[string]Reason{
 		".git": HostRuns, "a": HostRuns, "a/b": HostRuns, "a/b/.vscode": HostRuns,
 		"home": Hidden, "HOME": Hidden, "home/me": Hidden, "home/me/halter": Hidden, "via": Hidden,
@@ -77,7 +77,7 @@ func TestConfigKeptUnderAnotherNameIsProtected(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			content["shared/kept/x"] = ""
 			top := lay(t, content)
-			g := newGuest(t, workspace(t, top, Protected{}), Workspace)
+			g := newGuest(t, workspace(t, top, Protected{}))
 			g.wantDenial("write", g.write("shared/kept/pre-commit"), eacces, HostRuns)
 			g.wantDenial("rename", g.rename("shared", "moved"), eacces, HostRuns)
 			g.must(g.write("shared/other"))

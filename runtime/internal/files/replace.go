@@ -88,7 +88,7 @@ func expect(parent *os.Root, base string, want Version) error {
 	if err == nil {
 		defer f.Close()
 		hash := sha256.New()
-		if _, err := statRegular(f); err != nil {
+		if err := checkRegular(f); err != nil {
 			return err
 		}
 		if _, err := io.Copy(hash, f); err != nil {

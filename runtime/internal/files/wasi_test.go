@@ -38,7 +38,7 @@ type guest struct {
 	denied []Reason
 }
 
-func newGuest(t *testing.T, tree *Tree, mountPath string) *guest {
+func newGuest(t *testing.T, tree *Tree) *guest {
 	var imports, exports string
 	for name, params := range map[string]string{
 		"path_open": "i32 i32 i32 i32 i32 i64 i64 i32 i32", "path_symlink": "i32 i32 i32 i32 i32", "path_link": "i32 i32 i32 i32 i32 i32 i32",
@@ -57,12 +57,12 @@ func newGuest(t *testing.T, tree *Tree, mountPath string) *guest {
 	t.Cleanup(func() { engine.Close(t.Context()) })
 	wasi_snapshot_preview1.MustInstantiate(t.Context(), engine)
 	g := &guest{t: t}
-	view := tree.WASI(mountPath, func(a Access) {
+	view := tree.WASI(Workspace, func(a Access) {
 		if denial, ok := a.Denied.(*Denial); ok { //nolint:errorlint // Access promises this very type
 			g.denied = append(g.denied, denial.Reason)
 		}
 	})
-	config := wazero.NewModuleConfig().WithFSConfig(wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(view, mountPath))
+	config := wazero.NewModuleConfig().WithFSConfig(wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(view, Workspace))
 	var err error
 	g.module, err = engine.InstantiateWithConfig(t.Context(), testenv.Assemble(t, `(module `+imports+`(memory (export "memory") 1)`+exports+`)`), config)
 	testenv.Must(t, err)
@@ -161,7 +161,7 @@ func (g *guest) wantDenial(what string, errno, wantErrno int, want Reason) {
 
 func TestAGuestWorksInsideItsMount(t *testing.T) {
 	top := lay(t, map[string]string{"a": "one"})
-	g := newGuest(t, workspace(t, top, Protected{}), Workspace)
+	g := newGuest(t, workspace(t, top, Protected{}))
 	g.must(g.mkdir("d"))
 	g.must(g.rename("a", "d/b"))
 	g.must(g.symlink("d", "soft"))
@@ -178,7 +178,7 @@ func TestAGuestSeesOnlyWhatWasGranted(t *testing.T) {
 	top := lay(t, map[string]string{"a/x": "mine", "a-other/x": marker, "docs/x": "shown"})
 	staysAsItIs(t, top)
 	dir := openDir(t, top, Protected{})
-	g := newGuest(t, NewTree(Mount{Path: "/workspace/a", FS: dir, Sub: "a", Writable: true}, Mount{Path: "/workspace/docs", FS: dir, Sub: "docs"}), Workspace)
+	g := newGuest(t, NewTree(Mount{Path: "/workspace/a", FS: dir, Sub: "a", Writable: true}, Mount{Path: "/workspace/docs", FS: dir, Sub: "docs"}))
 	if g.read("a/x") != "mine" || g.read("docs/x") != "shown" || !strings.Contains(g.list("."), "docs") || strings.Contains(g.list("."), "other") {
 		t.Errorf("the guest lists %q", g.list("."))
 	}
@@ -196,7 +196,7 @@ func TestAGuestSeesOnlyWhatWasGranted(t *testing.T) {
 
 func TestNoLinkTakesAGuestOutOfItsMount(t *testing.T) {
 	in := escapes(t)
-	g := newGuest(t, workspace(t, in, Protected{}), Workspace)
+	g := newGuest(t, workspace(t, in, Protected{}))
 	for _, target := range []string{"..", "../out/secret", "d/../../out", in + "/../out", "/", "d/up/../out"} {
 		if g.symlink(target, "made") == success {
 			t.Fatalf("the guest made a link to %s", target)
@@ -237,7 +237,7 @@ func TestNoLinkTakesAGuestOutOfItsMount(t *testing.T) {
 }
 
 func TestAGuestHasBoundedDescriptors(t *testing.T) {
-	g := newGuest(t, workspace(t, lay(t, map[string]string{"a": "one"}), Protected{}), Workspace)
+	g := newGuest(t, workspace(t, lay(t, map[string]string{"a": "one"}), Protected{}))
 	for range maxOpenFiles {
 		g.must(g.call("path_open", mounted, 0, "a", 0, rightToRead, 0, 0, resultAt))
 	}

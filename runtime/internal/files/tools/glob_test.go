@@ -45,12 +45,12 @@ func TestGlob(t *testing.T) {
 
 func TestGlobListsTheHundredNewest(t *testing.T) {
 	s := newSession(t, nil)
-	var want string
+	var want []string
 	for i := range 1200 {
 		name := fmt.Sprint(i * 7 % 1200)
 		if s.putAt(name, -i); i < 100 {
-			want += " " + name
+			want = append(want, name)
 		}
 	}
-	s.gives("Glob", with{"pattern": "*"}, inWorkspace(want)+"\n\n(These are the 100 last changed of 1200 files. Narrow the pattern or the path for the others.)")
+	s.gives("Glob", with{"pattern": "*"}, inWorkspace(strings.Join(want, " "))+"\n\n(These are the 100 last changed of 1200 files. Narrow the pattern or the path for the others.)")
 }

@@ -108,7 +108,7 @@ func present(content io.Reader, first, limit int) (Result, error) {
 	}
 	text := bufio.NewReaderSize(decoded(head, content), 64<<10)
 	start, err := text.Peek(sniffed)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return Result{}, err
 	}
 	if hasNUL(start) {
@@ -132,7 +132,7 @@ func page(text *bufio.Reader, first, limit int) (Result, error) {
 	for ; ; number++ {
 		var length int
 		var err error
-		if line, length, err = readLine(text, line[:0], width); err == io.EOF {
+		if line, length, err = readLine(text, line[:0], width); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return Result{}, err
@@ -168,7 +168,7 @@ func readLine(text *bufio.Reader, line []byte, width int) (_ []byte, length int,
 	var last byte
 	for {
 		part, err := text.ReadSlice('\n')
-		if err != nil && err != bufio.ErrBufferFull && (err != io.EOF || length+len(part) == 0) {
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) && (!errors.Is(err, io.EOF) || length+len(part) == 0) {
 			return nil, 0, err
 		}
 		if err == nil {
@@ -181,7 +181,7 @@ func readLine(text *bufio.Reader, line []byte, width int) (_ []byte, length int,
 		if err == nil && last == '\r' {
 			length--
 		}
-		if err != bufio.ErrBufferFull {
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return clip(line[:min(len(line), length)], width), length, nil
 		}
 	}
