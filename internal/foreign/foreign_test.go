@@ -208,7 +208,7 @@ func TestRuntimeConfig(t *testing.T) {
 		{`env_vars: {REGION: "${NOT_SET}"}`, ``, `NOT_SET is not set`},
 		{`env_vars: {REGION: "${NOT_SET:-eu}", API_KEY: ""}`, `,"settings":{"API_KEY":"","REGION":"eu"}`, `filled in now`},
 		{`env_vars: {P_TOKEN: "${NOT_SET}"}`, `,"grants":{"secrets":[{"name":"P_TOKEN"}]}`, `it is the secret P_TOKEN`},
-		{`env_vars: {who: "${NOTES_KEY}"}, allowed_hosts: ["*"]`, `,"grants":{"hosts":["*"],"secrets":[{"name":"who","use":"P_WHO"}]}`, `the secret P_WHO`},
+		{`env_vars: {who: "${NOTES_KEY}"}, allowed_hosts: ["*"]`, `,"grants":{"hosts":["*"],"secrets":[{"name":"who","use":"P_WHO"}]}`, `the secret P_WHO, taken from the variable NOTES_KEY`},
 		{`env_vars: {GITLAB_TOKEN: ` + marker + `}`, `,"grants":{"secrets":[{"name":"GITLAB_TOKEN","use":"P_GITLAB_TOKEN","header":"PRIVATE-TOKEN"}]}`, `PRIVATE-TOKEN header`},
 		{
 			`env_vars: {api-key: ` + marker + `}`,

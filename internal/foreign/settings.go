@@ -33,9 +33,9 @@ var headers = map[string]string{"GITLAB_TOKEN": "PRIVATE-TOKEN", "QDRANT_API_KEY
 
 // set carries one config key over: as a setting, or as a secret that the guest reads under that key.
 func (p *Plugin) set(key string, v value) {
-	private, variables := false, 0
+	private, variables := false, []string(nil)
 	text, err := v.expand(func(name, text string) string {
-		private, variables = private || isCredential(name, text), variables+1
+		private, variables = private || isCredential(name, text), append(variables, name)
 		return text
 	})
 	private = private || isCredential(key, text) && (text != "" || err != nil)
@@ -46,12 +46,12 @@ func (p *Plugin) set(key string, v value) {
 		if err != nil {
 			text = ""
 		}
-		p.setSecret(key, text, v)
+		p.setSecret(key, text, variables, v)
 	case err != nil:
 		v.note("left out: %v; set it and import again", err)
 	default:
 		p.setPlain(key, text)
-		if variables > 0 {
+		if len(variables) > 0 {
 			v.note("its variables were filled in now; halter does not read them again")
 		}
 	}
@@ -64,7 +64,7 @@ func (p *Plugin) setPlain(key, text string) {
 	p.Settings[key] = text
 }
 
-func (p *Plugin) setSecret(key, text string, v value) {
+func (p *Plugin) setSecret(key, text string, variables []string, v value) {
 	// The plugin's name keeps one plugin's API_KEY apart from another's.
 	stored, owner := strings.ToUpper(fmt.Sprintf("%.60s", asWord(key))), strings.ToUpper(asWord(p.Name))+"_"
 	if !strings.HasPrefix(stored, owner) {
@@ -86,8 +86,13 @@ func (p *Plugin) setSecret(key, text string, v value) {
 		grant.Use = stored
 	}
 	p.allowSecret(grant, &text)
-	v.note("it looks like a credential, so it is the secret %s and not a setting. The plugin reads a placeholder, which halter swaps in the %s header; if it sends it elsewhere, set header or query in its grant",
-		stored, cmp.Or(grant.Header, "Authorization"))
+	// A file from someone else may name any of the user's variables, so say which one it takes.
+	var origin string
+	if len(variables) > 0 {
+		origin = ", taken from the variable " + strings.Join(variables, " and ") + ","
+	}
+	v.note("it looks like a credential, so it is the secret %s%s and not a setting. The plugin reads a placeholder, which halter swaps in the %s header; if it sends it elsewhere, set header or query in its grant",
+		stored, origin, cmp.Or(grant.Header, "Authorization"))
 }
 
 func (p *Plugin) allowKeyring(entry value) {
