@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/halter/halter/plugins/std/internal/testenv"
 )
@@ -107,6 +109,25 @@ func TestRevisionSyntax(t *testing.T) {
 		listing += c.git("log", "-1", "--format="+line[:len(line)-1]+" %h %cs %s", strings.TrimSpace(line[2:]))
 	}
 	c.expect("refs", args{}, listing)
+}
+
+func TestALateWalkSaysWhereToGoOn(t *testing.T) {
+	c := generate(t, 101)
+	r := open(c.dir)
+	defer r.close()
+	w, listed := &walk{repository: r}, ""
+	w.add("--all")
+	for commit := range w.commits {
+		if listed += commit.Hash.String() + "\n"; len(listed) > 500 {
+			w.deadline = time.Unix(1, 0)
+		}
+	}
+	got, want := strings.Fields(listed+c.git(append([]string{"rev-list"}, strings.Fields(w.rest())...)...)), strings.Fields(c.git("rev-list", "--all"))
+	slices.Sort(got)
+	slices.Sort(want)
+	if !w.late || !slices.Equal(slices.Compact(got), want) {
+		t.Errorf("late is %v, and the two parts have %d commits of %d", w.late, len(got), len(want))
+	}
 }
 
 func TestUnusualChanges(t *testing.T) {

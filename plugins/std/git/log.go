@@ -9,7 +9,7 @@ import (
 )
 
 type logInput struct {
-	Revision    string   `json:"revision" default:"HEAD" max:"1000" description:"Where to start: revisions and ranges as git takes them, such as main, v1.0..HEAD, main...topic or --all."`
+	Revision    string   `json:"revision" default:"HEAD" max:"10000" description:"Where to start: revisions and ranges as git takes them, such as main, v1.0..HEAD, main...topic or --all."`
 	Paths       []string `json:"paths,omitempty" max:"100" description:"Only commits that change these files, folders or patterns such as *.go."`
 	Follow      bool     `json:"follow,omitempty" description:"Follow the one file in paths through its renames."`
 	Count       int      `json:"count" min:"1" default:"20" description:"The most commits to list."`
@@ -24,11 +24,14 @@ type logInput struct {
 	where
 }
 
+// searchTime leaves room to answer within halter's default limit of 30 s.
+const searchTime = 20 * time.Second
+
 func log(r *repository, in logInput, out *page.Writer) {
 	paths := r.pathspec(in.Paths)
 	w := &walk{repository: r, firstParent: in.FirstParent, since: readDate(in.Since, 0)}
 	if !in.Follow {
-		w.paths = paths
+		w.paths, w.deadline = paths, time.Now().Add(searchTime)
 	} else if len(paths.include) != 1 || len(in.Paths) != 1 {
 		fail("follow needs exactly one file in paths")
 	}
@@ -40,7 +43,7 @@ func log(r *repository, in logInput, out *page.Writer) {
 	}
 	author, message, until := compilePattern("(?i)"+in.Author), compilePattern("(?im)"+in.Grep), readDate(in.Until, 24*time.Hour-time.Second)
 	withChanges, needsChanges := in.Format != "oneline" && in.Format != "full", in.Follow || in.Search != ""
-	n := -in.Skip
+	occurrences, n := r.counter(in.Search), -in.Skip
 	for c := range w.commits {
 		var changes []change
 		hasChanges := len(c.ParentHashes) < 2 || in.FirstParent
@@ -54,7 +57,7 @@ func log(r *repository, in logInput, out *page.Writer) {
 			changes = r.changesOf(c, paths)
 		}
 		if in.Search != "" {
-			changes = slices.DeleteFunc(changes, func(c change) bool { return r.occurrences(c.old, in.Search) == r.occurrences(c.new, in.Search) })
+			changes = slices.DeleteFunc(changes, func(c change) bool { return occurrences(c.old) == occurrences(c.new) })
 		}
 		if needsChanges && len(changes) == 0 {
 			continue
@@ -77,6 +80,9 @@ func log(r *repository, in logInput, out *page.Writer) {
 			return
 		}
 	}
+	if w.late {
+		out.Printf("\n[Stopped after %v of searching. For older commits, call again with revision=%q; paths make a search faster.]", searchTime, w.rest())
+	}
 }
 
 // follow returns a commit's change of the one file in paths, and moves paths to its earlier name.
@@ -90,9 +96,16 @@ func (r *repository) follow(c *commit, paths *pathspec) []change {
 	return changes
 }
 
-func (r *repository) occurrences(f file, wanted string) int {
-	text, _ := r.content(f)
-	return strings.Count(text, wanted)
+// counter counts a text in files. Each version is one commit's new file and the next one's old.
+func (r *repository) counter(wanted string) func(file) int {
+	counts := map[hash]int{}
+	return func(f file) int {
+		if _, known := counts[f.id]; !known {
+			text, _ := r.content(f)
+			counts[f.id] = strings.Count(text, wanted)
+		}
+		return counts[f.id]
+	}
 }
 
 // readDate gives a date without a time the time intoDay.

@@ -39,6 +39,7 @@ type repository struct {
 	config    *config.Config
 	shallow   map[hash]bool
 	commits   map[hash]*commit
+	trees     map[hash][]object.TreeEntry
 	rules     map[string][]rule // by the file that holds them
 }
 
@@ -64,7 +65,7 @@ func open(folder string) *repository {
 	for _, dir := range borrowedFrom(r.commonDir+"/objects", 0) {
 		r.objects = append(r.objects, filesystem.NewObjectStorageWithOptions(dotgit.New(osfs.New(path.Dir(dir))), recent, options))
 	}
-	r.shallow, r.commits, r.rules = map[hash]bool{}, map[hash]*commit{}, map[string][]rule{}
+	r.shallow, r.commits, r.trees, r.rules = map[hash]bool{}, map[hash]*commit{}, map[hash][]object.TreeEntry{}, map[string][]rule{}
 	for _, id := range must(r.store.Shallow()) {
 		r.shallow[id] = true
 	}
@@ -167,7 +168,14 @@ func (r *repository) tree(id hash) []object.TreeEntry {
 	if id.IsZero() || id == emptyTree {
 		return nil
 	}
-	return must(object.DecodeTree(r.store, r.object(id))).Entries
+	const remembered = 256 // a walk reads each folder as a commit's, and again as its parent's
+	if r.trees[id] == nil {
+		if len(r.trees) == remembered {
+			clear(r.trees)
+		}
+		r.trees[id] = must(object.DecodeTree(r.store, r.object(id))).Entries
+	}
+	return r.trees[id]
 }
 
 var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")

@@ -63,8 +63,10 @@ type walk struct {
 	paths            pathspec // only commits that change these, on the lines of history that explain them
 	firstParent      bool
 	since            time.Time
+	deadline         time.Time // if set, a walk that excludes nothing stops there, and the queue holds the rest
 
 	queue          queue
+	late           bool
 	seen, excluded map[*commit]bool
 }
 
@@ -104,6 +106,9 @@ func (w *walk) commits(yield func(*commit) bool) {
 	const grace = 5
 	var found []*commit
 	for idle := 0; len(w.queue) > 0 && idle < grace; {
+		if w.late = !w.deadline.IsZero() && len(w.exclude) == 0 && time.Now().After(w.deadline); w.late {
+			return
+		}
 		c := w.queue.pop()
 		switch {
 		case w.excluded[c]:
@@ -128,6 +133,15 @@ func (w *walk) commits(yield func(*commit) bool) {
 			return
 		}
 	}
+}
+
+// rest returns the revisions from which a late walk would go on.
+func (w *walk) rest() string {
+	var ids []string
+	for _, c := range slices.Backward(w.queue) {
+		ids = append(ids, short(c.Hash))
+	}
+	return strings.Join(ids, " ")
 }
 
 func (w *walk) enqueue(c *commit) {

@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -96,6 +98,10 @@ func (r *jsonReader) value(depth int) (any, error) {
 		value = literal == "true"
 	case isNumber(literal):
 		value = json.Number(literal)
+	case literal == "NaN", literal == "nan": // Python writes these, and jq reads them
+		value = math.NaN()
+	case literal == "Infinity", literal == "-Infinity":
+		value, _ = strconv.ParseFloat(literal, 64)
 	default:
 		return nil, r.expected("a value")
 	}

@@ -50,6 +50,7 @@ func TestFormatsAndNumbers(t *testing.T) {
 		{args{"input": "1 2 3", "filter": "[., inputs]"}, "[1,2,3]\n"},
 		{args{"input": "a,b\r\nc\r\n", "from": "lines", "filter": `split(",")`}, "[\"a\",\"b\"]\n[\"c\"]\n"},
 		{args{"filter": "$n + 1, $s", "variables": `{"n": 9007199254740993, "s": "\") | halt"}`}, "9007199254740994\n\"\\\") | halt\"\n"},
+		{args{"input": "[NaN, -Infinity]", "filter": "., (.[0] | isnan)"}, "[null,-1.7976931348623157e+308]\ntrue\n"},
 		{args{"filter": "1, halt, 2"}, "1\n"},
 		{args{"filter": "", "input": "1"}, "1\n"},
 		{args{"filter": "empty"}, "[The program gave no result.]"},
@@ -120,6 +121,9 @@ func FuzzJSONReadsAsEncodingJSONDoes(f *testing.F) {
 		values, err := readJSON(text, order)
 		if json.Valid([]byte(text)) && len(text) < maxDepth && (err != nil || !reflect.DeepEqual(values, []any{decode([]byte(text))})) {
 			t.Fatalf("%q gave %v, %v", text, values, err)
+		}
+		if strings.Contains(text, "NaN") || strings.Contains(text, "nan") || strings.Contains(text, "Infinity") {
+			return // JSON cannot hold these
 		}
 		for _, value := range values {
 			if written := order.appendJSON(nil, value, "\n"); !reflect.DeepEqual(decode(written), value) {
