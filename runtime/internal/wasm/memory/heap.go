@@ -16,7 +16,7 @@ func (h *heap) resize(size int) []byte {
 	before := len(h.data)
 	if h.data == nil || size > cap(h.data) {
 		grown := make([]byte, size, max(size, min(2*before, h.capacity)))
-		copy(grown, h.data)
+		copySparse(grown, h.data)
 		h.data, h.used = grown, size
 	} else {
 		h.data = h.data[:size]

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -69,12 +68,7 @@ func (m *mapped) snapshot() (*Snapshot, error) {
 		_ = unix.Close(file)
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}
-	zero := make([]byte, os.Getpagesize())
-	for at := 0; at < m.size; at += len(zero) {
-		if page := m.area[at : at+len(zero)]; !bytes.Equal(page, zero) {
-			copy(data[at:], page)
-		}
-	}
+	copySparse(data, m.area[:m.size])
 	return &Snapshot{data: data, file: file, release: func() {
 		_ = unix.Munmap(data)
 		_ = unix.Close(file)

@@ -5,6 +5,7 @@
 package memory
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/tetratelabs/wazero/api"
@@ -19,6 +20,16 @@ type store interface {
 	// restore makes the size and bytes those of a snapshot from the same kind of store.
 	restore(*Snapshot) error
 	release()
+}
+
+// copySparse copies whole pages into memory that is zero. It skips pages of zeros, which then take no room.
+func copySparse(to, from []byte) {
+	var zero [4096]byte
+	for at := 0; at < len(from); at += len(zero) {
+		if page := from[at : at+len(zero)]; !bytes.Equal(page, zero[:]) {
+			copy(to[at:], page)
+		}
+	}
 }
 
 // Snapshot is a saved memory. Any number of memories may be restored to it at once.
