@@ -18,8 +18,9 @@ type contender struct {
 	call  func() ([]byte, error)
 }
 
-// race gives the contenders turns, so that a busy machine slows all alike, and returns the median
-// time of a call of each. Every call's output must contain want.
+// race gives the contenders turns, so that a busy machine slows all alike, and returns the time
+// of a call of each. That is the first decile, since on a busy machine most calls are preempted and
+// the median measures the scheduler. Every call's output must contain want.
 func race(b *testing.B, want string, contenders ...contender) (nanoseconds []float64) {
 	times := make([][]float64, len(contenders))
 	round := func() {
@@ -41,7 +42,7 @@ func race(b *testing.B, want string, contenders ...contender) (nanoseconds []flo
 	}
 	for _, list := range times {
 		slices.Sort(list)
-		nanoseconds = append(nanoseconds, list[len(list)/2])
+		nanoseconds = append(nanoseconds, list[len(list)/10])
 	}
 	b.ReportMetric(nanoseconds[0], "ns/op")
 	return nanoseconds
@@ -78,11 +79,12 @@ func BenchmarkSmallCall(b *testing.B) {
 	)
 	b.ReportMetric(times[1]/times[0], "x-faster-than-fresh")
 	b.ReportMetric(times[0]/times[2], "x-shared-with-timeout")
-	b.ReportMetric(times[3], "portable-ns/op")
+	b.ReportMetric(times[1]/times[3], "portable-x-faster-than-fresh")
+	b.ReportMetric(times[3]/times[2], "portable-x-shared-with-timeout")
 }
 
 // BenchmarkCompute compares work under a deadline, from clean memory, with the unchanged module on
-// a shared instance with no deadline.
+// a shared instance with no deadline. Each call is short, so that some are not preempted.
 func BenchmarkCompute(b *testing.B) {
 	p := load(newEngine(b), kit(b), Spec{})
 	unlimited := stock(b, kit(b), extism.Manifest{})
@@ -90,7 +92,7 @@ func BenchmarkCompute(b *testing.B) {
 		tool string
 		n    int
 		want string
-	}{{"sha256", 16, "30e14955ebf1"}, {"regexp", 500, `"1000"`}, {"json", 1000, `"84006"`}} {
+	}{{"sha256", 1, "de2f256064a0"}, {"regexp", 40, `"80"`}, {"json", 60, `"5046"`}} {
 		b.Run(work.tool, func(b *testing.B) {
 			arguments, plain := fmt.Sprintf(`{"n":%d}`, work.n), unlimited(b.Context())
 			times := race(b, work.want, halterCalls(b, 1, p, work.tool, arguments),

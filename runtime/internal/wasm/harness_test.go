@@ -85,8 +85,8 @@ func kit(t testing.TB) []byte {
 	return module
 }
 
-func assembleFile(t testing.TB, name string) []byte {
-	text, err := os.ReadFile("testdata/" + name)
+func runaway(t testing.TB) []byte {
+	text, err := os.ReadFile("testdata/runaway.wat")
 	testenv.Must(t, err)
 	return testenv.Assemble(t, string(text))
 }

@@ -17,7 +17,7 @@ import (
 
 // This test is not parallel, so that the package's other tests take none of its time.
 func TestEveryRunawayEndsWithinTwiceItsDeadline(t *testing.T) {
-	module := assembleFile(t, "runaway.wat")
+	module := runaway(t)
 	want := map[string]struct {
 		kind  error
 		words string
@@ -117,7 +117,7 @@ func TestWaitingForAPersonDoesNotCount(t *testing.T) {
 
 func TestCancellingStopsARunningGuest(t *testing.T) {
 	t.Parallel()
-	p := load(newEngine(t), assembleFile(t, "runaway.wat"), Spec{Limits: Limits{Timeout: time.Hour}})
+	p := load(newEngine(t), runaway(t), Spec{Limits: Limits{Timeout: time.Hour}})
 	for _, export := range []string{"spin", "recurse", "sleep"} {
 		wantOutput(t, p, Call{}, "count", "", "1")
 		ctx, cancel := context.WithCancel(t.Context())

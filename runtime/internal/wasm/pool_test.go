@@ -11,7 +11,7 @@ import (
 
 func TestEveryCallCountsOne(t *testing.T) {
 	onBothPaths(t, func(t *testing.T, e *Engine) {
-		p := load(e, assembleFile(t, "runaway.wat"), Spec{})
+		p := load(e, runaway(t), Spec{})
 		wantFastPath(t, p, func() {
 			for range 600 { // past the restore at which written pages are dropped
 				wantOutput(t, p, Call{}, "count", "", "1")

@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 			s := soak{
 				clean:    load(e, kit(t), Spec{Mounts: []string{"/workspace"}}),
 				stateful: load(e, guest(t, ""), Spec{Stateful: true}),
-				runaway:  load(e, assembleFile(t, "runaway.wat"), Spec{Limits: Limits{Timeout: 20 * time.Millisecond, Memory: 8 << 20}}),
+				runaway:  load(e, runaway(t), Spec{Limits: Limits{Timeout: 20 * time.Millisecond, Memory: 8 << 20}}),
 			}
 			tenants := make([]*tenant, callers)
 			for i := range tenants {

@@ -61,7 +61,7 @@ func (b *body) read(section *reader) []byte {
 
 	b.copied, b.wrapped = r.at, r.left() > longFunction
 	b.code, b.frames = b.code[:0], append(b.frames[:0], frame{from: b.weight()})
-	b.dispatcher.reset()
+	b.resetDispatcher()
 	if b.wrapped {
 		b.code = b.appendResultType(append(b.code, opBlock), typ)
 	}

@@ -17,7 +17,7 @@ type dispatcher struct {
 	stillOpen int   // how many frames have stayed open since the table
 }
 
-func (d *dispatcher) reset() { *d = dispatcher{targets: d.targets[:0]} }
+func (d *dispatcher) resetDispatcher() { *d = dispatcher{targets: d.targets[:0]} }
 
 func (b *body) branchTable() {
 	dispatches := b.loop == 0 && b.head > 0 && b.last[0].op == opLocalGet

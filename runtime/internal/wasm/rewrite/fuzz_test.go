@@ -56,7 +56,7 @@ func compare(ctx context.Context, module []byte) (calls int, err error) {
 		return 0, fmt.Errorf("validity changed: %w", errors.Join(errBefore, errors.New("became"), errAfter))
 	}
 	if errBefore != nil || len(m.Imports) > 0 {
-		return 0, nil //nolint:nilerr // invalid on both sides is agreement
+		return 0, nil
 	}
 
 	ticks := 0
@@ -87,7 +87,7 @@ func compare(ctx context.Context, module []byte) (calls int, err error) {
 		return 0, fmt.Errorf("starting changed: %w", errors.Join(errBefore, errors.New("became"), errAfter))
 	}
 	if errBefore != nil {
-		return 0, nil //nolint:nilerr // failing on both sides is agreement
+		return 0, nil
 	}
 	for _, export := range m.Exports {
 		if bytes.ContainsAny(append(slices.Clone(export.Params), export.Results...), string([]byte{typeFuncref, typeExternref})) {
