@@ -26,6 +26,7 @@ type Client struct {
 	// Offline forbids every connection, to mirrors and loopback too.
 	Offline bool
 	// Progress, if set, is told how many bytes of an operation are done. An unknown total is -1.
+	// It may be called from another goroutine, and done falls back when an upload is tried again.
 	Progress func(done, total int64)
 	// Dial, if set, makes every connection, and proxy variables are ignored.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)

@@ -21,10 +21,10 @@ func fromImage(layers [][]byte) (module []byte, err error) {
 		r, err := oci.Decompress(bytes.NewReader(layer))
 		if err == nil {
 			budget.R = r
-			module, err = apply(tar.NewReader(budget), module)
+			module, err = apply(budget, module)
 			r.Close()
 		}
-		if budget.N == 0 {
+		if budget.N <= 0 {
 			return nil, oci.TooLarge("the unpacked image", maxUnpacked)
 		}
 		if err != nil {
@@ -35,8 +35,9 @@ func fromImage(layers [][]byte) (module []byte, err error) {
 }
 
 // apply returns the module after one more layer. A whiteout hides only what lower layers hold.
-func apply(layer *tar.Reader, lower []byte) ([]byte, error) {
+func apply(budget *io.LimitedReader, lower []byte) ([]byte, error) {
 	var own []byte
+	layer := tar.NewReader(budget)
 	for {
 		h, err := layer.Next()
 		if err == io.EOF {
@@ -57,8 +58,12 @@ func apply(layer *tar.Reader, lower []byte) ([]byte, error) {
 			if h.Size > MaxPackage {
 				return nil, oci.TooLarge("/"+moduleFile, MaxPackage)
 			}
+			before := budget.N
 			if own, err = io.ReadAll(layer); err != nil {
 				return nil, err
+			}
+			if before-budget.N < h.Size { // a small archive could repeat it without end
+				return nil, errors.New("/" + moduleFile + " is a sparse file")
 			}
 		}
 	}

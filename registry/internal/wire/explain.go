@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
 )
 
 // ErrNotFound means that a registry does not have what was asked for.
@@ -26,20 +28,26 @@ func explainNetwork(host string, err error) error {
 			"add that authority's certificate to halter's CA setting or to this machine's trust store")
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return hint.With(fmt.Errorf("the certificate of %s is not valid: %w", host, err), "check the host name and this machine's clock")
+		return hint.With(fmt.Errorf("the certificate of %s is not valid: %w", host, quoted{err}), "check the host name and this machine's clock")
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return hint.With(fmt.Errorf("%s does not speak HTTPS", host), "give the server a certificate; plain HTTP is only for loopback")
 	}
 	if _, ok := errors.AsType[*net.OpError](err); ok {
-		err = fmt.Errorf("cannot reach %s: %w", host, err)
+		err = fmt.Errorf("cannot reach %s: %w", host, quoted{err})
 		if IsLoopback(host) {
 			return hint.With(err, "check that the server is running; `halter registry serve` starts a registry")
 		}
 		return hint.With(err, "check the name, the network and HTTPS_PROXY")
 	}
-	return err
+	return quoted{err}
 }
+
+// quoted is an error whose text may hold a server's, and may go to a terminal.
+type quoted struct{ error }
+
+func (q quoted) Error() string { return fmt.Sprintf("%.500s", printable.Line(q.error.Error())) }
+func (q quoted) Unwrap() error { return q.error }
 
 // explain words an error of a request for what. It quotes the registry, whose text may go to a terminal.
 func (r *Repo) explain(what string, err error) error {
@@ -50,12 +58,21 @@ func (r *Repo) explain(what string, err error) error {
 	}
 	switch e.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
+		if r.unreadable != nil {
+			return r.unreadable
+		}
 		if r.anonymous {
 			return hint.With(fmt.Errorf("%s wants a log-in for %s, and Docker's config has none for it", host, r.name.RepositoryStr()),
 				"check the name, and run `docker login %s`", host)
 		}
 		return hint.With(fmt.Errorf("%s refused the log-in for %s", host, r.name.RepositoryStr()),
 			"check that the account has access, and run `docker login %s`", host)
+	case http.StatusBadRequest:
+		// The words of Go's servers and of nginx.
+		if text := e.Error(); strings.Contains(text, "request to an HTTPS server") || strings.Contains(text, "sent to HTTPS port") {
+			return hint.With(fmt.Errorf("%s speaks HTTPS, and a registry on loopback is taken to be plain HTTP", host),
+				"reach it by the host name in its certificate")
+		}
 	case http.StatusNotFound:
 		return hint.With(fmt.Errorf("%s was %w in %s", what, ErrNotFound, r.name), "check the repository and the tag, and that it was pushed")
 	case http.StatusTooManyRequests:

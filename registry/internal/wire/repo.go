@@ -36,6 +36,8 @@ type Repo struct {
 	client    *http.Client
 	pusher    *remote.Pusher
 	anonymous bool
+	// unreadable is why Docker's credentials could not be read. It matters only once they are needed.
+	unreadable error
 }
 
 // Connect logs in to a repository with Docker's credentials, or anonymously if there are none.
@@ -48,13 +50,16 @@ func Connect(ctx context.Context, host, path string, access Access, o Options) (
 	if r.guard, err = newGuard(registry.RegistryStr(), o); err != nil {
 		return nil, err
 	}
+	// Object stores label gzip layers with Content-Encoding, and a digest is of the bytes as they lie.
+	r.guard.DisableCompression = true
 	r.guard.scheme = "https"
 	if IsLoopback(host) {
 		r.guard.scheme = "http"
 	}
 	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, r.name)
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("reading Docker's credentials for %s: %w", host, err),
+		auth = authn.Anonymous
+		r.unreadable = hint.With(fmt.Errorf("%s wants a log-in, and reading Docker's credentials failed: %w", host, quoted{err}),
 			"mend Docker's config.json or its credential helper, or point DOCKER_CONFIG at another folder")
 	}
 	r.anonymous = auth == authn.Anonymous

@@ -59,7 +59,8 @@ func newGuard(origin string, o Options) (*guard, error) {
 	return &guard{Transport: t, origin: origin, stall: cmp.Or(o.Stall, 30*time.Second)}, nil
 }
 
-func (g *guard) check(u *url.URL) error {
+func (g *guard) check(req *http.Request) error {
+	u := req.URL
 	addr, _ := netip.ParseAddr(u.Hostname())
 	addr = addr.Unmap()
 	local := IsLoopback(u.Host)
@@ -69,16 +70,22 @@ func (g *guard) check(u *url.URL) error {
 	if u.Scheme != "https" && (u.Scheme != "http" || !local) {
 		return hint.With(fmt.Errorf("%s://%s is not HTTPS", u.Scheme, u.Host), "use https; plain HTTP is only for loopback")
 	}
+	// A redirect drops credentials from the headers, but repeats the form that holds a refresh token.
+	if from := req.Response; from != nil && from.Request.URL.Host != u.Host && req.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
+		return hint.With(fmt.Errorf("%s redirects to %s, and a log-in is not sent on", from.Request.URL.Host, u.Host),
+			"ask the registry's operator to name the final address as its token realm")
+	}
 	return nil
 }
 
 func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	req = req.Clone(ctx)
+	req.Header.Del("Referer") // the query of the address before may be a credential
 	if g.scheme != "" && req.URL.Host == g.origin {
 		req.URL.Scheme = g.scheme
 	}
-	if err := g.check(req.URL); err != nil {
+	if err := g.check(req); err != nil {
 		cancel(nil)
 		if req.Body != nil {
 			req.Body.Close()
@@ -137,7 +144,7 @@ func (d *download) Read(p []byte) (int, error) {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = oci.TooLarge("the server's answer", oci.MaxManifest)
 	} else if err != nil && err != io.EOF {
-		err = cmp.Or(context.Cause(d.ctx), err)
+		err = cmp.Or(context.Cause(d.ctx), hint.With(fmt.Errorf("the transfer broke off: %w", quoted{err}), "check the network and try again"))
 	}
 	return n, err
 }
