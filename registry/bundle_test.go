@@ -3,7 +3,13 @@ package registry_test
 import (
 	"bytes"
 	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,6 +23,7 @@ import (
 	"github.com/halter/halter/internal/testenv"
 	"github.com/halter/halter/registry"
 	"github.com/halter/halter/registry/internal/oci"
+	"github.com/halter/halter/registry/internal/sealed"
 )
 
 const grants = "{ \"hosts\": [\"a.example\"] }\n"
@@ -160,6 +167,71 @@ func TestAChangeOfAnyByteOfABundleIsRefused(t *testing.T) {
 			}
 		}
 	}
+}
+
+// reseal replaces a text in a bundle, and mends every digest up to the index. Given a key, it signs anew.
+func reseal(t *testing.T, path, from, to string, key crypto.Signer, fingerprint string) string {
+	files := untar(t, bytes.NewReader(ok(os.ReadFile(path))(t)))
+	for edits := [][2]string{{from, to}}; len(edits) > 0; edits = edits[1:] {
+		for i, f := range files {
+			files[i].content = strings.ReplaceAll(f.content, edits[0][0], edits[0][1])
+			if files[i].content != f.content && i > 2 {
+				edits = append(edits, [2]string{registry.Digest([]byte(f.content)), registry.Digest([]byte(files[i].content))})
+			}
+		}
+	}
+	blobs, sizes := map[string][]byte{}, map[string]int64{}
+	for _, f := range files[3:] {
+		digest := registry.Digest([]byte(f.content))
+		blobs[digest], sizes[digest] = []byte(f.content), int64(len(f.content))
+	}
+	if key == nil {
+		var seal struct{ Signature []byte }
+		must(t, json.Unmarshal([]byte(files[0].content), &seal))
+		key = copiedSignature(seal.Signature)
+	}
+	var out bytes.Buffer
+	must(t, sealed.Write(&out, key, fingerprint, []byte(files[2].content), sizes, oci.Memory(blobs)))
+	return write(t, t.TempDir(), "edited", out.Bytes())
+}
+
+type copiedSignature []byte
+
+func (copiedSignature) Public() crypto.PublicKey                                    { return nil }
+func (s copiedSignature) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return s, nil }
+
+func TestAnEditWithRecomputedDigestsIsRefused(t *testing.T) {
+	private, editor := ok(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t), ok(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
+	vetter, editorKey := keyOf(t, private), keyOf(t, editor)
+	path, trusted, claimed := smallBundle(t, vetter), []*registry.PublicKey{vetter.Public()}, vetter.Public().Fingerprint()
+	for _, edit := range [][2]string{{"a.example", "b.example"}, {"vetted content", "edited content"}, {emptyModule + "text", emptyModule + "edit"},
+		{`"serial":7`, `"serial":9`}} { // which would pass an old bundle off as a new one
+		from, to := edit[0], edit[1]
+		// The edit is sound in all but its signature.
+		b := openBundle(t, reseal(t, path, from, to, private, claimed), vetter)
+		image := b.Images[0].Open()
+		all := fmt.Sprintf(`%s %s %s "serial":%d`, b.Document, b.Packages[0].Artifact.Module, ok(io.ReadAll(image))(t), b.Serial)
+		image.Close()
+		equal(t, strings.Contains(all, to), true)
+
+		refused(t, failure(registry.OpenBundle(reseal(t, path, from, to, nil, claimed), trusted)), "signature does not match")
+		refused(t, failure(registry.OpenBundle(reseal(t, path, from, to, editor, claimed), trusted)), "signature does not match")
+		is(t, failure(registry.OpenBundle(reseal(t, path, from, to, editor, editorKey.Public().Fingerprint()), trusted)), registry.ErrUntrusted)
+	}
+}
+
+func TestBundleAfterBundleAddsOneSignatureToAnInsideRegistry(t *testing.T) {
+	onBothRegistries(t, func(t *testing.T, inside string) {
+		vetter, a, c := newKey(t), pack(t, "text"), registry.Client{}
+		for serial := range int64(3) {
+			contents := registry.BundleContents{Serial: serial, Packages: []registry.BundledPackage{
+				{Reference: "origin.test/text:1", Artifact: a, Signatures: []registry.Signature{ok(vetter.Sign(a.Digest))(t)}}}}
+			c.Mirrors = ok(c.PushBundle(t.Context(), openBundle(t, createBundle(t, contents, vetter), vetter), inside))(t)
+		}
+		signatures := ok(c.Signatures(t.Context(), "origin.test/text", a.Digest))(t)
+		equal(t, len(signatures), 1)
+		ok(registry.Verify(a.Digest, signatures, signers(vetter)))(t)
+	})
 }
 
 func TestWhatIsReadLaterIsWhatWasVerified(t *testing.T) {

@@ -7,8 +7,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"os"
@@ -97,7 +95,7 @@ func TestOtherKindsOfKeyWorkWithCosign(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			cosign := newCosign(t)
-			key := ok(registry.LoadKey(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: ok(x509.MarshalPKCS8PrivateKey(private))(t)}), nil))(t)
+			key := keyOf(t, private)
 			write(t, cosign.dir, "key", ok(key.PEM([]byte(password)))(t))
 			write(t, cosign.dir, "pub", key.Public().PEM())
 			for _, format := range formats {

@@ -144,7 +144,10 @@ func decodePEM(file []byte) (*pem.Block, error) {
 	}
 	block, rest := pem.Decode(text)
 	if block != nil && block.Type == "EC PARAMETERS" { // openssl writes these first
-		block, _ = pem.Decode(rest)
+		block, rest = pem.Decode(rest)
+	}
+	if next, _ := pem.Decode(rest); next != nil && next.Type == block.Type {
+		return nil, hint.With(errors.New("the file holds more than one key"), "put each key in a file of its own")
 	}
 	if block == nil {
 		return nil, hint.With(errors.New("the file holds no key in PEM"), "make a key with `halter keygen`")

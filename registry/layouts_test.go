@@ -89,6 +89,19 @@ func TestScratchImagesArePulledAlsoBehindAnIndex(t *testing.T) {
 	})
 }
 
+func TestAnImageInDockersOwnTypesIsPulled(t *testing.T) {
+	onBothRegistries(t, func(t *testing.T, host string) {
+		r, layer := remote{t, host, "text"}, tarOf(t, file{"plugin.wasm", emptyModule})
+		image := r.create(r.url("manifests/image"), oci.DockerManifestType, oci.JSON(oci.Manifest{SchemaVersion: 2, MediaType: oci.DockerManifestType,
+			Config: new(r.blob("application/vnd.docker.container.image.v1+json", imageConfig("linux/amd64", layer))),
+			Layers: []oci.Descriptor{r.blob("application/vnd.docker.image.rootfs.diff.tar.gzip", compress(t, "+gzip", layer))}}))
+		image.Platform = &oci.Platform{OS: "linux", Architecture: "amd64"}
+		r.create(r.url("manifests/list"), oci.DockerIndexType, oci.JSON(oci.Manifest{SchemaVersion: 2, MediaType: oci.DockerIndexType, Manifests: []oci.Descriptor{image}}))
+		pulled(t, r.ref("image"), emptyModule)
+		pulled(t, r.ref("list"), emptyModule)
+	})
+}
+
 func TestWhatIsNoPluginIsRefusedByName(t *testing.T) {
 	r := remote{t, serve(t, embedded(t)), "text"}
 	module, config := r.blob("application/wasm", []byte(emptyModule)), r.blob(oci.EmptyType, []byte("{}"))
@@ -127,6 +140,13 @@ func TestAnImageThatUnpacksWithoutEndIsRefused(t *testing.T) {
 	}
 	zeros := compress(t, "+zstd", make([]byte, 1<<20))
 	refused(t, pull(slices.Concat(compress(t, "+zstd", hugeHeader(t, "filler", 1<<40)), bytes.Repeat(zeros, 600))), "limit of 512 MiB")
+
+	repeated := func(layer []byte, times int) error {
+		r.manifest("1", r.blob(oci.ConfigType, []byte("{}")), slices.Repeat([]oci.Descriptor{r.blob(oci.LayerType, layer)}, times)...)
+		return failure(new(registry.Client).Pull(t.Context(), r.ref("1")))
+	}
+	refused(t, repeated(tarOf(t), 129), "limit of 128 layers")
+	refused(t, repeated(make([]byte, 3<<20), 100), "repeated layers", "limit of 256 MiB")
 
 	// A sparse file has a size that its archive does not pay for.
 	must(t, os.Truncate(write(t, dir, "plugin.wasm", nil), 1<<20))

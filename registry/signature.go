@@ -72,7 +72,7 @@ func (c *Client) Sign(ctx context.Context, ref string, key *Key, format Signatur
 	return r.Repository() + "@" + subject.Digest, nil
 }
 
-// Sign returns a signature of digest, for a package that is in no registry.
+// Sign returns a signature of digest, for a package that is in no registry. It is the same every time.
 func (k *Key) Sign(digest string) (Signature, error) {
 	if err := oci.CheckDigest(digest); err != nil {
 		return Signature{}, err
@@ -87,13 +87,13 @@ func sign(ctx context.Context, repo *wire.Repo, r Reference, subject oci.Node, k
 		return err
 	}
 	present = slices.DeleteFunc(present, func(s Signature) bool { return s.Format != format })
-	// Signatures are random, so pushing one package again and again would pile them up to the limit.
+	// The key may have signed through cosign, whose signatures differ from ours and from each other.
 	for _, s := range present {
 		if claim, err := s.claim(subject.Digest); err == nil && cosign.Signed(key.public.key, claim.Message, claim.Signature) {
 			return nil
 		}
 	}
-	if len(present) == maxSignatures {
+	if len(present) >= maxSignatures {
 		return fmt.Errorf("it already has the limit of %d signatures", maxSignatures)
 	}
 	s := Signature{Format: format}
@@ -220,7 +220,8 @@ func fetchSignatures(ctx context.Context, repo *wire.Repo, digest string) ([]Sig
 			continue
 		}
 		s := Signature{Format: SigstoreBundle}
-		if m.Config.Digest == oci.Digest([]byte(cosign.EmptyConfig)) && len(raw) <= maxSignatureSize {
+		// A manifest is pushed again as it is, so it must attach this layer to this digest and need no more.
+		if m.Subject != nil && m.Subject.Digest == digest && m.Config.Digest == oci.Digest([]byte(cosign.EmptyConfig)) && len(raw) <= maxSignatureSize {
 			s.Manifest = raw
 		}
 		if err := add(s, m.Layers[0]); err != nil {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -80,11 +81,9 @@ func (s *Store) Artifact(digest string) (*Artifact, error) {
 func (s *Store) Prune(keep ...string) error {
 	return s.locked(func() error {
 		s.collect()
-		needed := map[string]bool{}
-		for _, digest := range keep {
-			if err := s.mark(digest, needed); err != nil {
-				return err
-			}
+		needed, err := s.needed(keep)
+		if err != nil {
+			return err
 		}
 		entries, err := os.ReadDir(s.blobs())
 		for _, e := range entries {
@@ -96,33 +95,39 @@ func (s *Store) Prune(keep ...string) error {
 	})
 }
 
-func (s *Store) mark(digest string, needed map[string]bool) error {
-	needed[digest] = true
-	raw, err := s.Blob(digest)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, oci.ErrMismatch) {
-		return nil // restoring it brings back all that it needs
-	} else if err != nil {
-		return err
-	}
-	m, err := oci.Parse(raw)
-	if err != nil {
-		return nil //nolint:nilerr // a plain blob needs nothing else
-	}
-	for _, d := range m.Blobs() {
-		needed[d.Digest] = true
-	}
-	for _, d := range m.Manifests {
-		if err := s.mark(d.Digest, needed); err != nil {
-			return err
+// needed reads each manifest once: indexes can list one another along more paths than could be walked.
+func (s *Store) needed(keep []string) (map[string]bool, error) {
+	needed, read := map[string]bool{}, map[string]bool{}
+	for queue := slices.Clone(keep); len(queue) > 0; queue = queue[1:] {
+		digest := queue[0]
+		if read[digest] {
+			continue
+		}
+		needed[digest], read[digest] = true, true
+		raw, err := s.Blob(digest)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, oci.ErrMismatch) {
+			continue // restoring it brings back all that it needs
+		} else if err != nil {
+			return nil, err
+		}
+		m, err := oci.Parse(raw)
+		if err != nil {
+			continue // a plain blob needs nothing else
+		}
+		for _, d := range m.Blobs() {
+			needed[d.Digest] = true
+		}
+		for _, d := range m.Manifests {
+			queue = append(queue, d.Digest)
+		}
+		// An image's module is stored unpacked as well, under a digest that no manifest names.
+		if slices.Contains(keep, digest) && !slices.ContainsFunc(m.Layers, layout.IsModule) {
+			if a, err := s.Artifact(digest); err == nil {
+				needed[oci.Digest(a.Module)] = true
+			}
 		}
 	}
-	// An image's module is stored unpacked as well, under a digest that no manifest names.
-	if !m.IsIndex() && m.Config.MediaType != layout.ConfigType {
-		if a, err := s.Artifact(digest); err == nil {
-			needed[oci.Digest(a.Module)] = true
-		}
-	}
-	return nil
+	return needed, nil
 }
 
 // locked runs change while no other process or goroutine changes the store.

@@ -158,6 +158,28 @@ func TestJunkBesideAGoodSignatureIsIgnoredAndAloneIsExplained(t *testing.T) {
 	refused(t, failure(registry.Verify(a.Digest[:20], good, signers(key))), "is not a digest")
 }
 
+func TestAKeySignsADigestWithNoRegistry(t *testing.T) {
+	key, a := newKey(t), pack(t, "text")
+	signatures := []registry.Signature{ok(key.Sign(a.Digest))(t)}
+	ok(registry.Verify(a.Digest, signatures, signers(key)))(t)
+	is(t, failure(registry.Verify(a.Digest, signatures, signers(newKey(t)))), registry.ErrUntrusted, key.Public().Fingerprint())
+	is(t, failure(registry.Verify(pack(t, "other").Digest, signatures, signers(key))), registry.ErrUntrusted, "signs another package")
+	refused(t, failure(key.Sign("latest")), "is not a digest")
+}
+
+func TestAReferrerOfAnotherSubjectIsNotCarriedOn(t *testing.T) {
+	inner, key, a, other := embedded(t), newKey(t), pack(t, "text"), pack(t, "other")
+	direct := serve(t, inner)
+	publish(t, direct+"/text:other", other, "", key)
+	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.Path = strings.Replace(r.URL.Path, a.Digest, other.Digest, 1)
+		inner.ServeHTTP(w, r)
+	}))
+	signatures := ok(new(registry.Client).Signatures(t.Context(), host+"/text", a.Digest))(t)
+	is(t, failure(registry.Verify(a.Digest, signatures, signers(key))), registry.ErrUntrusted, "signs another package")
+	equal(t, string(signatures[0].Manifest), "")
+}
+
 func TestAnIncompleteSignerIsAnErrorAndNotAWildcard(t *testing.T) {
 	key, a := newKey(t), pack(t, "text")
 	signatures := publish(t, serve(t, embedded(t))+"/text:1", a, "", key)

@@ -6,7 +6,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -30,40 +29,28 @@ func CheckKey(key crypto.PublicKey) error {
 	return errors.New("the key is not ECDSA (P-256, P-384 or P-521), Ed25519 or RSA of 2048 to 8192 bits")
 }
 
-// digest hashes message with the function that sigstore pairs with the key.
-func digest(key crypto.PublicKey, message []byte) ([]byte, crypto.Hash) {
-	switch k := key.(type) {
-	case ed25519.PublicKey:
-		return message, 0
-	case *ecdsa.PublicKey:
-		switch k.Curve {
-		case elliptic.P384():
-			return new(sha512.Sum384(message))[:], crypto.SHA384
-		case elliptic.P521():
-			return new(sha512.Sum512(message))[:], crypto.SHA512
-		}
-	}
-	return new(sha256.Sum256(message))[:], crypto.SHA256
-}
-
-// Sign signs message.
+// Sign signs message in the one way that `cosign verify` takes for each kind of key. The same message
+// always gets the same signature (RFC 6979), so signing again and again piles nothing up.
 func Sign(key crypto.Signer, message []byte) ([]byte, error) {
-	sum, hash := digest(key.Public(), message)
-	return key.Sign(rand.Reader, sum, hash)
+	if _, ok := key.Public().(ed25519.PublicKey); ok {
+		return key.Sign(nil, message, crypto.Hash(0))
+	}
+	return key.Sign(nil, new(sha256.Sum256(message))[:], crypto.SHA256)
 }
 
-// Signed reports whether signature is the key's, for message.
+// Signed reports whether signature is the key's, for message. Beside what Sign makes, it takes what
+// `cosign sign` does: Ed25519ph, and the longer hashes with the larger curves.
 func Signed(key crypto.PublicKey, message, signature []byte) bool {
-	sum, hash := digest(key, message)
 	switch k := key.(type) {
 	case ed25519.PublicKey:
-		return ed25519.Verify(k, message, signature)
+		return ed25519.Verify(k, message, signature) ||
+			ed25519.VerifyWithOptions(k, new(sha512.Sum512(message))[:], signature, &ed25519.Options{Hash: crypto.SHA512}) == nil
 	case *ecdsa.PublicKey:
-		// cosign has also used SHA-256 with the larger curves.
-		return ecdsa.VerifyASN1(k, sum, signature) ||
-			hash != crypto.SHA256 && ecdsa.VerifyASN1(k, new(sha256.Sum256(message))[:], signature)
+		return ecdsa.VerifyASN1(k, new(sha256.Sum256(message))[:], signature) ||
+			k.Curve == elliptic.P384() && ecdsa.VerifyASN1(k, new(sha512.Sum384(message))[:], signature) ||
+			k.Curve == elliptic.P521() && ecdsa.VerifyASN1(k, new(sha512.Sum512(message))[:], signature)
 	case *rsa.PublicKey:
-		return rsa.VerifyPKCS1v15(k, hash, sum, signature) == nil
+		return rsa.VerifyPKCS1v15(k, crypto.SHA256, new(sha256.Sum256(message))[:], signature) == nil
 	}
 	return false
 }

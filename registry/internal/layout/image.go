@@ -11,11 +11,25 @@ import (
 	"github.com/halter/halter/registry/internal/oci"
 )
 
-// maxUnpacked limits all layers of an image together, once they are decompressed.
-const maxUnpacked = 2 * MaxPackage
+const (
+	// maxUnpacked limits all layers of an image together, once they are decompressed.
+	maxUnpacked = 2 * MaxPackage
+	maxLayers   = 128 // as in Docker
+)
 
 // fromImage returns /plugin.wasm as the layers leave it, or nil. No entry is ever written to disk.
 func fromImage(layers [][]byte) (module []byte, err error) {
+	// A manifest can list one layer many times, and a layer can be long and unpack to nothing.
+	if len(layers) > maxLayers {
+		return nil, fmt.Errorf("the image has more than the limit of %d layers", maxLayers)
+	}
+	var packed int64
+	for _, layer := range layers {
+		packed += int64(len(layer))
+	}
+	if packed > MaxPackage {
+		return nil, oci.TooLarge("the image, with its repeated layers,", MaxPackage)
+	}
 	budget := &io.LimitedReader{N: maxUnpacked}
 	for _, layer := range layers {
 		r, err := oci.Decompress(bytes.NewReader(layer))

@@ -16,15 +16,13 @@ import (
 	"github.com/halter/halter/registry/internal/oci"
 )
 
-// ConfigType marks the CNCF Wasm layout.
-const ConfigType = "application/vnd.wasm.config.v0+json"
-
 // MaxPackage limits all blobs of a package together, and a module once it is unpacked.
 const MaxPackage = 256 << 20
 
 const (
 	maxMetadata = 16 << 20
 
+	configType     = "application/vnd.wasm.config.v0+json"
 	moduleType     = "application/wasm"
 	metadataPrefix = "application/vnd.halter.package.v"
 	metadataType   = metadataPrefix + "1+json"
@@ -36,6 +34,9 @@ var moduleTypes = []string{
 	"application/vnd.wasm.content.layer.v1+wasm",
 	"application/vnd.module.wasm.content.layer.v1+wasm",
 }
+
+// IsModule reports whether the type of a layer is that of a Wasm module.
+func IsModule(layer oci.Descriptor) bool { return slices.Contains(moduleTypes, layer.MediaType) }
 
 var errComponent = hint.With(errors.New("it is a Wasm component (wasip2), and halter runs core modules (wasip1)"),
 	"ask the publisher for a build for wasip1")
@@ -64,7 +65,7 @@ func Pack(module, metadata []byte, annotations map[string]string) ([]byte, map[s
 	add(moduleType, moduleFile, module)
 	add(metadataType, "halter.json", metadata)
 	raw := oci.JSON(c)
-	m.Config = new(oci.Describe(ConfigType, raw))
+	m.Config = new(oci.Describe(configType, raw))
 	blobs[m.Config.Digest] = raw
 	return oci.JSON(m), blobs
 }
@@ -103,7 +104,7 @@ func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err
 			}
 			metadata = data
 		// Unless it is told a type, oras calls every file a tar archive.
-		case slices.Contains(moduleTypes, layer.MediaType), layer.Annotations[oci.Title] != "" && bytes.HasPrefix(data, []byte("\x00asm")):
+		case IsModule(layer), layer.Annotations[oci.Title] != "" && bytes.HasPrefix(data, []byte("\x00asm")):
 			if module != nil {
 				return nil, nil, errors.New("it has more than one Wasm layer")
 			}

@@ -105,7 +105,7 @@ func (p repository) putManifest(w http.ResponseWriter, r *http.Request, id strin
 	return nil
 }
 
-// deleteManifest removes a tag or a manifest. The listings skip what points at a removed manifest.
+// deleteManifest removes a tag, or a manifest with its tags. The list of referrers skips what is gone.
 func (p repository) deleteManifest(w http.ResponseWriter, id string) error {
 	if _, err := p.resolve(id); err != nil {
 		return err
@@ -113,12 +113,41 @@ func (p repository) deleteManifest(w http.ResponseWriter, id string) error {
 	path := p.manifest(id)
 	if oci.IsTag(id) {
 		path = p.tag(id)
+	} else if err := p.untag(id); err != nil {
+		return err
 	}
 	if err := os.Remove(path); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusAccepted)
 	return nil
+}
+
+// untag removes the tags of a manifest, which would else come back if it were pushed again.
+func (p repository) untag(digest string) error {
+	tags, err := p.tags()
+	for _, tag := range tags {
+		if target, _ := os.ReadFile(p.tag(tag)); string(target) == digest {
+			err = errors.Join(err, os.Remove(p.tag(tag)))
+		}
+	}
+	return err
+}
+
+// tags returns all tags, sorted.
+func (p repository) tags() ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(p.folder, "tags"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	tags := []string{}
+	for _, e := range entries {
+		if tag, err := base32.HexEncoding.DecodeString(e.Name()); err == nil {
+			tags = append(tags, string(tag))
+		}
+	}
+	slices.Sort(tags)
+	return tags, nil
 }
 
 func (p repository) serveReferrers(w http.ResponseWriter, r *http.Request, subject string) error {
@@ -147,19 +176,12 @@ func (p repository) serveTags(w http.ResponseWriter, r *http.Request) error {
 	if _, err := os.Stat(p.folder); err != nil {
 		return unknown(err, "NAME_UNKNOWN")
 	}
-	entries, err := os.ReadDir(filepath.Join(p.folder, "tags"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	tags, err := p.tags()
+	if err != nil {
 		return err
 	}
-	tags := []string{}
-	for _, e := range entries {
-		if tag, err := base32.HexEncoding.DecodeString(e.Name()); err == nil && string(tag) > r.URL.Query().Get("last") {
-			if _, err := p.resolve(string(tag)); err == nil {
-				tags = append(tags, string(tag))
-			}
-		}
-	}
-	slices.Sort(tags)
+	last := r.URL.Query().Get("last")
+	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag <= last })
 	if n, err := strconv.Atoi(r.URL.Query().Get("n")); err == nil && n >= 0 && n < len(tags) {
 		if tags = tags[:n]; n > 0 {
 			w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?n=%d&last=%s>; rel="next"`, p.name, n, tags[n-1]))
