@@ -20,7 +20,8 @@ func init() {
 		Description: "Run JavaScript and get what it logs to the console, then the value of its last expression. " +
 			"Use it for exact arithmetic, counting, sorting, regular expressions and reshaping data. " +
 			"It has modern syntax, BigInt, await, setTimeout, atob, btoa, TextEncoder and TextDecoder. " +
-			"It has no files, network, modules or Intl, its time zone is UTC, and nothing is kept between calls.",
+			"It has no files, network, modules or Intl, its time zone is UTC, and nothing is kept between calls. " +
+			"It is slow: keep loops under a few million turns.",
 		ReadOnly: true, ClosedWorld: true,
 	}, run)
 }
