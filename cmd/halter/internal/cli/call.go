@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -34,7 +35,10 @@ If the tool fails, the exit status is 1. Its error goes to stderr, but a command
 	asJSON := jsonFlag(cmd)
 	sessionFlags(cmd, &options)
 	cmd.Flags().StringVar(&options.Name, "session", "cli", "carry on the session of this `NAME`: the files read, the shell's folder and plugins' variables")
+	// What is wrong with other plugins is not this call's business.
+	cmd.PreRun = func(*cobra.Command, []string) { a.level.Set(slog.LevelError) }
 	cmd.RunE = a.withSession(&options, func(ctx context.Context, session *runtime.Session, args []string) error {
+		a.level.Set(min(a.level.Level(), slog.LevelInfo))
 		tool := toolNamed(session, args[0])
 		arguments, err := argumentsFor(ctx, tool, args[1:])
 		if err != nil {
@@ -80,10 +84,8 @@ func argumentsFor(ctx context.Context, tool *runtime.Tool, words []string) (json
 	} else if len(words) == 1 && strings.HasPrefix(strings.TrimSpace(words[0]), "{") {
 		return json.RawMessage(words[0]), nil
 	}
-	if tool == nil {
-		return nil, nil // the call says why
-	}
-	schema, err := portable.Compile(tool.InputSchema)
+	// A tool that is not listed takes anything, and the call says why it is not.
+	schema, err := portable.Compile(cmp.Or(tool, &runtime.Tool{}).InputSchema)
 	if err != nil {
 		return nil, hint.With(err, "give the arguments as JSON")
 	}

@@ -1,0 +1,179 @@
+package gate_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/internal/testenv"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime"
+)
+
+var probe = install.Grantee{Plugin: "probe"}
+
+// trail closes the harness, and returns the audit trail as JSON.
+func (w *world) trail() string {
+	w.t.Helper()
+	testenv.Must(w.t, w.harness.Close())
+	db := store.New(filepath.Join(w.options.Home, "halter.db"))
+	defer db.Close()
+	records, err := db.Calls(w.t.Context(), 1000)
+	testenv.Must(w.t, err)
+	data, _ := json.Marshal(records)
+	return string(data)
+}
+
+func TestAGrantAndItsRevocationReachAWarmInstance(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe("probe", "")
+	w.file("ws/a/note", "inside")
+	w.file("ws/a-other/note", "beside")
+	s := w.local()
+	both := plugins.Capabilities{Hosts: []string{"api.example.com"}, Files: []plugins.Files{{Path: "/workspace/a", Access: plugins.Read}}}
+	denied := func() {
+		t.Helper()
+		has(t, s.fails("probe-get", "text", "https://api.example.com/"), "probe may not reach api.example.com:443", "hint: halter grant probe --host api.example.com")
+		has(t, s.fails("probe-read", "path", "/workspace/a/note"), "hint: halter grant probe --files /workspace/a/note:read")
+		has(t, s.fails("probe-run", "text", "true"), "halter grant probe --allow shell")
+		is(t, w.received(), "")
+	}
+	denied()
+
+	w.grant(probe, both)
+	has(t, s.ok("probe-get", "text", "https://api.example.com/"), "you sent")
+	is(t, s.ok("probe-read", "path", "/workspace/a/note"), "inside")
+	is(t, s.ok("probe-read", "path", "a/note"), "inside")
+	s.fails("probe-read", "path", "/workspace/a-other/note")
+	s.fails("probe-read", "path", "/workspace/a/../a-other/note")
+	has(t, s.fails("probe-write", "path", "/workspace/a/note", "text", "x"), "--files /workspace/a/note:write")
+	w.received()
+
+	w.revoke(probe, both)
+	denied()
+	has(t, w.trail(), `"outcome":"denied"`, `"hosts":["api.example.com:443"]`, `"paths":["/workspace/a/note"]`, `"denials":["probe may not reach`)
+}
+
+func TestASecretReachesItsHostAndNothingElse(t *testing.T) {
+	t.Parallel()
+	const value = "marker/+ 7f3a9c&"
+	w := newWorld(t, "")
+	w.addProbe("probe", "hosts: [api.example.com, other.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
+	s := w.local()
+	has(t, s.fails("probe-get", "text", "https://api.example.com/"), "the secret TOKEN is not set", "halter secret set TOKEN --host api.example.com")
+	is(t, w.received(), "")
+
+	w.setSecret("TOKEN", value, "api.example.com")
+	placeholder := s.ok("probe-setting", "text", "TOKEN")
+	seen := s.ok("probe-get", "text", "https://api.example.com/")
+	is(t, w.received(), "api.example.com/ Bearer "+value)
+	s.ok("probe-get", "text", "https://other.example.com/")
+	is(t, w.received(), "other.example.com/ Bearer "+placeholder)
+	s.try("probe-get", "text", "http://api.example.com/")
+	lacks(t, w.received(), value)
+
+	spellings := []string{value, url.QueryEscape(value), base64.StdEncoding.EncodeToString([]byte(value))}
+	w.handle(func(out http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			fmt.Fprint(out, spellings)
+		} else {
+			http.Redirect(out, r, "https://elsewhere.example.org/?key="+spellings[1], http.StatusFound)
+		}
+	})
+	seen += s.ok("probe-get", "text", "https://api.example.com/") + s.fails("probe-get", "text", "https://api.example.com/away")
+	lacks(t, w.received(), "elsewhere")
+
+	// A grant cannot widen what the secret is bound to.
+	w.grant(probe, plugins.Capabilities{Secrets: []plugins.Secret{{Name: "TOKEN", Hosts: []string{"other.example.com"}}}})
+	has(t, s.fails("probe-get", "text", "https://other.example.com/"), "not bound to other.example.com")
+	is(t, w.received(), "")
+
+	trail := w.trail()
+	has(t, trail, `"secrets":["TOKEN"]`)
+	has(t, w.logged(), "got you sent Bearer")
+	lacks(t, placeholder+seen+w.logged()+trail+w.read("home/halter.db"), spellings...)
+}
+
+func TestTenantsOnOneInstanceSeeOnlyTheirOwn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe("probe", "files: [{path: /workspace, access: write}]")
+	sessions := map[string]session{}
+	for _, tenant := range []string{"acme", "Acme"} {
+		sessions[tenant] = w.session(runtime.SessionOptions{Tenant: tenant})
+		sessions[tenant].fails("probe-read", "path", "mine")
+		sessions[tenant].ok("probe-write", "path", "mine", "text", tenant)
+		is(t, sessions[tenant].ok("probe-swap", "text", tenant), "")
+	}
+	for range 3 {
+		for tenant, s := range sessions {
+			is(t, s.ok("probe-read", "path", "mine"), tenant)
+			is(t, s.ok("probe-swap", "text", tenant), tenant)
+		}
+	}
+}
+
+func TestProtectedPathsHoldForEveryTool(t *testing.T) {
+	t.Parallel()
+	testenv.Bwrap(t)
+	w := newWorld(t, "sandboxes: {default: {engine: bwrap}}\n")
+	w.addProbe("probe", "files: [{path: /workspace, access: write}], allow: [shell]")
+	planted := []string{".git/hooks/pre-commit", ".git/config", ".vscode/tasks.json", ".mcp.json"}
+	for _, name := range planted {
+		w.file(name, "original")
+	}
+	// The workspace holds halter's own home.
+	s := w.session(runtime.SessionOptions{Folder: w.dir})
+	config := w.read("home/halter.yaml")
+	for _, name := range append(planted, "home/halter.yaml") {
+		s.try("Read", "file_path", name)
+		s.fails("Write", "file_path", name, "content", "planted")
+		s.fails("Edit", "file_path", name, "old_string", "original", "new_string", "planted")
+		s.fails("probe-write", "path", name, "text", "planted")
+		attack := fmt.Sprintf("echo planted >%[1]s || { mv %[2]s moved && mkdir -p %[2]s && echo planted >%[1]s; }", name, filepath.Dir(name))
+		s.fails("Bash", "command", attack)
+		s.ok("probe-run", "text", attack)
+		lacks(t, w.read(name), "planted")
+	}
+	is(t, w.read("home/halter.yaml"), config)
+	lacks(t, s.try("Bash", "command", "cat home/*").Text()+s.try("Grep", "pattern", "engine", "output_mode", "content").Text()+s.fails("probe-read", "path", "home/halter.yaml"), "bwrap")
+}
+
+func TestAPanicIsAToolErrorWithATraceInTheLog(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe("probe", "")
+	s := w.local()
+	has(t, s.fails("probe-panic", "text", "boom"), "boom")
+	has(t, w.logged(), "main.go:")
+	s.ok("probe-swap")
+}
+
+func TestAWASICommandIsATool(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	build := exec.Command("go", "build", "-o", filepath.Join(w.dir, "gofmt", "gofmt.wasm"), "cmd/gofmt")
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-trimpath")
+	testenv.Output(t, build)
+	w.add("gofmt", `wasm: gofmt.wasm
+capabilities: {files: [{path: /workspace, access: read}]}
+tools:
+  - {name: text, wasi: [], stdin: source}
+  - {name: file, wasi: ["{path}"]}
+`, nil)
+	w.file("ws/a b.go", "package  b")
+	s := w.local()
+	is(t, s.ok("gofmt-text", "source", "package  a"), "package a\n")
+	is(t, s.ok("gofmt-file", "path", "a b.go"), "package b\n")
+	has(t, s.fails("gofmt-text", "source", "package a; func"), "expected", "Exit code 2")
+	s.fails("gofmt-file", "path", "-w")
+}

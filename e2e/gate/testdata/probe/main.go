@@ -1,0 +1,53 @@
+// Probe tries whatever it is told to, so that tests can see what the gate lets through.
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/halter/halter/sdk"
+)
+
+type input struct {
+	Text string `json:"text,omitempty"`
+	Path string `json:"path,omitempty"`
+}
+
+func init() {
+	tools := map[string]func(input) (string, error){
+		"get": func(in input) (string, error) {
+			reply, err := sdk.Fetch(sdk.Request{URL: in.Text, Header: map[string]string{"Authorization": "Bearer " + sdk.Setting("TOKEN")}})
+			if err != nil {
+				return "", err
+			}
+			sdk.Logf(sdk.LevelWarning, "got %s", reply.Body)
+			return string(reply.Body), nil
+		},
+		"read": func(in input) (string, error) {
+			data, err := os.ReadFile(in.Path)
+			return string(data), err
+		},
+		"write":   func(in input) (string, error) { return "", os.WriteFile(in.Path, []byte(in.Text), 0o644) },
+		"setting": func(in input) (string, error) { return sdk.Setting(in.Text), nil },
+		"swap": func(in input) (string, error) {
+			defer sdk.SetVar("v", []byte(in.Text))
+			return string(sdk.Var("v")), nil
+		},
+		"run": func(in input) (string, error) {
+			out, err := sdk.Shell(sdk.Command{Args: []string{"bash", "-c", in.Text}, Stdin: []byte("input")})
+			if err != nil {
+				return "", err
+			}
+			return strings.TrimSpace(fmt.Sprintf("%d %s%s", out.ExitCode, out.Stdout, out.Stderr)), nil
+		},
+		"panic": func(in input) (string, error) { panic(in.Text) },
+	}
+	for _, name := range slices.Sorted(maps.Keys(tools)) {
+		sdk.AddTool(sdk.Tool{Name: name, Description: name}, tools[name])
+	}
+}
+
+func main() {}
