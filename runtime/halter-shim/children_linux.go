@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"os"
+	"os/signal"
 	"sync"
 	"syscall"
 )
@@ -21,7 +23,9 @@ type children struct {
 func newChildren() *children {
 	c := &children{waiting: map[int]chan<- syscall.WaitStatus{}, childless: true}
 	c.changed = sync.NewCond(&c.mu)
-	go c.reap()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGCHLD)
+	go c.reap(signals)
 	return c
 }
 
@@ -44,19 +48,21 @@ func (c *children) start(program string, argv []string, attr *syscall.ProcAttr) 
 	return pid, ended, nil
 }
 
-func (c *children) reap() {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
+// reap waits for signals, not in wait4: Go's monitor polls for as long as a thread is in a system call.
+func (c *children) reap(signals <-chan os.Signal) {
+	for range signals {
 		c.mu.Lock()
-		if errors.Is(err, syscall.ECHILD) && len(c.waiting) == 0 {
-			for c.childless = true; c.childless; {
-				c.changed.Wait()
+		for {
+			var status syscall.WaitStatus
+			pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+			if pid <= 0 {
+				c.childless = errors.Is(err, syscall.ECHILD)
+				break
 			}
-		}
-		if ended, ok := c.waiting[pid]; ok {
-			delete(c.waiting, pid)
-			ended <- status
+			if ended, ok := c.waiting[pid]; ok {
+				delete(c.waiting, pid)
+				ended <- status
+			}
 		}
 		c.mu.Unlock()
 	}

@@ -29,7 +29,7 @@ func harden(args []string) error {
 	}
 	// Caught and dropped. Ignoring them instead would be inherited by every command.
 	signal.Notify(make(chan os.Signal, 1))
-	runtime.GOMAXPROCS(2)
+	runtime.GOMAXPROCS(1) // goroutines then hand over to each other without waking a thread
 	reserveThreads(10)
 	return nil
 }

@@ -126,6 +126,12 @@ func (l *limits) keepMemory(all []process, limit int64) {
 		return
 	}
 	// The quick figure counts shared pages many times, and files that the kernel can drop.
+	// gVisor has no better one for a process, but its machine is the sandbox.
+	if private, ok := counter("/proc/meminfo", "AnonPages:"); ok {
+		if shared, _ := counter("/proc/meminfo", "Shmem:"); (private+shared)<<10 <= limit {
+			return
+		}
+	}
 	for i, p := range all {
 		file := "/proc/" + strconv.Itoa(p.pid) + "/smaps_rollup"
 		if private, ok := counter(file, "Pss_Anon:"); ok {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 	if req.Script != "" {
 		script := s.newScript(req.Script)
 		req.Argv = script.argv
-		defer func() { exit.Dir = script.lastDir() }()
+		defer func() { exit.Dir = cmp.Or(script.lastDir(), req.Dir) }()
 	}
 	program, err := s.lookPath(req.Argv[0], req.Dir)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -13,18 +14,14 @@ import (
 
 var scripts atomic.Int64
 
-// script is a shell's command line that also records the directory in which it ends. The record
-// is a file, because a script may take any descriptor for its own use.
+// script is a shell's command line that also records the directory that it has moved to. The
+// record is a file, because a script may take any descriptor for its own use.
 type script struct {
 	argv   []string
 	record string
 }
 
 func (s *shim) newScript(text string) script {
-	shell := "bash"
-	if _, err := s.lookPath(shell, "/"); err != nil {
-		shell = "sh"
-	}
 	record := fmt.Sprintf("%s/dir.%d", wire.Scratch, scripts.Add(1))
 
 	// Linux takes at most 128 KiB in one argument.
@@ -36,13 +33,13 @@ func (s *shim) newScript(text string) script {
 		fmt.Fprintf(&joined, "${%d}", len(parts))
 	}
 	// The trap covers `exit`, and the second copy a script that sets a trap of its own.
-	save := `{ command pwd >|` + record + ` || :; } 2>/dev/null`
-	line := `trap '` + save + `' EXIT; halter_script="` + joined.String() + `"; set --; eval "$halter_script"; ` +
-		`{ set -- $?; set +x; } 2>/dev/null; ` + save + `; exit $1`
-	return script{append([]string{shell, "-c", line, shell}, parts...), record}
+	save := `case ${PWD-} in "${halter_dir-}") ;; *) command pwd >|` + record + ` || :; esac`
+	line := `trap '{ ` + save + `; } 2>/dev/null' EXIT; halter_dir=$PWD halter_script="` + joined.String() + `"; set --; ` +
+		`eval "$halter_script"; { set -- $?; set +x; ` + save + `; } 2>/dev/null; exit $1`
+	return script{append([]string{s.shell, "-c", line, path.Base(s.shell)}, parts...), record}
 }
 
-// lastDir returns "" if the script left no record, as when it was killed or replaced itself.
+// lastDir returns "" if the script left no record: it stayed where it was, was killed or replaced itself.
 func (s script) lastDir() string {
 	f, err := os.OpenFile(s.record, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {

@@ -20,6 +20,7 @@ type shim struct {
 	children *children
 	limits   limits
 	env      []string
+	shell    string
 }
 
 // serve takes the word "serve", which displaces an image's own command, and then UID:GID from an
@@ -97,9 +98,6 @@ func (s *shim) setUp(payload []byte) error {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == "PWD" || strings.HasSuffix(strings.ToLower(name), "_proxy")
 	})
-	if s.getenv("LANG") == "" {
-		s.setenv("LANG", "C.UTF-8")
-	}
 	s.setenv("PATH", strings.Join(append([]string{cmp.Or(s.getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")}, setup.Path...), ":"))
 	if os.Geteuid() == 0 {
 		s.setenv("TAR_OPTIONS", "--no-same-owner") // tar takes root to be able to chown
@@ -117,6 +115,16 @@ func (s *shim) setUp(payload []byte) error {
 	for _, entry := range setup.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		s.setenv(name, value)
+	}
+	if s.shell, _ = s.lookPath("bash", "/"); s.shell == "" {
+		s.shell = "/bin/sh"
+	}
+	// Both shorten every start of a shell: it looks no user up, and loads one part of a locale.
+	if s.getenv("SHELL") == "" {
+		s.setenv("SHELL", s.shell)
+	}
+	if s.getenv("LANG")+s.getenv("LC_CTYPE") == "" {
+		s.setenv("LC_CTYPE", "C.UTF-8")
 	}
 	s.limits.keep(setup, s.children)
 	return nil

@@ -52,6 +52,8 @@ func TestBash(t *testing.T) {
 			}
 			r.fails("kill -KILL $$", "Exit code 137")
 			r.fails("no-such-program", "command not found", "Exit code 127")
+			r.prints("set -eux; cd /tmp; cd /workspace; unset PWD", "++ cd /tmp\n++ cd /workspace\n++ unset PWD")
+			r.prints(`x=é; echo ${#x}`, "1")
 			r.fails("if then", "syntax error", "Exit code 2")
 		},
 		"the text of a command is left alone": func(r *rig) {

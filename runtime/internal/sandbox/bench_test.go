@@ -46,7 +46,7 @@ func BenchmarkWarmCommand(b *testing.B) {
 	benchmarkOn(b, targets, func(b *testing.B, r *rig) {
 		compare(b, r.timeTrue, func() time.Duration {
 			local := exec.Command(bash, "-c", "true")
-			local.Env = []string{"PATH=/usr/bin:/bin", "SHLVL=1"}
+			local.Env = []string{"PATH=/usr/bin:/bin", "HOME=/", "SHELL=" + bash} // with these it looks no user up
 			return timed(func() { testenv.Must(b, local.Run()) })
 		})
 	})

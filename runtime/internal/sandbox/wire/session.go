@@ -34,8 +34,9 @@ func config() *yamux.Config {
 
 // Of yamux's frames.
 const (
-	headerSize         = 12
-	typeData, typePing = 0, 2
+	headerSize                     = 12
+	typeData, typeWindow, typePing = 0, 1, 2
+	flagOpen, flagAccept           = 1, 2
 )
 
 // pingless ends a connection that carries a ping. The shim sends none, and yamux would start a
@@ -66,25 +67,33 @@ func (c *pingless) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// joined writes a yamux header and its body together. An engine relays each write through
-// several processes, so the number of writes sets the time that a short command takes.
+// joined makes fewer writes of yamux's. An engine relays each write through several processes, so
+// their number sets the time that a short command takes.
+//
+// A header waits for its body. The opening of a stream and its acceptance wait for whatever is
+// written next, so whoever opens a stream must write first.
 type joined struct {
 	io.ReadWriteCloser
-	held []byte
+	held     []byte
+	bodyNext bool
 }
 
+// maxHeld is well below the 256 streams that yamux opens without hearing that they were accepted.
+const maxHeld = 32 * headerSize
+
 func (j *joined) Write(p []byte) (int, error) {
-	if len(j.held) > 0 {
-		_, err := j.ReadWriteCloser.Write(append(j.held, p...))
-		j.held = j.held[:0]
-		return len(p), err
+	var hold bool
+	if !j.bodyNext && len(p) == headerSize {
+		flags, length := binary.BigEndian.Uint16(p[2:]), binary.BigEndian.Uint32(p[8:])
+		j.bodyNext = p[1] == typeData && length > 0
+		hold = j.bodyNext || p[1] == typeWindow && length == 0 && (flags == flagOpen || flags == flagAccept) && len(j.held) < maxHeld
+	} else {
+		j.bodyNext = false
 	}
-	if len(p) == headerSize && p[1] == typeData && binary.BigEndian.Uint32(p[8:]) > 0 {
-		if j.held == nil {
-			j.held = make([]byte, 0, headerSize+HeaderSize+MaxReply)
-		}
-		j.held = append(j.held, p...)
+	if j.held = append(j.held, p...); hold {
 		return len(p), nil
 	}
-	return j.ReadWriteCloser.Write(p)
+	_, err := j.ReadWriteCloser.Write(j.held)
+	j.held = j.held[:0]
+	return len(p), err
 }

@@ -7,14 +7,14 @@ import (
 	"net"
 	"testing"
 	"testing/iotest"
+
+	"github.com/halter/halter/internal/testenv"
 )
 
 func muxFrame(kind byte, flags uint16, stream, length uint32, body ...byte) []byte {
 	frame := binary.BigEndian.AppendUint16([]byte{0, kind}, flags)
 	return append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(frame, stream), length), body...)
 }
-
-const syn = 1
 
 func TestAPingEndsTheSession(t *testing.T) {
 	ours, theirs := net.Pipe()
@@ -23,9 +23,29 @@ func TestAPingEndsTheSession(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer session.Close()
-	_, _ = theirs.Write(muxFrame(typePing, syn, 0, 1))
+	_, _ = theirs.Write(muxFrame(typePing, flagOpen, 0, 1))
 	if n, err := theirs.Read(make([]byte, headerSize)); err == nil {
 		t.Errorf("it was answered with %d bytes", n)
+	}
+}
+
+func TestManySilentStreamsCanBeOpen(t *testing.T) {
+	ours, theirs := net.Pipe()
+	harness, _ := Harness(ours)
+	shim, _ := Shim(theirs)
+	defer harness.Close()
+	defer shim.Close()
+	for i := range 1000 {
+		sent := bytes.Repeat([]byte{byte(i)}, headerSize) // a body that looks like a header
+		opened, err := harness.OpenStream()
+		testenv.Must(t, err)
+		_, err = opened.Write(sent)
+		testenv.Must(t, err)
+		accepted, err := shim.AcceptStream()
+		testenv.Must(t, err)
+		if got, err := io.ReadAll(io.LimitReader(accepted, headerSize)); !bytes.Equal(got, sent) {
+			t.Fatalf("stream %d gives %x, %v", i, got, err)
+		}
 	}
 }
 
@@ -36,11 +56,11 @@ func (script) Close() error                { return nil }
 
 // Whatever a shim sends, the session ends with the connection, and pings are found however it is split.
 func FuzzSession(f *testing.F) {
-	ping := muxFrame(typePing, syn, 0, 1)
+	ping := muxFrame(typePing, flagOpen, 0, 1)
 	f.Add(ping)
-	f.Add(muxFrame(typeData, syn, 2, headerSize, ping...))
-	f.Add(append(muxFrame(1, syn, 2, 100), ping...))
-	f.Add(muxFrame(typeData, syn, 2, 1<<32-1, 1, 2, 3))
+	f.Add(muxFrame(typeData, flagOpen, 2, headerSize, ping...))
+	f.Add(append(muxFrame(typeWindow, flagOpen, 2, 100), ping...))
+	f.Add(muxFrame(typeData, flagOpen, 2, 1<<32-1, 1, 2, 3))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		pinged := false
 		for rest := sent; len(rest) >= headerSize && !pinged; {
