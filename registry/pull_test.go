@@ -31,7 +31,9 @@ func faulty(t *testing.T, inner http.Handler, part string, fault func(w http.Res
 }
 
 func endless(w http.ResponseWriter, _ *http.Request, _ []byte) {
-	for chunk := make([]byte, 64<<10); failure(w.Write(chunk)) == nil; {
+	var err error
+	for chunk := make([]byte, 64<<10); err == nil; {
+		_, err = w.Write(chunk)
 	}
 }
 
@@ -39,8 +41,8 @@ func TestContentThatDiffersFromItsDigestIsRefused(t *testing.T) {
 	inner, a := embedded(t), pack(t, "text")
 	signature := publish(t, serve(t, inner)+"/text:1", a, "", newKey(t))[0]
 	for name, fault := range map[string]func(http.ResponseWriter, *http.Request, []byte){
-		"flipped": func(w http.ResponseWriter, _ *http.Request, body []byte) { body[5] ^= 1; w.Write(body) },
-		"short":   func(w http.ResponseWriter, _ *http.Request, body []byte) { w.Write(body[1:]) },
+		"flipped": func(w http.ResponseWriter, _ *http.Request, body []byte) { body[5] ^= 1; _, _ = w.Write(body) },
+		"short":   func(w http.ResponseWriter, _ *http.Request, body []byte) { _, _ = w.Write(body[1:]) },
 		"empty":   func(http.ResponseWriter, *http.Request, []byte) {},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +63,7 @@ func TestAServerThatStallsOrHangsUpIsAnError(t *testing.T) {
 	silent := func(_ http.ResponseWriter, r *http.Request, _ []byte) { <-r.Context().Done() }
 	half := func(w http.ResponseWriter, _ *http.Request, body []byte) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(body)))
-		w.Write(body[:len(body)/2])
+		_, _ = w.Write(body[:len(body)/2])
 		w.(http.Flusher).Flush()
 	}
 	halfway := func(w http.ResponseWriter, r *http.Request, body []byte) { half(w, r, body); silent(w, r, nil) }
@@ -85,7 +87,7 @@ func TestWhatHasNoEndIsRefusedAtItsLimit(t *testing.T) {
 	inner, a, c := embedded(t), pack(t, "text"), registry.Client{}
 	publish(t, serve(t, inner)+"/text:1", a, "")
 	answer := func(part string, v any) string {
-		return faulty(t, inner, part, func(w http.ResponseWriter, _ *http.Request, _ []byte) { w.Write(oci.JSON(v)) })
+		return faulty(t, inner, part, func(w http.ResponseWriter, _ *http.Request, _ []byte) { _, _ = w.Write(oci.JSON(v)) })
 	}
 	numbered := func(n int, mediaType string) (all []oci.Descriptor) {
 		for i := range n {
@@ -111,7 +113,7 @@ func TestWhatHasNoEndIsRefusedAtItsLimit(t *testing.T) {
 	refused(t, list(answer(".sig", manifest(oci.Descriptor{MediaType: cosign.LegacyType, Digest: a.Digest, Size: 2 << 20}))), "limit of 1 MiB")
 	refused(t, list(faulty(t, inner, "/referrers/", func(w http.ResponseWriter, _ *http.Request, body []byte) {
 		w.Header().Set("Link", `<?more>; rel="next"`)
-		w.Write(body)
+		_, _ = w.Write(body)
 	})), "limit of 16 pages")
 	refused(t, failure(c.Download(t.Context(), "http://"+faulty(t, inner, "/", func(w http.ResponseWriter, _ *http.Request, _ []byte) {
 		w.Header().Set("Content-Length", fmt.Sprint(257<<20))
@@ -124,7 +126,7 @@ func TestWhatHasNoEndIsRefusedAtItsLimit(t *testing.T) {
 	}
 	chain["1"] = deepest
 	refused(t, pull(faulty(t, inner, "/manifests/", func(w http.ResponseWriter, r *http.Request, _ []byte) {
-		w.Write(chain[strings.TrimPrefix(r.URL.Path, "/v2/text/manifests/")])
+		_, _ = w.Write(chain[strings.TrimPrefix(r.URL.Path, "/v2/text/manifests/")])
 	})), "limit of 64 manifests")
 }
 
@@ -138,7 +140,7 @@ func TestARegistrysWordsCannotDriveATerminal(t *testing.T) {
 				w.Header().Set("WWW-Authenticate", challenge+` realm="http://`+r.Host+`/token"`)
 				w.WriteHeader(http.StatusUnauthorized)
 			}
-			io.WriteString(w, "{\n\"errors\":[{\"code\":\"X\",\"message\":\"\\u001b[2J\u202e"+strings.Repeat("a", 5000)+"\"}]}")
+			_, _ = io.WriteString(w, "{\n\"errors\":[{\"code\":\"X\",\"message\":\"\\u001b[2J\u202e"+strings.Repeat("a", 5000)+"\"}]}")
 		}))
 		err := failure(new(registry.Client).Pull(t.Context(), host+"/text:1"))
 		if refused(t, err, "aaa"); strings.ContainsAny(err.Error(), "\n\x1b\u202e") || len(hint.Text(err)) > 1000 {
@@ -229,7 +231,7 @@ func TestABlobIsNotUnpackedOnTheWay(t *testing.T) {
 	remote{t, serve(t, inner), "text"}.image("1", "linux/amd64", "+gzip", layer)
 	host := faulty(t, inner, registry.Digest(compress(t, "+gzip", layer)), func(w http.ResponseWriter, _ *http.Request, body []byte) {
 		w.Header().Set("Content-Encoding", "gzip")
-		w.Write(body)
+		_, _ = w.Write(body)
 	})
 	equal(t, string(ok(new(registry.Client).Pull(t.Context(), host+"/text:1"))(t).Module), emptyModule)
 }

@@ -48,7 +48,7 @@ func parseRepository(ref string) (Reference, error) {
 	}
 	host, rest, _ := strings.Cut(rest, "/")
 	r.Registry = canonicalHost(host)
-	if u, err := url.Parse("//" + r.Registry); err != nil || u.Host != r.Registry || len(host) > 260 ||
+	if u, err := url.Parse("https://" + r.Registry); err != nil || u.Host != r.Registry || len(host) > 260 ||
 		strings.Trim(u.Hostname(), ".-") == "" || strings.Trim(r.Registry, "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != "" {
 		return bad("its registry is not a host or host:port")
 	}

@@ -23,6 +23,7 @@ func TestReferences(t *testing.T) {
 		"https://ghcr.io/text:1":                     "only scheme",
 		"ghcr.io@other.example/text:1":               "64 hex digits",
 		"ghcr.io#.example/text:1":                    "not a host",
+		":]:5000/text:1":                             "not a host",
 		"../text:1":                                  "not a host",
 		"ghcr.io/trusted/../other:1":                 "a repository is",
 		"ghcr.io/trusted/%2e%2e/other:1":             "a repository is",

@@ -55,7 +55,7 @@ func LoadTrustedRoot(file []byte) (*TrustedRoot, error) {
 		root, err = keyless.Load([]byte(text))
 	}
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("the file is not a usable Sigstore trusted root: %.300q", err),
+		return nil, hint.With(fmt.Errorf("the file is not a usable Sigstore trusted root: %.300q", err.Error()),
 			"use the trusted_root.json that `cosign initialize` fetches, or one from `cosign trusted-root create`")
 	}
 	return &TrustedRoot{root}, nil

@@ -85,7 +85,7 @@ func (s *saved) fill(ctx context.Context, archive io.Reader) error {
 	entries, offset := tar.NewReader(oci.Cancellable(ctx, plain)), int64(0)
 	for range maxEntries {
 		h, err := entries.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			// A compressor's checksum and a producer's error come after the last entry.
 			_, err = io.Copy(io.Discard, io.LimitReader(plain, 1<<20))
 			return err

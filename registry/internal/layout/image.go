@@ -54,7 +54,7 @@ func apply(budget *io.LimitedReader, lower []byte) ([]byte, error) {
 	layer := tar.NewReader(budget)
 	for {
 		h, err := layer.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			if own == nil {
 				return lower, nil
 			}

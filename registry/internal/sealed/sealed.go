@@ -206,7 +206,7 @@ func (f *File) Check(blobs map[string]int64) error {
 		for err == nil {
 			_, err = r.Read(buffer)
 		}
-		if err != io.EOF {
+		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 			return err
 		}
 	}

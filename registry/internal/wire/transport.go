@@ -64,7 +64,7 @@ func (g *guard) check(req *http.Request) error {
 	addr, _ := netip.ParseAddr(u.Hostname())
 	addr = addr.Unmap()
 	local := IsLoopback(u.Host)
-	if (local || addr.IsLinkLocalUnicast() || addr.IsUnspecified()) && u.Host != g.origin && !(local && IsLoopback(g.origin)) {
+	if (local || addr.IsLinkLocalUnicast() || addr.IsUnspecified()) && u.Host != g.origin && (!local || !IsLoopback(g.origin)) {
 		return fmt.Errorf("%s points to the local address %s, which halter does not follow", g.origin, u.Host)
 	}
 	if u.Scheme != "https" && (u.Scheme != "http" || !local) {
@@ -143,7 +143,7 @@ func (d *download) Read(p []byte) (int, error) {
 	d.timer.Stop()
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		err = oci.TooLarge("the server's answer", oci.MaxManifest)
-	} else if err != nil && err != io.EOF {
+	} else if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure, not the end
 		err = cmp.Or(context.Cause(d.ctx), hint.With(fmt.Errorf("the transfer broke off: %w", quoted{err}), "check the network and try again"))
 	}
 	return n, err
