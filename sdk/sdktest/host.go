@@ -1,5 +1,3 @@
-//go:build !wasip1
-
 // Package sdktest plays the host for a plugin's ordinary Go tests.
 //
 //	host := sdktest.NewHost(t)

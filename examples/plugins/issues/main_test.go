@@ -16,7 +16,7 @@ func TestRequestsCarryTheSecretAndEscapedArguments(t *testing.T) {
 	var received string
 	host.HTTP = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		received = r.URL.String() + " " + r.Header.Get("Authorization")
-		io.WriteString(w, `[{"number": 7, "title": "Slow", "state": "open", "html_url": "u", "id": 1}]`)
+		_, _ = io.WriteString(w, `[{"number": 7, "title": "Slow", "state": "open", "html_url": "u", "id": 1}]`)
 	})
 
 	got := host.Call("list", `{"owner": "acme", "repo": "a/b?c"}`)

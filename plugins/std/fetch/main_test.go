@@ -17,7 +17,7 @@ func serve(t *testing.T, status int, contentType, body string) *sdktest.Host {
 	host.HTTP = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", contentType)
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	})
 	return host
 }
@@ -55,7 +55,7 @@ func TestLinksStartWhereThePageReallyIs(t *testing.T) {
 	host := sdktest.NewHost(t)
 	host.HTTP = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Location", "https://www.site.test/docs/")
-		io.WriteString(w, `<html><a href="next">Next</a>`)
+		_, _ = io.WriteString(w, `<html><a href="next">Next</a>`)
 	})
 	if got := host.Call("get", args{"url": "site.test/docs"}); got.Text != "[Next](https://www.site.test/docs/next)" {
 		t.Errorf("got %q", got.Text)

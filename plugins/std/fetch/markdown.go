@@ -85,10 +85,10 @@ func markdown(source string, address *url.URL, onlyMain bool) (string, error) {
 func resolveLinks(content *html.Node, address *url.URL) {
 	for node := range content.Descendants() {
 		for i, a := range node.Attr {
-			switch {
-			case a.Key == "title":
+			switch a.Key {
+			case "title":
 				node.Attr[i].Val = ""
-			case a.Key == "href", a.Key == "src":
+			case "href", "src":
 				value := strings.TrimSpace(a.Val)
 				target, err := address.Parse(value)
 				node.Attr[i].Val = ""

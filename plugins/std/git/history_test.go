@@ -68,7 +68,7 @@ func TestThisRepository(t *testing.T) {
 		c.agree("show", args{"revision": id}, "show --no-decorate --no-expand-tabs --no-mailmap --diff-merges=first-parent -p", id)
 	}
 	edited := c.git("log", "-30", "--format=", "--name-only", "--diff-filter=MR")
-	for _, name := range strings.Split(strings.TrimSpace(c.git("ls-tree", "-r", "--name-only", "HEAD")), "\n") {
+	for name := range strings.SplitSeq(strings.TrimSpace(c.git("ls-tree", "-r", "--name-only", "HEAD")), "\n") {
 		if strings.Contains("\n"+edited, "\n"+name+"\n") {
 			c.agreeOnBlame(args{"path": name, "revision": "HEAD"}, "HEAD")
 		}
@@ -104,11 +104,11 @@ func TestRevisionSyntax(t *testing.T) {
 			t.Errorf("%s is %q, and for git %q, %v", revision, got, want, err)
 		}
 	}
-	var listing string
+	var listing strings.Builder
 	for line := range strings.Lines(c.git("for-each-ref", "--format=%(HEAD) %(refname)")) {
-		listing += c.git("log", "-1", "--format="+line[:len(line)-1]+" %h %cs %s", strings.TrimSpace(line[2:]))
+		listing.WriteString(c.git("log", "-1", "--format="+line[:len(line)-1]+" %h %cs %s", strings.TrimSpace(line[2:])))
 	}
-	c.expect("refs", args{}, listing)
+	c.expect("refs", args{}, listing.String())
 }
 
 func TestALateWalkSaysWhereToGoOn(t *testing.T) {

@@ -85,7 +85,7 @@ func TestErrorsSayWhere(t *testing.T) {
 	testenv.Must(t, os.Truncate(large, maxFile+1))
 	for want, arguments := range map[string]args{
 		`line 2, column 3: unexpected token "]"`:             {"filter": ".a\n| ]"},
-		"function not defined: lenght/0":                     {"filter": "lenght"},
+		"function not defined: size/0":                       {"filter": "size"},
 		"line 2, column 2: expected a comma or }":            {"input": "{\"a\": 1\n \"b\": 2}"},
 		"expected a value, found the end":                    {"input": "[1,"},
 		"levels of nesting":                                  {"input": strings.Repeat("[", 1e5)},

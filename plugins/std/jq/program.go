@@ -54,8 +54,8 @@ func adapt(node reflect.Value, order *keyOrder) {
 		if node.IsNil() {
 			return
 		}
-		for i := range node.Elem().NumField() {
-			adapt(node.Elem().Field(i), order)
+		for _, field := range node.Elem().Fields() {
+			adapt(field, order)
 		}
 		switch n := node.Interface().(type) {
 		case *gojq.Index:

@@ -49,11 +49,11 @@ func FuzzMatchesAsARegexpDoes(f *testing.F) {
 		if len(text+uri) > 200 || strings.ContainsFunc(text+uri, func(r rune) bool { return r > '~' }) {
 			return
 		}
-		pattern := "(?s)^" + regexp.QuoteMeta(template.prefix)
+		pattern := []string{"(?s)^", regexp.QuoteMeta(template.prefix)}
 		for _, v := range template.variables {
-			pattern += map[bool]string{false: "([^/?#]+)", true: "(.+)"}[v.reserved] + regexp.QuoteMeta(v.suffix)
+			pattern = append(pattern, map[bool]string{false: "([^/?#]+)", true: "(.+)"}[v.reserved], regexp.QuoteMeta(v.suffix))
 		}
-		groups, want := regexp.MustCompile(pattern+"$").FindStringSubmatch(uri), map[string]string{}
+		groups, want := regexp.MustCompile(strings.Join(pattern, "")+"$").FindStringSubmatch(uri), map[string]string{}
 		for i := 1; i < len(groups); i++ {
 			want[template.variables[i-1].name] = unescape(groups[i])
 		}
