@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/plugins"
 )
 
 func (a *app) token() *cobra.Command {
@@ -73,16 +73,11 @@ func expiry(after string) (time.Time, error) {
 	if after == "never" {
 		return time.Time{}, nil
 	}
-	lifetime, err := time.ParseDuration(after)
-	if number, ok := strings.CutSuffix(after, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		lifetime = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || lifetime <= 0 {
+	var lifetime plugins.Duration
+	if lifetime.UnmarshalText([]byte(after)) != nil || lifetime <= 0 {
 		return time.Time{}, misuse("--expires takes a duration such as 12h or 30d, or never, and not %.60q", after)
 	}
-	return time.Now().Add(lifetime), nil
+	return time.Now().Add(time.Duration(lifetime)), nil
 }
 
 func showExpiry(t store.Token) string {
