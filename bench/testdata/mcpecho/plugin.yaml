@@ -1,0 +1,2 @@
+name: echo
+version: 1.0.0
