@@ -34,8 +34,8 @@ func mcpNode(t *testing.T, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// TestMCPConformance runs alone, since some scenarios wait less than a second for a message.
 func TestMCPConformance(t *testing.T) {
-	t.Parallel()
 	mcpInstalled(t, "node", "")
 	h := newMCPHome(t)
 	h.addConformance()

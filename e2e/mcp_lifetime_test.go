@@ -53,6 +53,21 @@ func TestMCPCancellation(t *testing.T) {
 	})
 }
 
+func TestMCPLostConnectionInASession(t *testing.T) {
+	t.Parallel()
+	h := newMCPHome(t)
+	h.addProbe("")
+	c := h.serveHTTP().connect(t, mcpLegacy)
+	_, hangUp := c.hold(300)
+	hangUp()
+	h.awaitAudit("ok", 1)
+
+	_, hangUp = c.begin("tools/call", mcpTool("probe-ask", "{}"))
+	c.await("method", "elicitation/create")
+	hangUp()
+	h.awaitAudit("error", 1)
+}
+
 func TestMCPNobodyCancelsAnothersCall(t *testing.T) {
 	t.Parallel()
 	h := newMCPHome(t)

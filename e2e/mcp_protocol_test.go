@@ -163,7 +163,7 @@ func TestMCPParkedGuests(t *testing.T) {
 	// An answer cannot be given to a question that nobody has seen.
 	c.do("tools/call", call+`,"inputResponses":{"1":`+mcpAda+`}`).want(t, "result.resultType", "input_required")
 
-	const room = 32
+	const room = 8
 	var all []mcpMessage
 	for range room + 1 {
 		all = append(all, c.do("tools/call", call))

@@ -167,6 +167,8 @@ func (s *stdio) Send(message []byte) error {
 	return err
 }
 
+func (*stdio) Lost() <-chan struct{} { return nil }
+
 // fail ends the serving. The first cause stands.
 func (s *stdio) fail(err error) {
 	s.failing.Do(func() {

@@ -1,8 +1,16 @@
 ;; It asks for the client's roots whenever they change.
 (module
   (import "extism:host/user" "list_roots" (func $roots (result i64)))
+  (import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+  (import "extism:host/env" "store_u64" (func $store (param i64 i64)))
+  (import "extism:host/env" "output_set" (func $output (param i64 i64)))
   (memory (export "memory") 1)
-  (func (export "nothing") (result i32) (i32.const 0))
+  (data (i32.const 0) "{\"tools\":[]}")
+  (func (export "list_tools") (export "call_tool") (export "nothing") (result i32) (local $block i64)
+    (call $store (local.tee $block (call $alloc (i64.const 16))) (i64.load (i32.const 0)))
+    (call $store (i64.add (local.get $block) (i64.const 8)) (i64.load (i32.const 8)))
+    (call $output (local.get $block) (i64.const 12))
+    (i32.const 0))
   (func (export "on_roots_list_changed") (result i32)
     (drop (call $roots))
     (i32.const 0)))

@@ -91,6 +91,8 @@ func (c *caller) Ask(ctx context.Context, method string, params json.RawMessage)
 		return answer.outcome(method)
 	case <-c.conn.attention.Done():
 		return nil, errGone
+	case <-c.stream.Lost():
+		return nil, errGone
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-time.After(patience):

@@ -29,6 +29,8 @@ const maxInFlight = 1024
 type Stream interface {
 	// Send may be called concurrently, and waits for a slow client.
 	Send(message []byte) error
+	// Lost is closed once nothing sent can arrive. It is nil if that would end the whole connection.
+	Lost() <-chan struct{}
 }
 
 // A Conn is the protocol's state for one session. It is safe for concurrent use.

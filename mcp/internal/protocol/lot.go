@@ -6,8 +6,9 @@ import (
 	"sync"
 )
 
-// maxParked bounds the guests that wait for one user. Each holds an instance's memory.
-const maxParked = 32
+// maxParked bounds the guests that wait for one user. Each holds one of the few instances that
+// its plugin may have for all users, and a client need never come back.
+const maxParked = 8
 
 // A Lot holds one user's parked guests. When it is full, the one that has waited longest is
 // cancelled. The zero value is ready to use.

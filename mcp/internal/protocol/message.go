@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
@@ -52,6 +53,9 @@ type parameters struct {
 // Parse reads a message, or returns the reply that says why data is none.
 func Parse(data []byte) (*Message, *Reply) {
 	m := &Message{raw: bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))}
+	if !utf8.Valid(m.raw) {
+		return nil, Refusal(nil, mcp.PARSE_ERROR, "the message is not UTF-8")
+	}
 	var err error
 	if bytes.HasPrefix(m.raw, []byte("[")) {
 		if err = json.Unmarshal(m.raw, &m.batch); err == nil && (len(m.batch) == 0 || len(m.batch) > maxBatch) {

@@ -33,6 +33,7 @@ var (
 type stream struct {
 	response *echo.Response
 	accepted bool // the client takes events
+	lost     <-chan struct{}
 	cancel   context.CancelFunc
 
 	mu        sync.Mutex
@@ -44,7 +45,7 @@ type stream struct {
 // newStream's context ends when the caller's credential is revoked.
 func newStream(ctx context.Context, c echo.Context) (context.Context, *stream) {
 	accepted := slices.ContainsFunc(c.Request().Header.Values(echo.HeaderAccept), func(kinds string) bool { return strings.Contains(kinds, eventStream) })
-	s, caller := &stream{response: c.Response(), accepted: accepted}, auth.CallerOf(c)
+	s, caller := &stream{response: c.Response(), accepted: accepted, lost: c.Request().Context().Done()}, auth.CallerOf(c)
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -66,6 +67,8 @@ func (s *stream) Send(message []byte) error {
 	defer s.mu.Unlock()
 	return s.event(framed(message))
 }
+
+func (s *stream) Lost() <-chan struct{} { return s.lost }
 
 func framed(message []byte) []byte {
 	return slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))
