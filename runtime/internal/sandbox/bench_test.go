@@ -69,6 +69,7 @@ func BenchmarkResume(b *testing.B) {
 		}, func() time.Duration {
 			_, err := api.ContainerPause(ctx, name, client.ContainerPauseOptions{})
 			testenv.Must(b, err)
+			time.Sleep(50 * time.Millisecond) // Docker may else note the pause after the unpause
 			return timed(func() {
 				_, err := api.ContainerUnpause(ctx, name, client.ContainerUnpauseOptions{})
 				testenv.Must(b, err)

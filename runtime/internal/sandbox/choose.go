@@ -134,7 +134,7 @@ func (p *Pool) daemon(ctx context.Context, address string) (d *engine.Daemon, er
 	if d != nil {
 		err = d.Ping(ctx)
 	} else {
-		d, err = engine.Connect(ctx, address)
+		d, err = engine.Connect(ctx, address, p.options.Cache)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -73,7 +74,7 @@ func TestAutoTakesWhatAnswers(t *testing.T) {
 func (r *rig) front(intercept func(http.ResponseWriter, *http.Request) bool) {
 	r.Helper()
 	behind := strings.TrimPrefix(r.address(), "unix://")
-	dir, err := os.MkdirTemp("", "halter") //nolint:usetesting // A socket's path must be short.
+	dir, err := os.MkdirTemp("", "halter") // a socket's path must be short
 	testenv.Must(r, err)
 	listener, err := net.Listen("unix", filepath.Join(dir, "engine.sock"))
 	testenv.Must(r, err)
@@ -91,7 +92,32 @@ func (r *rig) front(intercept func(http.ResponseWriter, *http.Request) bool) {
 	})}
 	go func() { _ = server.Serve(listener) }()
 	r.Cleanup(func() { server.Close(); os.RemoveAll(dir) })
-	r.env["DOCKER_HOST"] = "unix://" + listener.Addr().String()
+	r.env[hostVariables[r.engine]] = "unix://" + listener.Addr().String()
+}
+
+func TestPodmanIsAskedAboutItselfOnceForEachSocket(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onPodman)
+	var asked atomic.Int32
+	r.front(func(_ http.ResponseWriter, req *http.Request) bool {
+		if strings.HasSuffix(req.URL.Path, "/info") {
+			asked.Add(1)
+		}
+		return false
+	})
+	probe := func() string {
+		r.thePool = nil
+		report, err := r.pool().Probe(t.Context(), r.spec)
+		testenv.Must(t, err)
+		return fmt.Sprintf("%+v", report)
+	}
+	if first, second := probe(), probe(); first != second || asked.Load() != 1 {
+		t.Errorf("asked %d times:\n%s\n%s", asked.Load(), first, second)
+	}
+	testenv.Must(t, os.Chtimes(strings.TrimPrefix(r.address(), "unix://"), time.Time{}, time.Now().Add(time.Hour)))
+	if probe(); asked.Load() != 2 {
+		t.Error("a new socket was not asked")
+	}
 }
 
 func TestAHungEngineHoldsUpOnlyItsOwnCommands(t *testing.T) {

@@ -54,7 +54,7 @@ func TestProtectedPaths(t *testing.T) {
 }
 
 func TestMounts(t *testing.T) {
-	everywhere(t, func(t *testing.T, r *rig) {
+	everywhere(t, func(_ *testing.T, r *rig) {
 		// Names that would be flags or mount options if they were ever parsed.
 		const odd = "a b,readonly=false,src=x --privileged"
 		r.write(odd+"/file", "odd")

@@ -22,9 +22,9 @@ func (r *rig) api() *client.Client {
 	return api
 }
 
-func (r *rig) address() string {
-	return r.env[map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[r.engine]]
-}
+var hostVariables = map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}
+
+func (r *rig) address() string { return r.env[hostVariables[r.engine]] }
 
 // containers counts those of the rig's pool, in any state.
 func (r *rig) containers() int {

@@ -30,7 +30,7 @@ type Options struct {
 	Shim func(goarch string) ([]byte, error)
 	// Dir keeps home folders, saved output and the records of running sandboxes. Processes may share it.
 	Dir string
-	// Cache keeps the shim, where engines can mount it. The default is Dir.
+	// Cache keeps the shim, where engines can mount it, and what Podman said of itself. The default is Dir.
 	Cache string
 	// Max bounds the sandboxes that run at once. The default is 16.
 	Max int

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,8 +39,8 @@ type Daemon struct {
 	runtimes []string
 }
 
-// Connect reaches the engine at a local address.
-func Connect(ctx context.Context, address string) (*Daemon, error) {
+// Connect reaches the engine at a local address. It may keep a small file in the folder cache.
+func Connect(ctx context.Context, address, cache string) (*Daemon, error) {
 	// A remote engine would mount its own machine's folders in place of this one's.
 	if !strings.HasPrefix(address, "unix://") && !strings.HasPrefix(address, "npipe://") {
 		return nil, errors.New("it is not a local socket, so it cannot mount this machine's folders")
@@ -51,25 +50,25 @@ func Connect(ctx context.Context, address string) (*Daemon, error) {
 			return nil, errors.New("there is no such socket")
 		}
 	}
-	var podman atomic.Bool
+	var podman atomic.Pointer[string] // its version
 	api, err := client.New(client.WithHost(address), client.WithHTTPResponseHook(func(r *http.Response) {
-		if r.Header.Get("Libpod-Api-Version") != "" {
-			podman.Store(true)
+		if version := r.Header.Get("Libpod-Api-Version"); version != "" {
+			podman.Store(&version)
 		}
 	}))
 	if err != nil {
 		return nil, err
 	}
 	d := &Daemon{api: api, facts: Facts{Name: Docker, Address: address}}
-	if err = d.Ping(ctx); err == nil {
+	if err = d.Ping(ctx); err == nil && podman.Load() != nil {
+		d.facts.Name = Podman
+		err = d.describePodman(ctx, *podman.Load(), cache)
+	} else if err == nil {
 		err = d.describe(ctx)
 	}
 	if err != nil {
 		d.Close()
 		return nil, err
-	}
-	if podman.Load() {
-		d.facts.Name = Podman
 	}
 	return d, nil
 }
@@ -83,30 +82,6 @@ func (d *Daemon) Ping(ctx context.Context) error {
 		return fmt.Errorf("it did not answer in %v", pingTimeout)
 	}
 	return err
-}
-
-func (d *Daemon) describe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	result, err := d.api.Info(ctx, client.InfoOptions{})
-	if err != nil {
-		return err
-	}
-	info := result.Info
-	if info.OSType != "linux" {
-		return fmt.Errorf("it runs %s containers, not Linux ones", info.OSType)
-	}
-	d.facts.Version = info.ServerVersion
-	d.facts.Arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[info.Architecture], info.Architecture)
-	d.rootless = slices.Contains(info.SecurityOptions, "name=rootless")
-	if cgroups := !d.rootless || info.CgroupVersion == "2" && info.CgroupDriver == "systemd"; cgroups {
-		d.facts.Memory, d.facts.CPUs, d.facts.Processes = info.MemoryLimit, info.CPUCfsQuota, info.PidsLimit
-	}
-	for name := range info.Runtimes {
-		d.runtimes = append(d.runtimes, name)
-	}
-	slices.Sort(d.runtimes)
-	return nil
 }
 
 // Facts describes the engine.

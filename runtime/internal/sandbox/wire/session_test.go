@@ -11,8 +11,8 @@ import (
 	"github.com/halter/halter/internal/testenv"
 )
 
-func muxFrame(kind byte, flags uint16, stream, length uint32, body ...byte) []byte {
-	frame := binary.BigEndian.AppendUint16([]byte{0, kind}, flags)
+func muxFrame(kind byte, stream, length uint32, body ...byte) []byte {
+	frame := binary.BigEndian.AppendUint16([]byte{0, kind}, flagOpen)
 	return append(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(frame, stream), length), body...)
 }
 
@@ -23,7 +23,7 @@ func TestAPingEndsTheSession(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer session.Close()
-	_, _ = theirs.Write(muxFrame(typePing, flagOpen, 0, 1))
+	_, _ = theirs.Write(muxFrame(typePing, 0, 1))
 	if n, err := theirs.Read(make([]byte, headerSize)); err == nil {
 		t.Errorf("it was answered with %d bytes", n)
 	}
@@ -56,11 +56,11 @@ func (script) Close() error                { return nil }
 
 // Whatever a shim sends, the session ends with the connection, and pings are found however it is split.
 func FuzzSession(f *testing.F) {
-	ping := muxFrame(typePing, flagOpen, 0, 1)
+	ping := muxFrame(typePing, 0, 1)
 	f.Add(ping)
-	f.Add(muxFrame(typeData, flagOpen, 2, headerSize, ping...))
-	f.Add(append(muxFrame(typeWindow, flagOpen, 2, 100), ping...))
-	f.Add(muxFrame(typeData, flagOpen, 2, 1<<32-1, 1, 2, 3))
+	f.Add(muxFrame(typeData, 2, headerSize, ping...))
+	f.Add(append(muxFrame(typeWindow, 2, 100), ping...))
+	f.Add(muxFrame(typeData, 2, 1<<32-1, 1, 2, 3))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		pinged := false
 		for rest := sent; len(rest) >= headerSize && !pinged; {
