@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime/internal/policy"
 )
 
 // A Request is one call of a tool, or the like for a prompt or a resource.
@@ -42,6 +43,9 @@ type call struct {
 	id      string
 	began   time.Time
 
+	decision policy.Decision
+	approval string
+	endTurn  func()
 	used     usage
 	timedOut bool
 	opened   []io.Closer
@@ -54,7 +58,26 @@ func (s *Session) newCall(from *catalog, d *door, request Request) *call {
 	return &call{Request: request, session: s, catalog: from, door: d, id: rand.Text(), began: time.Now()}
 }
 
+// takeTurn waits while the user has too many calls running. Housekeeping may be part of one of those.
+func (c *call) takeTurn(ctx context.Context) (err error) {
+	if !c.door.housekeeping {
+		c.endTurn, err = c.session.harness.turns.take(ctx, c.session.user(), c.session.rights(c.catalog).Calls)
+	}
+	return err
+}
+
+// digest is that of the package which the call enters, if any.
+func (c *call) digest() string {
+	if c.door.plugin == nil {
+		return ""
+	}
+	return c.door.plugin.locked.Digest
+}
+
 func (c *call) close() {
+	if c.endTurn != nil {
+		c.endTurn()
+	}
 	for _, opened := range c.opened {
 		_ = opened.Close()
 	}
@@ -70,9 +93,7 @@ func (c *call) record(outcome store.Outcome) store.Record {
 	r := store.Record{
 		Time: c.began, Call: c.id, Tenant: c.session.options.Tenant, User: c.session.options.User, Session: c.session.options.Name,
 		Tool: c.door.id, Outcome: outcome, Duration: time.Since(c.began),
-	}
-	if c.door.plugin != nil {
-		r.Digest = c.door.plugin.locked.Digest
+		Digest: c.digest(), Decision: string(c.decision.Action), Rule: c.decision.Rule, Approval: c.approval,
 	}
 	c.used.addTo(&r, c.catalog.network.gateway.Scrubber())
 	return r

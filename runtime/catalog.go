@@ -7,6 +7,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/policy"
 )
 
 // A catalog is what one version of the config offers. It never changes: a call takes one, and
@@ -14,6 +15,7 @@ import (
 type catalog struct {
 	*config.State
 	managed *config.Managed
+	rules   *policy.Rules
 	network *network
 	hidden  []string
 	// plugins are those that can be served, by name; broken says why each of the others cannot.
@@ -32,7 +34,7 @@ type catalog struct {
 func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *catalog) (*catalog, error) {
 	c := &catalog{
 		State: state, managed: managed, broken: map[string]error{}, retired: make(chan struct{}),
-		hidden: h.home.Private(state.Config),
+		hidden: h.home.Private(state.Config), rules: policy.New(managed.Policy, state.Config.Policy),
 	}
 	var err error
 	if c.network, err = h.networkFor(state.Config, old); err != nil {
@@ -82,15 +84,4 @@ func (c *catalog) retire(next *catalog) {
 	if next != nil && next.network != c.network {
 		c.network.gateway.Close()
 	}
-}
-
-// denial returns the error of the policy rule that denies calls of a tool, or nil.
-func (c *catalog) denial(tool string) error {
-	if c.managed.Policy.Denies(tool) != nil {
-		return denied{c.managed.Refuse("%s", tool)}
-	}
-	if rule := c.Config.Policy.Denies(tool); rule != nil {
-		return deny("only a person can change the policy in halter.yaml", "the policy rule for %q denies %s", rule.Tool, tool)
-	}
-	return nil
 }

@@ -57,6 +57,9 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 		all = append(all, h.checkSecrets(ctx, c, subject, p.Grants.Secrets)...)
 	}
 	all = append(all, c.listing.notes...)
+	for _, err := range c.rules.Check() {
+		all = append(all, finding("policy", "", hint.With(err, "correct its `when`; docs/policy.md has examples")))
+	}
 	for _, name := range c.profiles() {
 		all = append(all, h.checkProfile(ctx, c, name)...)
 		all = append(all, h.checkSecrets(ctx, c, "sandbox "+name, c.Config.Sandboxes[name].Secrets)...)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
@@ -34,23 +33,17 @@ func builtins() []*tool {
 	return all
 }
 
-// inShell has use run commands, and counts what the sandbox reaches meanwhile as the call's doing.
-func inShell[T any](c *call, use func(*sandbox.Sandbox) (T, error)) (out T, err error) {
+// inShell has use run commands in the call's sandbox.
+func inShell[T any](ctx context.Context, c *call, use func(*sandbox.Sandbox) (T, error)) (out T, err error) {
 	if err := c.session.ensure(); err != nil {
 		return out, err
 	}
-	sh, err := c.shell()
+	sh, err := c.enterShell()
 	if err != nil {
 		return out, err
 	}
-	sh.mu.Lock()
-	sh.calls = append(sh.calls, c)
-	sh.mu.Unlock()
-	defer func() {
-		sh.mu.Lock()
-		defer sh.mu.Unlock()
-		sh.calls = slices.DeleteFunc(sh.calls, func(other *call) bool { return other == c })
-	}()
+	defer sh.leave(c)
+	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, foldersOf(sh.shape.spec))
 	if out, err = use(sh.Sandbox); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
 	}
@@ -69,7 +62,7 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 			c.progress(ctx, report)
 		}
 	}
-	out, err := inShell(c, func(s *sandbox.Sandbox) (sandbox.Result, error) {
+	out, err := inShell(ctx, c, func(s *sandbox.Sandbox) (sandbox.Result, error) {
 		return c.session.state.Shell.Bash(ctx, s, c.Arguments, progress)
 	})
 	if err != nil {
@@ -82,11 +75,12 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 
 // outputs returns the grant that shows the file tools what Bash saved, if there can be any.
 func (c *call) outputs() []plugins.Files {
-	sh, err := c.shell()
+	h := c.session.harness
+	shape, err := h.shapeOf(c.catalog, c.shellID())
 	if err != nil {
 		return nil
 	}
-	folder, path := sh.Outputs()
+	folder, path := h.pool.Sandbox(shape.spec).Outputs()
 	if _, err := os.Stat(folder); err != nil {
 		return nil
 	}
@@ -108,7 +102,7 @@ func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error
 	room := &allowance{limit: cmp.Or(p.key.limits.Output, commandOutput), plugin: p.name}
 	stdout, stderr := &capture{allowance: room}, &capture{allowance: room}
 	command.Stdout, command.Stderr = stdout, stderr
-	exit, err := inShell(c, func(s *sandbox.Sandbox) (sandbox.Exit, error) { return s.Run(ctx, command) })
+	exit, err := inShell(ctx, c, func(s *sandbox.Sandbox) (sandbox.Exit, error) { return s.Run(ctx, command) })
 	for _, note := range exit.Notes {
 		stderr.data = append(stderr.data, "\n"+note...)
 	}

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +19,7 @@ import (
 // mount opens what a grant shows, for as long as the call lasts.
 func (c *call) mount(grant plugins.Files) (files.Mount, error) {
 	m := files.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
-	folder, protected := c.session.folder, c.session.protected(c.catalog)
+	folder, protected := c.session.folder, c.place().protected(c.catalog)
 	var err error
 	if grant.From != "" {
 		folder, err = c.session.harness.home.Resolve(grant.From)
@@ -27,7 +28,7 @@ func (c *call) mount(grant plugins.Files) (files.Mount, error) {
 	} else {
 		err = c.session.ensure()
 		m.Sub = inWorkspace(m.Path)
-		m.Alias, m.Writable = filepath.Join(folder, m.Sub), m.Writable && c.session.writable(c.catalog)
+		m.Alias, m.Writable = filepath.Join(folder, m.Sub), m.Writable && c.place().writable(c.catalog)
 	}
 	if err != nil {
 		return m, err
@@ -63,7 +64,7 @@ func (c *call) fileDenial(d *files.Denial) error {
 	switch {
 	case d.Reason != files.NotGranted && d.Reason != files.ReadOnly:
 		next = "no grant lifts this"
-	case inside && d.Write && !c.session.writable(c.catalog):
+	case inside && d.Write && !c.place().writable(c.catalog):
 		next = "the sandbox profile makes the workspace read-only"
 	case inside:
 		next = fmt.Sprintf("halter grant %s --files %s", p.name, printable.Word(d.Path+":"+string(access)))
@@ -77,10 +78,13 @@ func (c *call) fileDenial(d *files.Denial) error {
 func fileTool(t tools.Tool) *tool {
 	listed := plugins.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema}
 	listed.Annotations = json.RawMessage(fmt.Sprintf(`{"readOnlyHint":%t,"openWorldHint":false}`, t.ReadOnly))
-	return newTool(listed, Tool{listed, t.Name, "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
-		tree, err := c.tree(append(c.outputs(), plugins.Files{Path: files.Workspace, Access: plugins.Write})...)
+	made := newTool(listed, Tool{listed, t.Name, "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
+		tree, err := c.toolTree()
 		if err != nil {
 			return nil, err
+		}
+		if t.Name != "Write" {
+			c.expose(ctx)
 		}
 		out, err := t.Run(ctx, tools.Env{Tree: tree, Seen: &c.session.state.Seen, Touched: c.used.path}, c.Arguments)
 		if _, ok := errors.AsType[*files.Denial](err); ok {
@@ -97,4 +101,30 @@ func fileTool(t tools.Tool) *tool {
 		}
 		return result, nil
 	})
+	key := "file_path"
+	if t.Name == "Glob" || t.Name == "Grep" {
+		key = "path"
+	}
+	made.canonical = func(ctx context.Context, c *call) (json.RawMessage, error) { return c.withCanonical(ctx, key) }
+	return made
+}
+
+// toolTree returns all that the file tools see.
+func (c *call) toolTree() (*files.Tree, error) {
+	return c.tree(append(c.outputs(), plugins.Files{Path: files.Workspace, Access: plugins.Write})...)
+}
+
+// withCanonical returns the call's arguments, with the path under key as absolute and free of links.
+func (c *call) withCanonical(ctx context.Context, key string) (json.RawMessage, error) {
+	tree, err := c.toolTree()
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := parseParams(c.Arguments)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := tree.Resolve(ctx, cmp.Or(arguments.text(key), files.Workspace))
+	arguments.set(key, resolved)
+	return arguments.json(), err
 }

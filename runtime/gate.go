@@ -19,6 +19,11 @@ type door struct {
 	plugin   *plugin // nil for a built-in
 	effects  bool    // whether it can change anything outside the harness
 	validate func(arguments json.RawMessage) error
+	// canonical, if set, returns the arguments with their paths resolved.
+	canonical func(context.Context, *call) (json.RawMessage, error)
+	// housekeeping is set for what halter itself asks of a plugin, and unattended for what a client
+	// asks at every key press. Neither waits for a person.
+	housekeeping, unattended bool
 }
 
 // An answer is what comes back through a door.
@@ -35,7 +40,13 @@ func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, req
 	var out A
 	err := c.validate()
 	if err == nil {
-		err = from.denial(d.id)
+		err = c.decide(ctx)
+	}
+	if err == nil {
+		err = c.approve(ctx)
+	}
+	if err == nil {
+		err = c.takeTurn(ctx)
 	}
 	if err == nil && d.effects {
 		err = s.harness.trail.write(ctx, c.record(store.Started))
@@ -84,7 +95,8 @@ func (i invalid) Unwrap() error      { return i.error }
 // denied marks an error as a denial: a person could have allowed the thing, and did not.
 type denied struct{ error }
 
-func (d denied) Unwrap() error { return d.error }
+func (d denied) Unwrap() error      { return d.error }
+func (denied) Is(target error) bool { return target == ErrDenied }
 
 func deny(next, format string, args ...any) error {
 	return denied{hint.With(fmt.Errorf(format, args...), "%s", next)}
@@ -99,6 +111,8 @@ func (c *call) outcome(ctx context.Context, err error, failed bool) store.Outcom
 		return store.OK
 	case ctx.Err() != nil:
 		return store.Cancelled
+	case errors.As(err, new(waiting)):
+		return store.Waiting
 	case errors.Is(err, ErrInvalid):
 		return store.Invalid
 	case errors.Is(err, wasm.ErrTimeout) || c.timedOut:

@@ -88,7 +88,9 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 	if host.toolsChanged && !host.relisting {
 		c.session.relist(ctx, c.catalog, p)
 	}
-	if denial, ok := errors.AsType[denied](err); ok {
+	if wait, ok := errors.AsType[waiting](err); ok {
+		return out, wait
+	} else if denial, ok := errors.AsType[denied](err); ok {
 		return out, denial
 	}
 	switch {
@@ -131,7 +133,7 @@ func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Resp
 	reach := g.door.plugin.reach
 	if g.grant == nil {
 		var err error
-		if g.grant, err = g.session.harness.grant(ctx, g.catalog.Config.Secrets, reach, &g.used); err != nil {
+		if g.grant, err = g.session.harness.grant(ctx, g.catalog, g.sender(), reach, &g.used); err != nil {
 			return nil, err
 		}
 	}
@@ -158,7 +160,9 @@ func (g *guestHost) Mount(path string) sys.FS {
 func (g *guestHost) observe(access files.Access) {
 	d, ok := errors.AsType[*files.Denial](access.Denied)
 	if !ok {
-		g.used.path(access.Path)
+		if g.used.path(access.Path); !access.Write {
+			g.expose(context.Background())
+		}
 		return
 	}
 	denial := g.fileDenial(d)

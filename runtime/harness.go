@@ -16,6 +16,7 @@ import (
 	"github.com/halter/halter/internal/secrets"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/registry"
+	"github.com/halter/halter/runtime/internal/policy"
 	"github.com/halter/halter/runtime/internal/sandbox"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
@@ -44,17 +45,20 @@ type Options struct {
 
 // A Harness serves the tools of one home to any number of sessions. It is safe for concurrent use.
 type Harness struct {
-	options  Options
-	home     config.Home
-	log      *slog.Logger
-	db       *store.DB
-	vault    *secrets.Vault
-	packages *registry.Store
-	engine   *wasm.Engine
-	pool     *sandbox.Pool
-	shells   shells
-	trail    *trail
-	watchers watchers
+	options   Options
+	home      config.Home
+	log       *slog.Logger
+	db        *store.DB
+	vault     *secrets.Vault
+	packages  *registry.Store
+	engine    *wasm.Engine
+	pool      *sandbox.Pool
+	shells    shells
+	trail     *trail
+	watchers  watchers
+	turns     turns
+	exposure  *policy.Exposure
+	approving sync.Mutex
 
 	mu      sync.Mutex
 	stamp   config.Stamp
@@ -85,6 +89,7 @@ func Open(options Options) (*Harness, error) {
 	h.vault = secrets.Open(home, h.db, state.Config.Secrets)
 	h.packages = registry.OpenStore(home.Store())
 	h.engine = wasm.NewEngine(filepath.Join(home.Cache, "compiled"))
+	h.turns.users, h.exposure = map[user]*queue{}, policy.NewExposure(h.db)
 	h.pool = h.newPool()
 	h.trail = &trail{db: h.db, log: h.log}
 	if h.catalog, err = h.newCatalog(state, managed, nil); err != nil {

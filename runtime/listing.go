@@ -133,7 +133,8 @@ func (l *listing) name() {
 }
 
 // find returns the tool that is served under name, or has it as its id.
-func (c *catalog) find(l *listing, name string) (*tool, error) {
+func (s *Session) find(c *catalog, name string) (*tool, error) {
+	l := s.listing(c)
 	if t := l.byName[name]; t != nil {
 		return t, nil
 	}
@@ -141,13 +142,13 @@ func (c *catalog) find(l *listing, name string) (*tool, error) {
 		return l.tools[i], nil
 	}
 	for _, plugin := range slices.Sorted(maps.Keys(c.broken)) {
-		if strings.HasPrefix(name, plugin+"-") || strings.HasPrefix(name, plugin+"/") {
+		if (strings.HasPrefix(name, plugin+"-") || strings.HasPrefix(name, plugin+"/")) && s.sees(c, plugin+"/"+name[len(plugin)+1:]) {
 			return nil, notFound{fmt.Errorf("the plugin %s is not served: %w", plugin, c.broken[plugin])}
 		}
 	}
 	var names []string
 	for _, t := range l.tools {
-		if c.denial(t.id) == nil {
+		if s.sees(c, t.id) {
 			names = append(names, t.served.Name)
 		}
 	}

@@ -74,12 +74,12 @@ type witness interface {
 
 // grant returns what the gateway needs to serve r. It looks up where each secret is bound, and
 // reads no value until a request carries its placeholder.
-func (h *Harness) grant(ctx context.Context, declared map[string]config.Secret, r *reach, w witness) (*egress.Grant, error) {
+func (h *Harness) grant(ctx context.Context, c *catalog, from sender, r *reach, w witness) (*egress.Grant, error) {
 	g := &egress.Grant{Hosts: r.hosts, Denied: func(d *egress.Denial) { w.deny(r.denial(d)) }}
 	checks := map[string]func(egress.Use) error{}
 	for _, granted := range r.secrets {
 		find := func(ctx context.Context) (*secrets.Secret, error) {
-			return h.vault.Find(ctx, declared, granted.Stored())
+			return h.vault.Find(ctx, c.Config.Secrets, granted.Stored())
 		}
 		found, err := find(ctx)
 		if err != nil {
@@ -113,6 +113,10 @@ func (h *Harness) grant(ctx context.Context, declared map[string]config.Secret, 
 				w.deny(err)
 				return err
 			}
+		}
+		if err := h.guard(ctx, c, from, use); err != nil {
+			w.deny(err)
+			return err
 		}
 		w.reach(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
 		return nil

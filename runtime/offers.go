@@ -72,7 +72,7 @@ func (s *Session) offers(ctx context.Context, c *catalog, kind offerKind) []*off
 		entries := *kind.recorded(p.pkg)
 		if p.may(plugins.AllowDynamicTools) {
 			var live []json.RawMessage
-			_, err := s.enter(ctx, c, &door{id: p.name + "/" + kind.export, plugin: p}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+			_, err := s.enter(ctx, c, &door{id: p.name + "/" + kind.export, plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
 				live, err = kind.list(ctx, p.guest, guest)
 				return nil, err
 			})
@@ -95,7 +95,7 @@ func (s *Session) offers(ctx context.Context, c *catalog, kind offerKind) []*off
 				}
 				entry.set("name", o.served)
 			}
-			if !taken[o.served] && !p.Hides(o.own) && c.denial(o.id) == nil {
+			if !taken[o.served] && !p.Hides(o.own) && s.sees(c, o.id) {
 				all, taken[o.served] = append(all, o), true
 			}
 		}

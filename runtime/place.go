@@ -56,6 +56,13 @@ func folderName(name string) string {
 	return fmt.Sprintf("%.*s_%x", longest, safe, sum[:16])
 }
 
+// place returns where the call works. A role's profile is looked up each time, so that a change of it holds at once.
+func (c *call) place() place {
+	p := c.session.place
+	p.profile = cmp.Or(c.session.rights(c.catalog).Sandbox, p.profile)
+	return p
+}
+
 func (p place) ensure() error {
 	if !p.private {
 		return nil

@@ -35,7 +35,7 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 			return
 		}
 		defer h.shells.forget(r)
-		grant, err := h.grant(ctx, c.Config.Secrets, r.granted, r)
+		grant, err := h.grant(ctx, c, sh.sender(), r.granted, r)
 		if err != nil {
 			sh.Note(hint.Text(err))
 			return
@@ -43,7 +43,7 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 		c.network.gateway.ServeProxy(ctx, grant, conn)
 
 		record := store.Record{
-			Time: began, Call: rand.Text(), Tenant: sh.id.tenant, User: sh.id.user, Session: "background",
+			Time: began, Call: rand.Text(), Tenant: sh.id.tenant, User: sh.id.name, Session: "background",
 			Tool: cmp.Or(sh.id.plugin, bashName), Outcome: store.OK, Duration: time.Since(began),
 		}
 		if r.unseen.addTo(&record, c.network.gateway.Scrubber()); len(record.Denials) > 0 {

@@ -127,8 +127,9 @@ func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessag
 	if len(asked.Context.Arguments) > 0 {
 		input["context"] = map[string]any{"arguments": asked.Context.Arguments}
 	}
+	o.unattended = true
 	answer, err := s.request(ctx, c, o, request, "complete", input, checkCompletion)
-	if errors.Is(err, wasm.ErrNoExport) {
+	if errors.Is(err, wasm.ErrNoExport) || errors.Is(err, ErrDenied) {
 		return json.RawMessage(`{"completion":{"values":[]}}`), nil
 	}
 	return answer, err
@@ -148,7 +149,7 @@ func (s *Session) RootsChanged(ctx context.Context, client Client) {
 		if !called {
 			continue
 		}
-		d := &door{id: p.name + "/on_roots_list_changed", plugin: p, effects: p.hasEffects()}
+		d := &door{id: p.name + "/on_roots_list_changed", plugin: p, effects: p.hasEffects(), housekeeping: true}
 		_, err := s.enter(ctx, c, d, Request{Client: client}, func(guest wasm.Call) (json.RawMessage, error) {
 			if _, err := p.guest.Request(ctx, guest, "on_roots_list_changed", nil); !errors.Is(err, wasm.ErrNoExport) {
 				return nil, err

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
@@ -24,6 +25,11 @@ import (
 type SessionOptions struct {
 	// Tenant and User are who the caller is. The defaults are "default" and "local".
 	Tenant, User string
+	// Roles are those of halter.yaml that the caller has. The default is "member".
+	Roles []string
+	// Credential names what the caller showed, and is no secret. It is empty for the home's operator,
+	// whose calls have no limit on their number.
+	Credential string
 	// Folder is the host folder that shows as /workspace. Without one it is the user's private
 	// folder in the home that Workspace names, by default "default".
 	Folder, Workspace string
@@ -32,7 +38,7 @@ type SessionOptions struct {
 	// Keep saves the session when it closes, and takes up the one of the same user, workspace and
 	// name: the files that it has read, its shell's folder and its plugins' variables.
 	Keep bool
-	// Sandbox is the profile that Bash uses. The default is "default".
+	// Sandbox is the profile that Bash uses. The default is "default". A role that names one wins.
 	Sandbox string
 }
 
@@ -43,6 +49,8 @@ type Session struct {
 	options SessionOptions
 	id      string // names the session's guest instances
 	place
+	exposureKey string
+	known       atomic.Pointer[knownRights]
 
 	mu    sync.Mutex
 	state sessionState
@@ -72,11 +80,15 @@ func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session
 	s := &Session{harness: h, id: rand.Text(), changed: map[string][]plugins.Tool{}}
 	s.state.Vars = map[string]*wasm.Vars{}
 	options.Tenant, options.User = cmp.Or(options.Tenant, "default"), cmp.Or(options.User, "local")
+	if options.Roles = slices.Clone(options.Roles); len(options.Roles) == 0 {
+		options.Roles = []string{config.Member}
+	}
 	options.Name, options.Sandbox = cmp.Or(options.Name, s.id), cmp.Or(options.Sandbox, config.DefaultSandbox)
 	s.options = options
 	if s.place, err = h.placeFor(c, options); err != nil {
 		return nil, err
 	}
+	s.exposureKey = sender{user: s.user(), folder: s.folder}.key()
 	if options.Keep {
 		err = s.restore(ctx)
 	}
@@ -139,7 +151,7 @@ func (s *Session) tools(c *catalog) []Tool {
 	listing := s.listing(c)
 	served := make([]Tool, 0, len(listing.tools))
 	for _, t := range listing.tools {
-		if c.denial(t.id) == nil {
+		if s.sees(c, t.id) {
 			served = append(served, t.served)
 		}
 	}
@@ -154,7 +166,7 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	defer c.release()
-	t, err := c.find(s.listing(c), request.Name)
+	t, err := s.find(c, request.Name)
 	if err != nil {
 		return nil, err
 	}

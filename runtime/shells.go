@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -22,8 +23,8 @@ import (
 // A shellID says whose sandbox it is: one user's in one workspace, for Bash or for one plugin.
 type shellID struct {
 	place
-	tenant, user string
-	plugin       string
+	user
+	plugin string
 }
 
 // A shell is a sandbox with the calls that are using it.
@@ -34,6 +35,15 @@ type shell struct {
 
 	mu    sync.Mutex
 	calls []*call
+	// credential and used are those of the last call.
+	credential string
+	used       time.Time
+}
+
+func (sh *shell) sender() sender {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	return sender{sh.id.user, sh.credential, sh.id.folder, cmp.Or(sh.id.plugin, bashName), foldersOf(sh.shape.spec)}
 }
 
 // A shape is what a sandbox has to be replaced for. Hosts are not in it: they are looked up for
@@ -87,29 +97,68 @@ func (h *Harness) follow(next *catalog) {
 	}
 }
 
-// shell returns the sandbox for Bash, or for the call's plugin. It starts nothing.
-func (c *call) shell() (*shell, error) {
-	h, options := c.session.harness, c.session.options
-	id := shellID{place: c.session.place, tenant: options.Tenant, user: options.User}
+func (c *call) shellID() shellID {
+	id := shellID{place: c.place(), user: c.session.user()}
 	if c.door.plugin != nil {
 		id.plugin = c.door.plugin.name
 	}
+	return id
+}
+
+// enterShell returns the sandbox for Bash, or for the call's plugin, and starts nothing. Until the
+// call leaves, what the sandbox reaches counts as its doing.
+func (c *call) enterShell() (*shell, error) {
+	h, id := c.session.harness, c.shellID()
 	h.shells.mu.Lock()
 	defer h.shells.mu.Unlock()
-	if sh := h.shells.all[id]; sh != nil {
-		return sh, nil
+	sh := h.shells.all[id]
+	if sh == nil {
+		shape, err := h.shapeOf(h.shells.latest, id)
+		if err != nil {
+			return nil, err
+		} else if err := h.shells.makeRoom(id.user, c.session.rights(c.catalog).Sandboxes); err != nil {
+			return nil, err
+		}
+		sh = &shell{id: id, shape: shape}
+		shape.spec.Proxy = h.proxyFor(sh)
+		if shape.authority != nil {
+			shape.spec.CACert = shape.authority.gateway.CACert()
+		}
+		sh.Sandbox, h.shells.all[id] = h.pool.Sandbox(shape.spec), sh
 	}
-	shape, err := h.shapeOf(h.shells.latest, id)
-	if err != nil {
-		return nil, err
-	}
-	sh, spec := &shell{id: id, shape: shape}, shape.spec
-	spec.Proxy = h.proxyFor(sh)
-	if shape.authority != nil {
-		spec.CACert = shape.authority.gateway.CACert()
-	}
-	sh.Sandbox, h.shells.all[id] = h.pool.Sandbox(spec), sh
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.calls, sh.credential, sh.used = append(sh.calls, c), c.session.options.Credential, time.Now()
 	return sh, nil
+}
+
+func (sh *shell) leave(c *call) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.calls = slices.DeleteFunc(sh.calls, func(other *call) bool { return other == c })
+}
+
+// makeRoom closes a user's least recently used sandbox, if they have as many as they may. No limit is 0.
+func (s *shells) makeRoom(u user, limit int) error {
+	var oldest *shell
+	theirs := 0
+	for id, sh := range s.all {
+		if id.user == u {
+			sh.mu.Lock()
+			if theirs++; len(sh.calls) == 0 && (oldest == nil || sh.used.Before(oldest.used)) {
+				oldest = sh
+			}
+			sh.mu.Unlock()
+		}
+	}
+	if limit == 0 || theirs < limit {
+		return nil
+	} else if oldest == nil {
+		return hint.With(fmt.Errorf("the command did not run: this user has commands running in %d sandboxes, which is the limit", theirs), "wait for one to end")
+	}
+	oldest.Close()
+	delete(s.all, oldest.id)
+	return nil
 }
 
 // grantsOf returns the hosts and secrets of a sandbox.
@@ -141,7 +190,7 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 		return shape{}, err
 	}
 	s := shape{spec: sandbox.Spec{
-		Owner:  fmt.Sprintf("%s/%s, profile %s", folderName(id.tenant), folderName(id.user), id.profile),
+		Owner:  fmt.Sprintf("%s/%s, profile %s", folderName(id.tenant), folderName(id.name), id.profile),
 		Engine: profile.Engine, Image: profile.Image, Runtime: profile.Runtime,
 		Workspace: id.folder, ReadOnly: !id.writable(c), Protected: id.protected(c),
 		Env:    withPlaceholders(profile.Env, granted.secrets),
@@ -161,7 +210,7 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 // narrow turns a profile's sandbox into a plugin's, which keeps only its engine and its limits.
 func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
 	// The owner names the home folder, which neither another workspace nor another package may inherit.
-	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.user), folderName(p.name+" "+trust.Repository(p.Source)+" "+id.folder))
+	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.name), folderName(p.name+" "+trust.Repository(p.Source)+" "+id.folder))
 	spec.Image, spec.Workspace = cmp.Or(p.pkg.Manifest.Image, spec.Image), ""
 	spec.Env = maps.Clone(p.key.config)
 	maps.DeleteFunc(spec.Env, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })

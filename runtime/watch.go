@@ -110,7 +110,7 @@ func (c *catalog) offered(kind offerKind) string {
 	var description []byte
 	for _, p := range c.plugins {
 		if dynamic := p.may(plugins.AllowDynamicTools); dynamic || len(*kind.recorded(p.pkg)) > 0 {
-			description = fmt.Appendln(description, p.stateKey(), p.prefix(), p.Hide, dynamic, c.Config.Policy, c.managed.Policy)
+			description = fmt.Appendln(description, p.stateKey(), p.prefix(), p.Hide, dynamic, c.Config.Policy, c.managed.Policy, c.Config.Roles)
 		}
 	}
 	return string(description)
@@ -121,7 +121,7 @@ func (c *catalog) offered(kind offerKind) string {
 func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
 	ctx = context.WithoutCancel(ctx)
 	var listed []plugins.Tool
-	_, err := s.enter(ctx, c, &door{id: p.name + "/list_tools", plugin: p}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+	_, err := s.enter(ctx, c, &door{id: p.name + "/list_tools", plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
 		listed, err = listTools(ctx, p.guest, guest, &p.pkg.Manifest)
 		return nil, err
 	})

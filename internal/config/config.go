@@ -23,7 +23,10 @@ type Config struct {
 	Sandboxes       map[string]Sandbox `json:"sandboxes,omitempty"`
 	PrivateNetworks []string           `json:"private_networks,omitempty"`
 	Policy          Policy             `json:"policy,omitempty"`
-	Trust           []Trust            `json:"trust,omitempty"`
+	// Exposure is what becomes of a request to any host after private data was read. The default is [Ask].
+	Exposure Action          `json:"exposure,omitempty"`
+	Roles    map[string]Role `json:"roles,omitempty"`
+	Trust    []Trust         `json:"trust,omitempty"`
 	// Revoked holds digests of packages and fingerprints of keys.
 	Revoked []string `json:"revoked,omitempty"`
 	// Mirrors maps a registry or a repository prefix to the one that is read in its place.
@@ -72,7 +75,9 @@ func (c *Config) check() error {
 		checkEach("plugins", c.Plugins, Plugin.check),
 		checkEach("secrets", c.Secrets, Secret.check),
 		checkEach("sandboxes", c.Sandboxes, Sandbox.check),
-		checkList("policy", c.Policy, Rule.check),
+		checkEach("roles", c.Roles, c.checkRole),
+		checkList("policy", c.Policy, c.checkRule),
+		c.Exposure.check("exposure"),
 		checkList("trust", c.Trust, Trust.Check),
 		checkList("revoked", c.Revoked, CheckDigest),
 	)

@@ -28,7 +28,7 @@ type Managed struct {
 	Revoked []string `json:"revoked,omitempty"`
 	// Grants are the most that a plugin or a sandbox may be granted.
 	Grants *plugins.Capabilities `json:"grants,omitempty"`
-	// Policy is checked before a home's own, which can only deny more.
+	// Policy is checked beside a home's own, which can only be stricter.
 	Policy  Policy `json:"policy,omitempty"`
 	Offline bool   `json:"offline,omitempty"`
 

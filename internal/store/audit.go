@@ -22,19 +22,27 @@ const (
 	Invalid   Outcome = "invalid"
 	Denied    Outcome = "denied"
 	TimedOut  Outcome = "timeout"
+	Waiting   Outcome = "waiting" // for approval
 	Cancelled Outcome = "cancelled"
 )
 
 // A Record is one entry of the audit trail. It holds no arguments, results or secret values.
 type Record struct {
-	Time    time.Time `json:"time"`
-	Call    string    `json:"call"`
-	Tenant  string    `json:"tenant"`
-	User    string    `json:"user"`
-	Session string    `json:"session"`
+	Time time.Time `json:"time"`
+	Call string    `json:"call"`
+	// Event is empty for a call. Else it says what a person did, and Detail to what.
+	Event   string `json:"event,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+	Tenant  string `json:"tenant"`
+	User    string `json:"user"`
+	Session string `json:"session"`
 	// Tool is PLUGIN/TOOL, or a built-in's name.
-	Tool     string        `json:"tool"`
-	Digest   string        `json:"digest,omitempty"`
+	Tool   string `json:"tool"`
+	Digest string `json:"digest,omitempty"`
+	// Decision is the action of the policy's Rule, and Approval the id of the one that was used or asked for.
+	Decision string        `json:"decision,omitempty"`
+	Rule     string        `json:"rule,omitempty"`
+	Approval string        `json:"approval,omitempty"`
 	Outcome  Outcome       `json:"outcome"`
 	Duration time.Duration `json:"duration_ns"`
 	Hosts    []string      `json:"hosts,omitempty"`

@@ -30,7 +30,7 @@ var validName = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]{0,63})?$`)
 // Serve handles a request to a route, which may have the parameter "workspace".
 func (e *Endpoint) Serve(c echo.Context) error {
 	r, caller := c.Request(), auth.CallerOf(c)
-	at := address{user: caller.User, credential: caller.Credential, workspace: c.Param("workspace"), name: c.QueryParam("session")}
+	at := address{user: caller.User, credential: caller.Credential, roles: strings.Join(caller.Roles, " "), workspace: c.Param("workspace"), name: c.QueryParam("session")}
 	if !validName.MatchString(at.workspace) || !validName.MatchString(at.name) {
 		return echo.NewHTTPError(http.StatusBadRequest, "the name of a workspace or a session is up to 64 letters, digits, dots, dashes and underscores")
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,7 @@ var (
 type address struct {
 	user       auth.User
 	credential string
+	roles      string // with spaces between
 	workspace  string
 	name       string // from ?session=
 	id         string // empty for requests outside any MCP session, which share one
@@ -111,7 +113,7 @@ func (all *Sessions) start(ctx context.Context, a *account, at address) (*sessio
 	if len(a.sessions) >= maxSessions && !all.evict(a) {
 		return nil, errAllInUse
 	}
-	options := runtime.SessionOptions{Tenant: at.user.Tenant, User: at.user.Name, Workspace: at.workspace, Name: at.name, Sandbox: all.place.Sandbox}
+	options := runtime.SessionOptions{Tenant: at.user.Tenant, User: at.user.Name, Workspace: at.workspace, Name: at.name, Roles: strings.Fields(at.roles), Credential: at.credential, Sandbox: all.place.Sandbox}
 	if at.user == auth.Local && at.workspace == "" {
 		options.Folder = all.place.Folder
 	}

@@ -1,0 +1,123 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/halter/halter/internal/config"
+)
+
+// What one user with a credential has at once, unless a role says otherwise.
+const (
+	userCalls     = 16
+	userSandboxes = 4
+)
+
+// A user is whom limits, secrets and approvals belong to.
+type user struct{ tenant, name string }
+
+func (s *Session) user() user { return user{s.options.Tenant, s.options.User} }
+
+// rights returns what the session's roles allow under one version of the config.
+func (s *Session) rights(c *catalog) config.Role {
+	if known := s.known.Load(); known != nil && known.from == c.Config {
+		return known.Role
+	}
+	rights := c.Config.Rights(s.options.Roles)
+	if s.options.Credential != "" {
+		rights.Calls, rights.Sandboxes = cmp.Or(rights.Calls, userCalls), cmp.Or(rights.Sandboxes, userSandboxes)
+	}
+	s.known.Store(&knownRights{rights, c.Config})
+	return rights
+}
+
+type knownRights struct {
+	config.Role
+	from *config.Config
+}
+
+// sees reports whether some call of a tool, prompt or resource could be allowed.
+func (s *Session) sees(c *catalog, id string) bool {
+	return s.rights(c).Has(id) && !c.rules.Forbid(id, s.options.Roles)
+}
+
+// lacks is the denial of something that the session's roles do not allow.
+func (s *Session) lacks(doing string) error {
+	return deny("an operator can give a token another role, or change roles in halter.yaml", "the role %s may not %s", strings.Join(s.options.Roles, ", "), doing)
+}
+
+// mayWrite denies a change to a folder that the tenant shares, unless a role allows it.
+func (c *call) mayWrite(folder string) error {
+	if slices.Contains(c.session.rights(c.catalog).Write, folder) {
+		return nil
+	}
+	return c.session.lacks("write to " + folder)
+}
+
+// hashOf names a list of texts, so that no other list has the same name.
+func hashOf(parts ...string) string {
+	sum := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(sum, "%d:%s", len(part), part)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// turns keeps one user's calls from taking every instance and sandbox.
+type turns struct {
+	mu    sync.Mutex
+	users map[user]*queue
+}
+
+type queue struct {
+	running int
+	waiting []chan struct{}
+}
+
+// take waits until the user has fewer than limit calls running. No limit is 0.
+func (t *turns) take(ctx context.Context, u user, limit int) (done func(), err error) {
+	if limit == 0 {
+		return func() {}, nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	q := t.users[u]
+	if q == nil {
+		q = &queue{}
+		t.users[u] = q
+	}
+	leave := func() {
+		if len(q.waiting) > 0 {
+			close(q.waiting[0]) // it inherits the turn
+			q.waiting = q.waiting[1:]
+		} else if q.running--; q.running == 0 {
+			delete(t.users, u)
+		}
+	}
+	if q.running < limit {
+		q.running++
+	} else {
+		turn := make(chan struct{})
+		q.waiting = append(q.waiting, turn)
+		t.mu.Unlock()
+		select {
+		case <-turn:
+		case <-ctx.Done():
+		}
+		t.mu.Lock()
+		if i := slices.Index(q.waiting, turn); i >= 0 {
+			q.waiting = slices.Delete(q.waiting, i, i+1)
+			return nil, ctx.Err()
+		}
+	}
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		leave()
+	}, nil
+}

@@ -1,0 +1,61 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/policy"
+)
+
+// decide applies the caller's roles and the policy. An error denies the call.
+func (c *call) decide(ctx context.Context) error {
+	if !c.door.housekeeping && !c.session.rights(c.catalog).Has(c.door.id) {
+		c.decision = policy.Decision{Action: config.Deny, Rule: "roles"}
+		return c.session.lacks("call " + c.door.id)
+	}
+	c.decision = c.judge(ctx, c.door.id, func() (_ []byte, err error) {
+		if c.door.canonical != nil {
+			// The tool gets what the rule saw.
+			c.Arguments, err = c.door.canonical(ctx, c)
+		}
+		return c.Arguments, err
+	})
+	if c.decision.Action == config.Deny {
+		return c.refusal(c.decision, c.door.id)
+	}
+	return nil
+}
+
+func (c *call) judge(ctx context.Context, tool string, arguments func() ([]byte, error)) policy.Decision {
+	who := c.session.options
+	return c.catalog.rules.Decide(ctx, policy.Call{Tool: tool, Tenant: who.Tenant, User: who.User, Roles: who.Roles, Arguments: arguments})
+}
+
+func (c *call) refusal(d policy.Decision, what string) error {
+	err := hint.With(fmt.Errorf("the rule %s denies %s", d.Rule, what), "only a person can change the policy in halter.yaml")
+	if d.Managed {
+		err = c.catalog.managed.Refuse("%s", what)
+	}
+	if d.Failure != nil {
+		err = hint.With(fmt.Errorf("%w, since its condition could not be evaluated: %w", err, d.Failure), "check the arguments; a rule tests for an optional one with has(args.NAME)")
+	}
+	return denied{err}
+}
+
+// mayStore puts a change that a command or a plugin made to a shared file to the rules for Write,
+// so that neither is a way around them. It cannot wait for a person, so only an allow lets it pass.
+func (c *call) mayStore(ctx context.Context, path string, content []byte) error {
+	d := c.judge(ctx, "Write", func() ([]byte, error) {
+		return json.Marshal(map[string]string{"file_path": path, "content": string(content)})
+	})
+	switch d.Action {
+	case config.Allow:
+		return nil
+	case config.Deny:
+		return c.refusal(d, "writing "+path)
+	}
+	return deny("make the change with Write", "the rule %s wants an approval for writing %s", d.Rule, path)
+}

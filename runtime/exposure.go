@@ -1,0 +1,106 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/egress"
+	"github.com/halter/halter/runtime/internal/sandbox"
+)
+
+// A sender is who is behind a request: a guest's call, or a sandbox.
+type sender struct {
+	user
+	credential, folder, tool string
+	// sees are the host folders that it can read without halter's knowing.
+	sees []string
+}
+
+func (c *call) sender() sender {
+	return sender{user: c.session.user(), credential: c.session.options.Credential, folder: c.session.folder, tool: c.door.id}
+}
+
+func (s sender) key() string { return hashOf(s.tenant, s.name, s.folder) }
+
+// expose notes that a call is about to read private data.
+func (c *call) expose(ctx context.Context) {
+	c.session.harness.expose(ctx, c.catalog, c.session.exposureKey)
+}
+
+func (h *Harness) expose(ctx context.Context, c *catalog, key string) {
+	if c.Config.Exposure == config.Allow {
+		return
+	}
+	if err := h.exposure.Mark(ctx, key); err != nil {
+		h.log.Warn("other halters will not know that private data was read", "error", hint.Text(err))
+	}
+}
+
+// exposeTo counts all that a sandbox can see as read, since halter does not see it read.
+func (h *Harness) exposeTo(ctx context.Context, c *catalog, key string, folders []string) {
+	if !h.exposure.Fresh(key) && slices.ContainsFunc(folders, holdsAFile) {
+		h.expose(ctx, c, key)
+	}
+}
+
+func foldersOf(spec sandbox.Spec) (folders []string) {
+	if spec.Workspace != "" {
+		folders = append(folders, spec.Workspace)
+	}
+	for _, m := range spec.Mounts {
+		folders = append(folders, filepath.Join(m.Host, m.Sub))
+	}
+	return folders
+}
+
+func holdsAFile(folder string) (found bool) {
+	if info, err := os.Stat(folder); err == nil && !info.IsDir() {
+		return true
+	}
+	_ = fs.WalkDir(os.DirFS(folder), ".", func(_ string, entry fs.DirEntry, err error) error {
+		if found = err == nil && !entry.IsDir(); found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}
+
+// guard stops a request to a host that only a bare * allows, once private data has been read.
+func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress.Use) error {
+	action, key := cmp.Or(c.Config.Exposure, config.Ask), from.key()
+	if len(use.Secrets) > 0 {
+		defer h.expose(ctx, c, key) // the reply is private
+	}
+	if !use.AnyHost || action == config.Allow {
+		return nil
+	}
+	h.exposeTo(ctx, c, key, from.sees)
+	what := "reaching " + use.Host + " after private data was read"
+	guarded, err := h.exposure.Guards(ctx, key, use.Host)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether %s may be reached: %w", use.Host, err)
+	} else if !guarded {
+		return nil
+	} else if action == config.Deny {
+		return deny("a person can grant the host by name", "the setting exposure denies %s", what)
+	}
+	a := Approval{Kind: string(action), Tenant: from.tenant, User: from.name, Credential: from.credential, Workspace: from.folder, Tool: from.tool, Host: use.Host, Rule: "exposure"}
+	// Requests come in bursts, and the second must not find the approval used and the host not yet approved.
+	h.approving.Lock()
+	defer h.approving.Unlock()
+	if guarded, err := h.exposure.Guards(ctx, key, use.Host); err != nil || !guarded {
+		return err
+	}
+	if _, err := h.obtain(ctx, hashOf(key, a.Kind, use.Host), a, what, nil); err != nil {
+		return err
+	}
+	return h.exposure.Approve(ctx, key, use.Host)
+}
