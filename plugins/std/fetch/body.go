@@ -12,8 +12,11 @@ import (
 	"github.com/halter/halter/sdk"
 )
 
-// maxHTML keeps a page's tree within a guest's memory.
-const maxHTML = 8 << 20
+// These keep a page's tree within a guest's memory.
+const (
+	maxHTML = 8 << 20
+	maxTags = 200_000
+)
 
 // A body is what a server sent, with what it really is.
 type body struct {
@@ -64,8 +67,8 @@ func (b body) text(mode string) (string, error) {
 		return "", err
 	case b.mediaType != "text/html" || mode == "raw":
 		return text, nil
-	case len(text) > maxHTML:
-		return "", fmt.Errorf("the page is larger than the %d MiB that can be converted; call again with mode raw", maxHTML>>20)
+	case len(text) > maxHTML, strings.Count(text, "<") > maxTags:
+		return "", fmt.Errorf("the page is larger than the %d MiB or %d tags that can be converted; call again with mode raw", maxHTML>>20, maxTags)
 	}
 	return markdown(text, b.address, mode == "main")
 }

@@ -123,6 +123,7 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 		{"site.test", 200, "application/zip", "PK\x03\x04\x00", "not text"},
 		{"site.test", 200, "image/gif", "GIF89a" + strings.Repeat("a", maxImage), "the limit is 3 MiB"},
 		{"site.test", 200, "text/html", strings.Repeat("a", maxHTML+1), "mode raw"},
+		{"site.test", 200, "text/html", strings.Repeat("<br>", maxTags+1), "200000 tags"},
 		{"site.test", 200, "text/html", strings.Repeat("<div>", 1000), "mode raw"},
 		{"ftp://site.test/a", 200, "", "", "not an http or https address"},
 		{"two words", 200, "", "", "not an http or https address"},

@@ -90,7 +90,7 @@ func (c *checkout) answer(tool string, arguments args) (text string) {
 		got := c.call(tool, arguments)
 		if got.IsError {
 			return "error: " + got.Text
-		} else if got.Text == "[No changes.]" || got.Text == "[No commits match.]" {
+		} else if slices.Contains([]string{"[No changes.]", "[No commits match.]", "[The file is empty.]"}, got.Text) {
 			return ""
 		}
 		cut := nextPage.FindStringSubmatch(got.Text)
@@ -179,7 +179,7 @@ func generate(t *testing.T, seed uint64) *checkout {
 				from := random.IntN(len(text) + 1)
 				text = slices.Replace(text, from, min(len(text), from+random.IntN(5)), lines(random.IntN(6))...)
 			}
-			if action := random.IntN(12); action < 3 {
+			if action := random.IntN(12); action < 3 && !looksBinary(string(data)) {
 				testenv.Must(t, os.Remove(c.path(files[i])))
 				files[i] = newName()
 			} else if action == 3 {

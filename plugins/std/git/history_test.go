@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func TestGeneratedHistories(t *testing.T) {
 			c.agreeOnLog(args{"search": "call(1"}, "-Scall(1")
 			for _, name := range c.files() {
 				c.agreeOnLog(args{"paths": []string{name}}, "--", name)
-				if !strings.HasPrefix(name, "image") {
+				if !looksBinary(c.git("show", "main:"+name)) {
 					c.agreeOnBlame(args{"path": name, "revision": "main"}, "main")
 				}
 			}
@@ -48,7 +49,8 @@ func TestGeneratedHistories(t *testing.T) {
 				}
 			}
 			c.agree("diff", args{"revision": "light", "paths": []string{"src/", "my docs"}}, "diff light -- src/", "my docs")
-			for _, revision := range []string{"main", "topic^{/Merge}", "outer", "light:", "main:src", "main:" + c.files()[len(c.files())-1]} {
+			folder, _ := path.Split(c.files()[len(c.files())-1])
+			for _, revision := range []string{"main", "topic^{/Merge}", "outer", "light:", "main:" + folder, "main:" + c.files()[len(c.files())-1]} {
 				c.agree("show", args{"revision": revision}, "show --diff-merges=first-parent -p", revision)
 			}
 		})
