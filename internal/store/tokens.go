@@ -24,6 +24,9 @@ type Token struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
+// Credential is what sessions, approvals and the audit trail call the token.
+func (t Token) Credential() string { return "token-" + t.ID }
+
 // Expired reports whether the token's time is over.
 func (t Token) Expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 

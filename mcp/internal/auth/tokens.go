@@ -22,7 +22,7 @@ func Tokens(db *store.DB) Identify {
 		case token.Expired():
 			return Caller{}, Refusal("the token expired at " + token.Expires.UTC().Format(time.RFC3339))
 		}
-		return Caller{User: User{token.Tenant, token.User}, Roles: token.Roles, Credential: "token-" + token.ID}, nil
+		return Caller{User: User{token.Tenant, token.User}, Roles: token.Roles, Credential: token.Credential()}, nil
 	}
 }
 

@@ -90,7 +90,7 @@ func (a *app) root() *cobra.Command {
 		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},
-		{"Operate", []*cobra.Command{a.token(), a.audit(), a.sandbox()}},
+		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.sandbox()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

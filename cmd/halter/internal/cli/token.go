@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -32,7 +31,23 @@ func (a *app) withTokens(run action[*store.DB]) func(*cobra.Command, []string) e
 	}
 }
 
-var identityName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}$`)
+// checkIdentity refuses a token whose names are not valid, or whose roles do not exist.
+func (a *app) checkIdentity(token store.Token) error {
+	for _, name := range append([]string{token.User, token.Tenant}, token.Roles...) {
+		if err := config.CheckIdentity(name); err != nil {
+			return usageError{err}
+		}
+	}
+	home, err := config.Locate("", a.config)
+	if err != nil {
+		return err
+	}
+	state, err := home.Load()
+	for i := 0; err == nil && i < len(token.Roles); i++ {
+		_, err = state.Config.Role(token.Roles[i])
+	}
+	return err
+}
 
 func (a *app) tokenCreate() *cobra.Command {
 	var token store.Token
@@ -47,10 +62,8 @@ The user "local" of the tenant "default" is the one who gets a server's --worksp
 		Args: arguments(1, 1),
 		RunE: a.withTokens(func(ctx context.Context, db *store.DB, args []string) (err error) {
 			token.User = args[0]
-			for _, name := range append([]string{token.User, token.Tenant}, token.Roles...) {
-				if !identityName.MatchString(name) {
-					return misuse("%.60q cannot name a user, a tenant or a role: use up to 128 letters, digits and . _ @ + -", name)
-				}
+			if err := a.checkIdentity(token); err != nil {
+				return err
 			}
 			if token.Expires, err = expiry(expires); err != nil {
 				return err
@@ -64,7 +77,7 @@ The user "local" of the tenant "default" is the one who gets a server's --worksp
 		}),
 	}
 	cmd.Flags().StringVar(&token.Tenant, "tenant", "default", "the user's `TENANT`")
-	cmd.Flags().StringSliceVar(&token.Roles, "role", nil, "a `ROLE` to record with the token")
+	cmd.Flags().StringSliceVar(&token.Roles, "role", nil, "a `ROLE` of the user (default \"member\")")
 	cmd.Flags().StringVar(&expires, "expires", "90d", "end it after a `DURATION` such as 12h or 30d, or never")
 	return cmd
 }
