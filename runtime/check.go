@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,17 +66,27 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 	return all
 }
 
-// checkSecrets reports the granted secrets that have no value.
+// checkSecrets reports the granted secrets that nobody has, and those whose value cannot be read.
 func (h *Harness) checkSecrets(ctx context.Context, c *catalog, subject string, granted []plugins.Secret) (all []Finding) {
+	if len(granted) == 0 {
+		return nil
+	}
+	known, err := h.vault.List(ctx, c.Config.Secrets)
+	if err != nil {
+		return []Finding{finding(subject, "", err)}
+	}
 	for _, grant := range granted {
-		secret, err := h.vault.Find(ctx, c.Config.Secrets, grant.Stored())
-		if err == nil && secret == nil {
-			err = hint.With(errors.New("the secret "+grant.Stored()+" is not set"), "halter secret set %s --host HOST", grant.Stored())
-		} else if err == nil {
-			_, err = secret.Value(ctx)
+		name, set := grant.Stored(), false
+		for _, secret := range known {
+			if secret.Name == name {
+				set = true
+				if _, err := secret.Value(ctx); err != nil {
+					all = append(all, finding(subject, "", err))
+				}
+			}
 		}
-		if err != nil {
-			all = append(all, finding(subject, "", err))
+		if !set {
+			all = append(all, Finding{subject, StatusError, "the secret " + name + " is not set", "halter secret set " + name + " --host HOST"})
 		}
 	}
 	return all

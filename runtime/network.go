@@ -79,7 +79,7 @@ func (h *Harness) grant(ctx context.Context, c *catalog, from sender, r *reach, 
 	checks := map[string]func(egress.Use) error{}
 	for _, granted := range r.secrets {
 		find := func(ctx context.Context) (*secrets.Secret, error) {
-			return h.vault.Find(ctx, c.Config.Secrets, granted.Stored())
+			return h.vault.FindFor(ctx, c.Config.Secrets, secrets.Owner{Tenant: from.tenant, User: from.name}, granted.Stored())
 		}
 		found, err := find(ctx)
 		if err != nil {

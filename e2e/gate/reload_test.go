@@ -45,7 +45,7 @@ func TestABrokenEditKeepsTheLastGoodConfig(t *testing.T) {
 	s.ok("probe-swap")
 	has(t, w.logged(), "keeping the last good config", "halter.yaml:", "polcy")
 	w.file("home/halter.yaml", good+"policy: [{tool: probe/swap, action: deny}]")
-	has(t, s.fails("probe-swap"), "denies probe/swap")
+	has(t, s.fails("probe-swap"), "policy[0] (probe/swap) denies probe/swap")
 }
 
 func TestAServerRunsOnlyTheSecretCommandsThatItStartedWith(t *testing.T) {

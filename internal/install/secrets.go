@@ -7,7 +7,6 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/secrets"
-	"github.com/halter/halter/plugins"
 )
 
 // Secrets returns the home's secrets, without their values.
@@ -17,9 +16,6 @@ func (i *Installer) Secrets(ctx context.Context) ([]*secrets.Secret, error) {
 
 // BindingFor returns the hosts that a secret is bound to, if it exists.
 func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, error) {
-	if err := plugins.CheckSecretName(name); err != nil {
-		return nil, err
-	}
 	known, err := i.vault.Find(ctx, i.state.Config.Secrets, name)
 	if known == nil {
 		return nil, err

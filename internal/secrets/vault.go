@@ -5,6 +5,7 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -48,7 +49,8 @@ func Open(home config.Home, db *store.DB, declared map[string]config.Secret) *Va
 
 // A Secret describes one secret, and can fetch its value. It is safe to print.
 type Secret struct {
-	Name  string   `json:"name"`
+	Name string `json:"name"`
+	Owner
 	Hosts []string `json:"hosts"`
 	// From is "stored", or says where the value is read.
 	From string `json:"from"`
@@ -71,7 +73,7 @@ func Placeholder(name string) string {
 	return "halter_secret_" + hex.EncodeToString(sum[:12])
 }
 
-// Find returns the secret of that name, or nil. A declared one hides a stored one.
+// Find returns the secret with a name or an [Owner.Key], or nil. A declared one hides a stored one.
 func (v *Vault) Find(ctx context.Context, declared map[string]config.Secret, name string) (*Secret, error) {
 	if source, ok := declared[name]; ok {
 		return v.declared(name, source), nil
@@ -93,11 +95,12 @@ func (v *Vault) List(ctx context.Context, declared map[string]config.Secret) ([]
 	for name, source := range declared {
 		all[name] = v.declared(name, source)
 	}
-	return slices.SortedFunc(maps.Values(all), func(a, b *Secret) int { return strings.Compare(a.Name, b.Name) }), err
+	return slices.SortedFunc(maps.Values(all), func(a, b *Secret) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key(""), b.Key(""))) }), err
 }
 
-// Set stores a value as a person typed, piped or saved it, bound to hosts.
-func (v *Vault) Set(ctx context.Context, name string, typed []byte, hosts []string) error {
+// Set stores a value as a person typed, piped or saved it, bound to hosts, under a name or an [Owner.Key].
+func (v *Vault) Set(ctx context.Context, key string, typed []byte, hosts []string) error {
+	_, name := parseKey(key)
 	if err := (plugins.Capabilities{Secrets: []plugins.Secret{{Name: name, Hosts: hosts}}}).Check(); err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func (v *Vault) Set(ctx context.Context, name string, typed []byte, hosts []stri
 	if err != nil {
 		return fmt.Errorf("cannot set the secret %s: %w", name, err)
 	}
-	row := store.Secret{Name: name, Hosts: hosts, Updated: time.Now()}
+	row := store.Secret{Name: key, Hosts: hosts, Updated: time.Now()}
 	if row.Sealed, err = v.seal(ctx, row, value); err != nil {
 		return err
 	}
@@ -113,7 +116,8 @@ func (v *Vault) Set(ctx context.Context, name string, typed []byte, hosts []stri
 }
 
 func (v *Vault) stored(row store.Secret) *Secret {
-	return &Secret{Name: row.Name, Hosts: row.Hosts, From: "stored", value: func(context.Context) (string, error) { return v.unseal(row) }}
+	owner, name := parseKey(row.Name)
+	return &Secret{Name: name, Owner: owner, Hosts: row.Hosts, From: "stored", value: func(context.Context) (string, error) { return v.unseal(row) }}
 }
 
 // clean drops what an editor or `echo` adds to a value.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -49,6 +51,7 @@ func Run(args []string) int {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	a := &app{}
 	a.log = slog.New(&logLines{level: &a.level})
+	log.SetOutput(io.Discard) // net/http would quote a server's stray bytes there, past the scrubber
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -26,6 +27,7 @@ func (a *app) secret() *cobra.Command {
 
 func (a *app) secretSet() *cobra.Command {
 	var source config.Secret
+	var owner ownerFlags
 	var fromCommand bool
 	var lifetime string
 	cmd := &cobra.Command{
@@ -33,13 +35,17 @@ func (a *app) secretSet() *cobra.Command {
 		Short: "Set a secret, and bind it to the hosts that it may be sent to",
 		Long: `Set a secret, and bind it to the hosts that it may be sent to. The value is read from stdin and
 stored encrypted, unless a --from flag says where to read it at each use.
-Without --host, a secret keeps the hosts that it has.`,
+Without --host, a secret keeps the hosts that it has. A call gets its user's own secret of a name,
+else its tenant's, else the one that is set for everyone.`,
 		Example: `  halter secret set GITHUB_TOKEN --host api.github.com --host github.com < token.txt
   halter secret set NPM_TOKEN --host registry.npmjs.org --from-env NPM_TOKEN
   halter secret set GCP --host '*.googleapis.com' --lifetime 30m --from-command -- gcloud auth print-access-token`,
 		Args: arguments(1, -1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
-			name := args[0]
+			name, err := owner.key(args[0])
+			if err != nil {
+				return err
+			}
 			if source.Command = args[1:]; fromCommand && len(args) == 1 {
 				return misuse("--from-command needs a command, after --")
 			} else if !fromCommand && len(args) > 1 {
@@ -72,8 +78,29 @@ Without --host, a secret keeps the hosts that it has.`,
 	cmd.Flags().StringVar(&source.File, "from-file", "", "read it from this `FILE`")
 	cmd.Flags().BoolVar(&fromCommand, "from-command", false, "read it from what the command after -- prints")
 	cmd.Flags().StringVar(&lifetime, "lifetime", "", "use the command's output for this `DURATION`")
-	cmd.MarkFlagsMutuallyExclusive("from-env", "from-file", "from-command")
+	owner.register(cmd)
+	for _, flag := range []string{"tenant", "user"} {
+		cmd.MarkFlagsMutuallyExclusive("from-env", "from-file", "from-command", flag)
+	}
 	return cmd
+}
+
+// ownerFlags say whose a stored secret is.
+type ownerFlags struct{ secrets.Owner }
+
+func (f *ownerFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.Tenant, "tenant", "", "the secret is this `TENANT`'s (default: everyone's)")
+	cmd.Flags().StringVar(&f.User, "user", "", "the secret is this `USER`'s, in the tenant \"default\" unless --tenant names another")
+}
+
+func (f *ownerFlags) key(name string) (string, error) {
+	if f.User != "" {
+		f.Tenant = cmp.Or(f.Tenant, "default")
+	}
+	if err := cmp.Or(plugins.CheckSecretName(name), config.CheckIdentity(cmp.Or(f.Tenant, "all")), config.CheckIdentity(cmp.Or(f.User, "all"))); err != nil {
+		return "", usageError{err}
+	}
+	return f.Key(name), nil
 }
 
 func setSecret(ctx context.Context, installer *install.Installer, name string, source config.Secret) (err error) {
@@ -108,22 +135,30 @@ func (a *app) secretList() *cobra.Command {
 			return err
 		}
 		return listing[*secrets.Secret]{
-			heading: "SECRET\tHOSTS\tFROM", empty: "There are no secrets.",
-			row: func(s *secrets.Secret) []string { return []string{s.Name, strings.Join(s.Hosts, ", "), s.From} },
+			heading: "SECRET\tHOSTS\tFROM\tFOR", empty: "There are no secrets.",
+			row: func(s *secrets.Secret) []string {
+				return []string{s.Name, strings.Join(s.Hosts, ", "), s.From, cmp.Or(strings.TrimSuffix(s.Tenant+"/"+s.User, "/"), "everyone")}
+			},
 		}.print(all, *asJSON)
 	})
 	return cmd
 }
 
 func (a *app) secretRemove() *cobra.Command {
-	return &cobra.Command{
+	var owner ownerFlags
+	cmd := &cobra.Command{
 		Use: "remove NAME", Short: "Forget a secret", Example: `  halter secret remove GITHUB_TOKEN`, Args: arguments(1, 1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
-			err := installer.RemoveSecret(ctx, args[0])
-			if err == nil {
-				say("removed %s", args[0])
+			name, err := owner.key(args[0])
+			if err != nil {
+				return err
+			}
+			if err = installer.RemoveSecret(ctx, name); err == nil {
+				say("removed %s", name)
 			}
 			return err
 		}),
 	}
+	owner.register(cmd)
+	return cmd
 }
