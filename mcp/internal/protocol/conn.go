@@ -3,7 +3,8 @@
 // mcp-go checks every request, tells the protocol's eras apart, and answers the methods that concern
 // the connection itself. The methods that lead to the harness are served here, because their
 // listings differ by session and change at any time, and their arguments and results must pass
-// through as the bytes they are.
+// through as the bytes they are. mcp-go's transports are not used: its stdio keeps one session for
+// the whole process, and its HTTP drops notifications and binds no session to a caller.
 package protocol
 
 import (
