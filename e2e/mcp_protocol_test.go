@@ -217,7 +217,7 @@ func TestMCPBadInput(t *testing.T) {
 			c.reply(bad.id).want(t, mcpCode, bad.code)
 		}
 		c.do("no/such", "").want(t, mcpCode, "-32601")
-		c.call("echo-bakc", "{}").has(t, "error.message", "echo-back")
+		c.call("echo-bach", "{}").has(t, "error.message", "echo-back")
 		c.call("echo-back", "[]").want(t, "result.isError", "true")
 		c.call("nonsense-garble", "{}").has(t, mcpText, "not a tool result")
 		if c.stdin != nil {
@@ -274,9 +274,11 @@ func TestMCPOneBadToolLeavesTheRest(t *testing.T) {
 		schema.want(t, "type", "object")
 		if len("mcp__halter__"+name) > 64 || schema.at("oneOf") != nil || strings.Contains(schema.String(), "$ref") || strings.Contains(schema.String(), "no good") {
 			t.Errorf("some client would reject %s", tool)
-		} else if name == "odd-list" && schema.at("properties.items.items") == nil {
+		}
+		if name == "odd-list" && schema.at("properties.items.items") == nil {
 			t.Errorf("an array has no items: %s", tool)
-		} else if strings.HasPrefix(name, "odd-long") {
+		}
+		if strings.HasPrefix(name, "odd-long") {
 			c.call(name, "{}").want(t, mcpText, "{}")
 		}
 	}
