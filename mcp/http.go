@@ -16,6 +16,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/mcp/internal/protocol"
 	"github.com/halter/halter/mcp/internal/streamable"
@@ -26,6 +27,8 @@ import (
 type HTTPOptions struct {
 	// Home is the home whose tokens are accepted, as in [runtime.Options].
 	Home string
+	// Config names another halter.yaml, as in [runtime.Options].
+	Config string
 	// Folder is the workspace at /mcp of the user "local" in the tenant "default". Every other
 	// workspace is a private folder in the harness's home.
 	Folder string
@@ -45,16 +48,17 @@ type HTTPOptions struct {
 	Log *slog.Logger
 }
 
-// ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE. Every route but
-// /healthz and /readyz needs a bearer token from `halter token create`. It adds no encryption: for
-// TLS, pass a listener from crypto/tls.
+// ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE, and as a REST API
+// under /api/v1. Every route but /healthz, /readyz and the metadata for signing in needs a bearer
+// token: one from `halter token create`, or a JWT of the issuer under oidc in halter.yaml. It adds no
+// encryption: for TLS, pass a listener from crypto/tls.
 //
 // When ctx ends it takes no new request, lets the calls in flight finish, and returns nil. It
 // closes the listener, and leaves the harness open.
 func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
 	defer listener.Close()
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	home, err := config.Locate(options.Home, "")
+	home, err := config.Locate(options.Home, options.Config)
 	if err != nil {
 		return err
 	}
@@ -68,7 +72,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	sessions := streamable.NewSessions(harness, place)
 	defer sessions.Close()
-	router, err := routes(ctx, db, sessions, options)
+	router, err := routes(ctx, home, db, sessions, options)
 	if err != nil {
 		return err
 	}
@@ -99,8 +103,12 @@ func shutDown(server *http.Server, within time.Duration) (idle bool) {
 	return !errors.Is(server.Shutdown(ctx), context.DeadlineExceeded)
 }
 
-func routes(serving context.Context, db *store.DB, sessions *streamable.Sessions, options HTTPOptions) (http.Handler, error) {
+func routes(serving context.Context, home config.Home, db *store.DB, sessions *streamable.Sessions, options HTTPOptions) (http.Handler, error) {
 	site, err := auth.Site(options.Hosts, options.Origins)
+	if err != nil {
+		return nil, err
+	}
+	oidc, err := auth.NewOIDC(home, options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -117,16 +125,20 @@ func routes(serving context.Context, db *store.DB, sessions *streamable.Sessions
 		return c.String(http.StatusOK, "ok\n")
 	})
 
+	router.GET(auth.MetadataPath, oidc.Metadata, site)
+	router.GET(auth.MetadataPath+"/*", oidc.Metadata, site)
+
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
-	guarded := router.Group("", site, auth.Require(auth.Tokens(db)), auth.Limit(cmp.Or(options.Rate, 500)))
+	guarded := router.Group("", site, auth.Require(oidc.Or(auth.Tokens(db)), oidc.MetadataURL), auth.Limit(cmp.Or(options.Rate, 500)))
 	endpoint := &streamable.Endpoint{Sessions: sessions, MaxBody: cmp.Or(options.MaxBody, maxMessage)}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
 		guarded.Any(path, endpoint.Serve)
 	}
+	api.Mount(guarded, sessions, endpoint.MaxBody)
 	return router, nil
 }
 
-// refuse answers with a JSON-RPC error, which MCP clients can show.
+// refuse answers with a JSON-RPC error, which MCP clients can show, or as the REST API does.
 func refuse(c echo.Context, err error, log *slog.Logger) {
 	refusal, ok := errors.AsType[*echo.HTTPError](err)
 	if !ok {
@@ -134,6 +146,10 @@ func refuse(c echo.Context, err error, log *slog.Logger) {
 	}
 	if refusal.Internal != nil && c.Request().Context().Err() == nil {
 		log.Error("cannot serve a request", "error", hint.Text(refusal.Internal))
+	}
+	if api.Owns(c) && !c.Response().Committed {
+		_ = api.Refuse(c, refusal) // there is nobody to tell
+		return
 	}
 	code, message := mcp.INVALID_REQUEST, fmt.Sprint(refusal.Message)
 	switch {

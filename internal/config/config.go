@@ -26,12 +26,13 @@ type Config struct {
 	// Exposure is what becomes of a request to any host after private data was read. The default is [Ask].
 	Exposure Action          `json:"exposure,omitempty"`
 	Roles    map[string]Role `json:"roles,omitempty"`
+	OIDC     *OIDC           `json:"oidc,omitempty"`
 	Trust    []Trust         `json:"trust,omitempty"`
 	// Revoked holds digests of packages and fingerprints of keys.
 	Revoked []string `json:"revoked,omitempty"`
 	// Mirrors maps a registry or a repository prefix to the one that is read in its place.
 	Mirrors map[string]string `json:"mirrors,omitempty"`
-	// CAFiles hold authorities to trust beside the machine's, for registries and granted hosts.
+	// CAFiles hold authorities to trust beside the machine's, for registries, granted hosts and the OIDC issuer.
 	CAFiles []string `json:"ca_files,omitempty"`
 	// Offline forbids every contact with a registry.
 	Offline bool `json:"offline,omitempty"`
@@ -76,6 +77,7 @@ func (c *Config) check() error {
 		checkEach("secrets", c.Secrets, Secret.check),
 		checkEach("sandboxes", c.Sandboxes, Sandbox.check),
 		checkEach("roles", c.Roles, c.checkRole),
+		yamlfile.At(c.checkOIDC(), "oidc"),
 		checkList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
 		checkList("trust", c.Trust, Trust.Check),

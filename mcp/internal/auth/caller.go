@@ -37,23 +37,28 @@ func (r Refusal) Error() string { return string(r) }
 
 const callerKey = "caller"
 
-// Require lets only requests with a good bearer token through, and notes their caller.
-func Require(identify Identify) echo.MiddlewareFunc {
+// Require lets only requests with a good bearer token through, and notes their caller. metadata
+// returns the URL that tells a client how to sign in, or "".
+func Require(identify Identify, metadata func(echo.Context) string) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			scheme, bearer, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
 			if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") || bearer == "" {
-				return unauthorized(c, "", `the request needs the header "Authorization: Bearer TOKEN"`)
+				return unauthorized(c, metadata(c), "", `the request needs the header "Authorization: Bearer TOKEN"`)
 			}
 			caller, err := identify(c.Request().Context(), bearer)
 			if refusal, ok := errors.AsType[Refusal](err); ok {
-				return unauthorized(c, `, error="invalid_token"`, string(refusal))
+				return unauthorized(c, metadata(c), `, error="invalid_token"`, string(refusal))
+			} else if errors.Is(err, errNoRole) {
+				return echo.NewHTTPError(http.StatusForbidden, err.Error())
 			} else if err != nil {
 				return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot check tokens now; its log says why").SetInternal(err)
 			}
-			caller.Revoked = func(ctx context.Context) bool {
-				_, err := identify(ctx, bearer)
-				return errors.As(err, new(Refusal))
+			if caller.Revoked == nil {
+				caller.Revoked = func(ctx context.Context) bool {
+					_, err := identify(ctx, bearer)
+					return errors.As(err, new(Refusal))
+				}
 			}
 			c.Set(callerKey, caller)
 			return next(c)
@@ -61,9 +66,13 @@ func Require(identify Identify) echo.MiddlewareFunc {
 	}
 }
 
-func unauthorized(c echo.Context, challenge, why string) error {
+func unauthorized(c echo.Context, metadata, challenge, why string) error {
+	next := "on the server, run halter token create USER"
+	if metadata != "" {
+		challenge, next = challenge+`, resource_metadata="`+metadata+`"`, "sign in at the issuer that "+metadata+" names, or "+next
+	}
 	c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="halter"`+challenge)
-	return echo.NewHTTPError(http.StatusUnauthorized, why+"\nhint: on the server, run halter token create USER")
+	return echo.NewHTTPError(http.StatusUnauthorized, why+"\nhint: "+next)
 }
 
 // CallerOf returns the caller of a request that passed [Require]. It panics for any other.

@@ -27,12 +27,21 @@ type Endpoint struct {
 
 var validName = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]{0,63})?$`)
 
+func addressOf(c echo.Context, workspace string) (address, error) {
+	caller := auth.CallerOf(c)
+	at := address{user: caller.User, credential: caller.Credential, roles: strings.Join(caller.Roles, " "), workspace: workspace, name: c.QueryParam("session")}
+	if !validName.MatchString(at.workspace) || !validName.MatchString(at.name) {
+		return at, echo.NewHTTPError(http.StatusBadRequest, "the name of a workspace or a session is up to 64 letters, digits, dots, dashes and underscores")
+	}
+	return at, nil
+}
+
 // Serve handles a request to a route, which may have the parameter "workspace".
 func (e *Endpoint) Serve(c echo.Context) error {
-	r, caller := c.Request(), auth.CallerOf(c)
-	at := address{user: caller.User, credential: caller.Credential, roles: strings.Join(caller.Roles, " "), workspace: c.Param("workspace"), name: c.QueryParam("session")}
-	if !validName.MatchString(at.workspace) || !validName.MatchString(at.name) {
-		return echo.NewHTTPError(http.StatusBadRequest, "the name of a workspace or a session is up to 64 letters, digits, dots, dashes and underscores")
+	r := c.Request()
+	at, err := addressOf(c, c.Param("workspace"))
+	if err != nil {
+		return err
 	}
 	version := r.Header.Get(mcp.HeaderProtocolVersion)
 	if !mcp.IsModernProtocol(version) {
@@ -57,7 +66,7 @@ func (e *Endpoint) Serve(c echo.Context) error {
 }
 
 func (e *Endpoint) post(c echo.Context, at address) error {
-	body, err := e.read(c)
+	body, err := ReadBody(c, e.MaxBody)
 	if err != nil {
 		return err
 	}
@@ -101,13 +110,14 @@ func (e *Endpoint) post(c echo.Context, at address) error {
 	return nil
 }
 
-func (e *Endpoint) read(c echo.Context) ([]byte, error) {
+// ReadBody returns the body of a request that says it is JSON, and has at most limit bytes.
+func ReadBody(c echo.Context, limit int64) ([]byte, error) {
 	r := c.Request()
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get(echo.HeaderContentType)); kind != echo.MIMEApplicationJSON {
 		return nil, echo.NewHTTPError(http.StatusUnsupportedMediaType, "the request's Content-Type must be application/json")
 	}
-	if r.ContentLength <= e.MaxBody {
-		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, e.MaxBody))
+	if r.ContentLength <= limit {
+		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
 		if err == nil {
 			return body, nil
 		} else if !errors.As(err, new(*http.MaxBytesError)) {
@@ -115,7 +125,7 @@ func (e *Endpoint) read(c echo.Context) ([]byte, error) {
 		}
 	}
 	return nil, echo.NewHTTPError(http.StatusRequestEntityTooLarge,
-		fmt.Sprintf("the request is larger than the limit of %d bytes\nhint: send less, or start the server with a higher --max-body", e.MaxBody))
+		fmt.Sprintf("the request is larger than the limit of %d bytes\nhint: send less, or start the server with a higher --max-body", limit))
 }
 
 // status is that of a reply. Clients before 2026-07-28 read no error from a body unless it is 200.

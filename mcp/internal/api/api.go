@@ -1,0 +1,123 @@
+// Package api is the REST API. Every route works through the caller's session, so it has no
+// permissions of its own to check.
+package api
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/goccy/go-yaml"
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/mcp/internal/streamable"
+	"github.com/halter/halter/runtime"
+)
+
+// Prefix goes before the path of every route.
+const Prefix = "/api/v1"
+
+//go:embed openapi.yaml
+var source []byte
+
+var document = sync.OnceValues(func() (json.RawMessage, error) { return yaml.YAMLToJSON(source) })
+
+// A route is one operation of openapi.yaml. What serve returns is sent as JSON.
+type route struct {
+	method, path string
+	query        []string // the parameters that it takes, beside those of every route
+	serve        func(context.Context, request) (any, error)
+}
+
+// everywhere are the parameters that choose the session.
+var everywhere = []string{"workspace", "session"}
+
+var routes = []route{
+	{http.MethodGet, "/openapi.json", nil, describe},
+	{http.MethodGet, "/me", nil, whoAmI},
+	{http.MethodGet, "/tools", nil, listTools},
+	{http.MethodPost, "/tools/:name", nil, callTool},
+	{http.MethodGet, "/approvals", nil, listApprovals},
+	{http.MethodGet, "/approvals/:id", nil, showApproval},
+	{http.MethodPost, "/approvals/:id/allow", nil, decide(true)},
+	{http.MethodPost, "/approvals/:id/deny", nil, decide(false)},
+}
+
+// A request is one that has passed every check of the server's.
+type request struct {
+	echo.Context
+	session *runtime.Session
+	maxBody int64
+}
+
+// Mount adds the routes to a group that is behind [auth.Require].
+func Mount(guarded *echo.Group, sessions *streamable.Sessions, maxBody int64) {
+	for _, r := range routes {
+		guarded.Add(r.method, Prefix+r.path, func(c echo.Context) error {
+			if err := r.checkQuery(c.Request().URL.RawQuery); err != nil {
+				return err
+			}
+			return sessions.Borrow(c, c.QueryParam("workspace"), func(ctx context.Context, s *runtime.Session) error {
+				answer, err := r.serve(ctx, request{c, s, maxBody})
+				if err != nil {
+					return withStatus(err)
+				}
+				return send(c, http.StatusOK, answer)
+			})
+		})
+	}
+}
+
+// checkQuery refuses what would be ignored, since a misspelt filter would seem to match everything.
+func (r route) checkQuery(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return invalid("encode each value as in a form", "the query cannot be read: %.100s", err)
+	}
+	known := slices.Concat(r.query, everywhere)
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, name) {
+			return invalid("it takes "+strings.Join(known, ", "), "this route has no parameter %.60q", name)
+		} else if len(query[name]) > 1 {
+			return invalid("give it once", "the parameter %s is repeated", name)
+		}
+	}
+	return nil
+}
+
+// param returns a part of the path. echo leaves it escaped if the client escaped more than it had to.
+func (r request) param(name string) string {
+	if text, err := url.PathUnescape(r.Param(name)); err == nil && r.Request().URL.RawPath != "" {
+		return text
+	}
+	return r.Param(name)
+}
+
+func send(c echo.Context, status int, answer any) error {
+	header := c.Response().Header()
+	header.Set(echo.HeaderCacheControl, "no-store")
+	header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+	data, err := json.Marshal(answer)
+	if err != nil {
+		return err
+	}
+	return c.JSONBlob(status, append(data, '\n'))
+}
+
+func describe(context.Context, request) (any, error) { return document() }
+
+func whoAmI(_ context.Context, r request) (any, error) {
+	caller := auth.CallerOf(r)
+	if len(caller.Roles) == 0 {
+		caller.Roles = []string{config.Member}
+	}
+	return map[string]any{"tenant": caller.Tenant, "user": caller.Name, "roles": caller.Roles, "credential": caller.Credential}, nil
+}

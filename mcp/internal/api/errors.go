@@ -1,0 +1,54 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime"
+)
+
+func invalid(next, format string, args ...any) error {
+	return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf(format, args...)+"\nhint: "+next)
+}
+
+// withStatus keeps the text of an unforeseen error for the log: it may name the server's files or database.
+func withStatus(err error) error {
+	switch {
+	case errors.As(err, new(*echo.HTTPError)):
+		return err
+	case errors.Is(err, runtime.ErrNotFound):
+		return echo.NewHTTPError(http.StatusNotFound, hint.Text(err))
+	case errors.Is(err, runtime.ErrDenied):
+		return echo.NewHTTPError(http.StatusForbidden, hint.Text(err))
+	case errors.Is(err, runtime.ErrInvalid):
+		return echo.NewHTTPError(http.StatusBadRequest, hint.Text(err))
+	case errors.Is(err, context.Canceled):
+		return echo.NewHTTPError(http.StatusServiceUnavailable, "the request was cancelled")
+	}
+	return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot do this now; its log says why").SetInternal(err)
+}
+
+// Owns reports whether a request is for the API, so that its errors are for [Refuse].
+func Owns(c echo.Context) bool { return strings.HasPrefix(c.Request().URL.Path+"/", "/api/") }
+
+// Refuse answers with an error's message and hint.
+func Refuse(c echo.Context, refusal *echo.HTTPError) error {
+	message, next, _ := strings.Cut(fmt.Sprint(refusal.Message), "\nhint: ")
+	if errors.Is(refusal, echo.ErrNotFound) || errors.Is(refusal, echo.ErrMethodNotAllowed) {
+		message = fmt.Sprintf("there is no route for %.20s at this path", c.Request().Method)
+	}
+	if refusal.Code == http.StatusTooManyRequests || refusal.Code >= http.StatusInternalServerError {
+		next = cmp.Or(next, "try again later")
+	}
+	return send(c, refusal.Code, struct {
+		Message string `json:"message"`
+		Hint    string `json:"hint"`
+	}{message, cmp.Or(next, "see "+Prefix+"/openapi.json")})
+}

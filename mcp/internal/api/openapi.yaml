@@ -1,0 +1,201 @@
+openapi: 3.1.0
+info:
+  title: halter
+  version: "1"
+  description: >-
+    The tools, approvals, audit trail and memories of a halter server. Every route is subject to
+    the caller's roles and the server's policy, exactly as a call over MCP is.
+servers:
+  - url: /api/v1
+security:
+  - bearer: []
+paths:
+  /openapi.json:
+    parameters: &session
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/session"
+    get:
+      operationId: describe
+      summary: This document
+      responses:
+        "200":
+          description: The API in OpenAPI 3.1.
+          content: {application/json: {schema: {type: object, required: [openapi, paths]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /me:
+    parameters: *session
+    get:
+      operationId: whoAmI
+      summary: Who the token says that the caller is
+      responses:
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /tools:
+    parameters: *session
+    get:
+      operationId: listTools
+      summary: The tools that the caller may call
+      responses:
+        "200":
+          description: The built-in tools, and then each plugin's.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tools]
+                properties:
+                  tools: {type: array, items: {$ref: "#/components/schemas/Tool"}}
+        default: {$ref: "#/components/responses/Error"}
+  /tools/{name}:
+    parameters: *session
+    post:
+      operationId: callTool
+      summary: Call a tool
+      description: Closing the connection cancels the call.
+      parameters:
+        - {name: name, in: path, required: true, description: The tool's name or id., schema: {type: string}}
+      requestBody:
+        description: The tool's arguments. No body means none.
+        content: {application/json: {schema: {type: object}}}
+      responses:
+        "200":
+          description: >-
+            The tool's result. A failure, a denial, wrong arguments and a wait for approval are
+            results too, with isError.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /approvals:
+    parameters: *session
+    get:
+      operationId: listApprovals
+      summary: The caller's approvals, and for an approver the tenant's
+      responses:
+        "200":
+          description: Those that are not used and have not expired. The soonest to expire is first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                properties:
+                  approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        default: {$ref: "#/components/responses/Error"}
+  /approvals/{id}:
+    parameters: *session
+    get:
+      operationId: showApproval
+      summary: One approval
+      parameters: [{$ref: "#/components/parameters/approval"}]
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /approvals/{id}/allow:
+    parameters: *session
+    post:
+      operationId: allow
+      summary: Let a call through, once
+      description: A review takes an approver with another credential than the one that made the call.
+      parameters: [{$ref: "#/components/parameters/approval"}]
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+  /approvals/{id}/deny:
+    parameters: *session
+    post:
+      operationId: deny
+      summary: Deny a call, or take back an allow that is not used yet
+      parameters: [{$ref: "#/components/parameters/approval"}]
+      responses:
+        "200": {$ref: "#/components/responses/Approval"}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A token from `halter token create`, or a JWT of the server's OIDC issuer.
+  parameters:
+    workspace:
+      name: workspace
+      in: query
+      description: One of the caller's workspaces, as at /mcp/WORKSPACE.
+      schema: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+    session:
+      name: session
+      in: query
+      description: A session of that name, in place of the one that the credential has in the workspace.
+      schema: *name
+    approval: {name: id, in: path, required: true, schema: {type: string}}
+  responses:
+    Approval:
+      description: The approval as it is now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
+    Error:
+      description: >-
+        400 the request is not valid; 401 no good token; 403 denied; 404 there is no such thing, or
+        it is another's; 413 the body is too large; 415 it is not JSON; 429 too many requests;
+        503 the server cannot do it now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Error:
+      type: object
+      required: [message, hint]
+      properties:
+        message: {type: string, minLength: 1, description: What failed and why.}
+        hint: {type: string, minLength: 1, description: What to do about it.}
+    Caller:
+      type: object
+      required: [tenant, user, roles, credential]
+      properties:
+        tenant: {type: string}
+        user: {type: string}
+        roles: {type: array, minItems: 1, items: {type: string}}
+        credential: {type: string, description: Names what the caller showed. It is no secret.}
+    Tool:
+      type: object
+      required: [name, id, runs, inputSchema]
+      properties:
+        name: {type: string}
+        id: {type: string, description: "PLUGIN/TOOL or a built-in's name, as in roles, policy and the audit trail."}
+        runs: {enum: [wasm, sandbox, harness]}
+        title: {type: string}
+        description: {type: string}
+        inputSchema: {type: object}
+        outputSchema: {type: object}
+        annotations: {type: object}
+    Result:
+      type: object
+      description: The result of MCP's tools/call.
+      required: [content]
+      properties:
+        content:
+          type: array
+          items:
+            type: object
+            required: [type]
+            properties:
+              type: {enum: [text, image, audio, resource, resource_link]}
+              text: {type: string}
+              data: {type: string, contentEncoding: base64}
+              mimeType: {type: string}
+        structuredContent: {}
+        isError: {type: boolean}
+    Approval:
+      type: object
+      required: [id, state, kind, tenant, user, tool, rule, expires]
+      properties:
+        id: {type: string}
+        state: {enum: [pending, allowed, denied]}
+        kind: {enum: [ask, review]}
+        tenant: {type: string}
+        user: {type: string}
+        credential: {type: string}
+        workspace: {type: string}
+        tool: {type: string}
+        arguments: {type: object, description: The exact arguments. Show invisible characters to whoever decides.}
+        host: {type: string, description: Set if it is about reaching this host after private data was read.}
+        rule: {type: string}
+        decided_by: {type: string}
+        expires: {type: string, format: date-time}

@@ -1,0 +1,151 @@
+package auth
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+const (
+	// keyLifetime is the age at which keys are fetched again, so that one which was withdrawn stops working.
+	keyLifetime = 5 * time.Minute
+	// fetchPause keeps strangers' tokens from becoming a flood of requests to the issuer.
+	fetchPause   = time.Second
+	fetchTimeout = 10 * time.Second
+	maxDocument  = 1 << 20
+)
+
+// An issuer holds the keys of one. go-oidc's own remote set never forgets a key, fetches for every
+// bad signature, reads without a limit, and reports an outage like a forgery.
+type issuer struct {
+	url    string
+	roots  *x509.CertPool
+	client *http.Client
+	log    *slog.Logger
+
+	mu             sync.Mutex
+	keys           oidc.StaticKeySet
+	fetched, tried time.Time
+	fetching       *fetch
+}
+
+type fetch struct {
+	done chan struct{}
+	err  error
+}
+
+// A signatureCheck is the [oidc.KeySet] for one token.
+type signatureCheck struct {
+	*issuer
+	// undecided says why it is not known whether the signature is good.
+	undecided error
+}
+
+func (s *signatureCheck) VerifySignature(ctx context.Context, jwt string) ([]byte, error) {
+	if payload, err := s.known().VerifySignature(ctx, jwt); err == nil {
+		return payload, nil
+	}
+	s.mu.Lock()
+	f := s.refresh()
+	s.mu.Unlock()
+	select {
+	case <-f.done:
+		s.undecided = f.err
+	case <-ctx.Done():
+		s.undecided = ctx.Err()
+	}
+	payload, err := s.known().VerifySignature(ctx, jwt)
+	if err != nil {
+		return nil, errors.New("none of the issuer's keys made it")
+	}
+	s.undecided = nil
+	return payload, nil
+}
+
+// known returns the last keys that could be fetched, and does not wait for newer ones.
+func (i *issuer) known() *oidc.StaticKeySet {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !i.fetched.IsZero() && time.Since(i.fetched) > keyLifetime && time.Since(i.tried) > fetchTimeout {
+		i.refresh()
+	}
+	keys := i.keys
+	return &keys
+}
+
+// refresh starts a fetch, or joins the one under way. The caller holds the mutex.
+func (i *issuer) refresh() *fetch {
+	if i.fetching != nil {
+		return i.fetching
+	}
+	f := &fetch{done: make(chan struct{})}
+	i.fetching = f
+	time.AfterFunc(time.Until(i.tried.Add(fetchPause)), func() {
+		defer close(f.done)
+		keys, err := i.discover()
+		i.mu.Lock()
+		defer i.mu.Unlock()
+		if i.fetching, i.tried = nil, time.Now(); err == nil {
+			i.keys, i.fetched = keys, i.tried
+			return
+		}
+		f.err = hint.With(fmt.Errorf("cannot get the keys of the issuer %s: %w", i.url, err), "check that it is up, and oidc.issuer and ca_files in halter.yaml")
+		if !i.fetched.IsZero() {
+			i.log.Warn("keeping the issuer's last keys", "error", hint.Text(f.err))
+		}
+	})
+	return f
+}
+
+func (i *issuer) discover() (keys oidc.StaticKeySet, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+	defer cancel()
+	var provider oidc.ProviderConfig
+	if err := i.get(ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration", &provider); err != nil {
+		return keys, err
+	} else if provider.IssuerURL != i.url {
+		return keys, fmt.Errorf("it calls itself %.200q", provider.IssuerURL)
+	}
+	var set struct{ Keys []json.RawMessage }
+	if err := i.get(ctx, provider.JWKSURL, &set); err != nil {
+		return keys, err
+	}
+	for _, listed := range set.Keys {
+		// A key of an unknown kind does not spoil the others.
+		if key := (jose.JSONWebKey{}); json.Unmarshal(listed, &key) == nil && key.IsPublic() && key.Use != "enc" {
+			keys.PublicKeys = append(keys.PublicKeys, key.Key)
+		}
+	}
+	return keys, nil
+}
+
+func (i *issuer) get(ctx context.Context, url string, document any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := i.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%.200q answers with status %d", url, response.StatusCode)
+	} else if err := json.NewDecoder(io.LimitReader(response.Body, maxDocument)).Decode(document); err != nil {
+		return fmt.Errorf("%.200q is not JSON of at most %d MiB: %w", url, maxDocument>>20, err)
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/securehttp"
+)
+
+// grace is how long a request may outlast its token. Issuers' tokens often live for less time than
+// a command may run, and a client cannot refresh the token of a request in flight.
+const grace = 15 * time.Minute
+
+// algorithms are all asymmetric: with HS256, an issuer's public key could serve as the secret.
+var algorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA}
+
+// OIDC identifies callers by the JWTs of the issuer that halter.yaml names at that moment, if any.
+type OIDC struct {
+	home config.Home
+	log  *slog.Logger
+
+	mu     sync.Mutex
+	stamp  config.Stamp
+	config *config.Config
+	issuer *issuer // nil without oidc in the config
+}
+
+// NewOIDC reads the config, and contacts nobody.
+func NewOIDC(home config.Home, log *slog.Logger) (*OIDC, error) {
+	o := &OIDC{home: home, log: log}
+	return o, o.load()
+}
+
+func (o *OIDC) load() error {
+	o.stamp = o.home.Stamp()
+	state, err := o.home.Load()
+	if err != nil {
+		return err
+	} else if state.Config.OIDC == nil {
+		o.config, o.issuer = state.Config, nil
+		return nil
+	}
+	roots, err := o.home.Authorities(state.Config)
+	if err != nil {
+		return err
+	}
+	// The keys outlast other changes, which may come while the issuer is down.
+	if url := state.Config.OIDC.Issuer; o.issuer == nil || o.issuer.url != url || !o.issuer.roots.Equal(roots) {
+		o.issuer = &issuer{url: url, roots: roots, client: securehttp.Client(roots), log: o.log}
+	}
+	o.config = state.Config
+	return nil
+}
+
+// current returns the last good config, and its issuer or nil.
+func (o *OIDC) current() (*config.Config, *issuer) {
+	stamp := o.home.Stamp()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !stamp.Equal(o.stamp) {
+		if err := o.load(); err != nil {
+			o.log.Warn("keeping the last good oidc settings", "error", hint.Text(err))
+		}
+	}
+	return o.config, o.issuer
+}
+
+// Or identifies the bearer of a JWT, and leaves every other token to others.
+func (o *OIDC) Or(others Identify) Identify {
+	return func(ctx context.Context, bearer string) (Caller, error) {
+		if strings.Count(bearer, ".") != 2 {
+			return others(ctx, bearer)
+		}
+		caller, err := o.identify(ctx, bearer, 0)
+		caller.Revoked = func(ctx context.Context) bool {
+			_, err := o.identify(ctx, bearer, grace)
+			return errors.As(err, new(Refusal)) || errors.Is(err, errNoRole)
+		}
+		return caller, err
+	}
+}
+
+var errNoRole = errors.New("the token gives no role that this server knows\nhint: ask an operator for one; oidc in halter.yaml says how claims become roles")
+
+func (o *OIDC) identify(ctx context.Context, bearer string, late time.Duration) (Caller, error) {
+	c, from := o.current()
+	if from == nil {
+		return Caller{}, Refusal("the token is a JWT, and this server has no oidc issuer")
+	}
+	check := &signatureCheck{issuer: from}
+	token, err := oidc.NewVerifier(from.url, check, &oidc.Config{
+		ClientID: c.OIDC.Audience, SupportedSigningAlgs: algorithms, Now: func() time.Time { return time.Now().Add(-late) },
+	}).Verify(ctx, bearer)
+	var all claims
+	if err == nil {
+		err = token.Claims(&all)
+	}
+	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok && expired.Expiry.IsZero() {
+		return Caller{}, Refusal("the token has no expiry")
+	} else if ok {
+		return Caller{}, Refusal("the token expired at " + expired.Expiry.UTC().Format(time.RFC3339))
+	} else if check.undecided != nil {
+		return Caller{}, check.undecided
+	} else if err != nil {
+		return Caller{}, Refusal(fmt.Sprintf("the token is not accepted: %.300s", strings.TrimPrefix(err.Error(), "oidc: ")))
+	}
+	return all.caller(c)
+}
+
+// claims are those of a token that was verified.
+type claims map[string]any
+
+func (all claims) caller(c *config.Config) (Caller, error) {
+	o := c.OIDC
+	userClaim := cmp.Or(o.Claims.User, "sub")
+	subject, name, tenant := all.text("sub"), all.text(userClaim), cmp.Or(o.Tenant, "default")
+	if o.Claims.Tenant != "" {
+		tenant = all.text(o.Claims.Tenant)
+	}
+	switch verified := all["email_verified"]; {
+	case subject == "":
+		return Caller{}, Refusal(`the token has no claim "sub"`)
+	case name == "":
+		return Caller{}, Refusal(fmt.Sprintf("the token has no text in the claim %q, which names its user", userClaim))
+	case userClaim == "email" && verified != true && verified != "true":
+		return Caller{}, Refusal("the token's email is not verified, and so cannot name its user")
+	case config.CheckIdentity(tenant) != nil:
+		return Caller{}, Refusal(fmt.Sprintf("the token's claim %q is not the name of one tenant", o.Claims.Tenant))
+	}
+	roles := c.OIDCRoles(all.list(o.Claims.Roles))
+	if len(roles) == 0 {
+		return Caller{}, errNoRole
+	}
+	// All tokens of one subject are one credential, or a refreshed token could review its own call.
+	credential := sha256.Sum256([]byte(o.Issuer + " " + subject))
+	return Caller{User: User{tenant, userName(name)}, Roles: roles, Credential: fmt.Sprintf("oidc-%x", credential[:16])}, nil
+}
+
+// userName keeps an issuer's users apart from "local", from tokens' users and from each other.
+func userName(claimed string) string {
+	if name := "oidc+" + claimed; config.CheckIdentity(name) == nil {
+		return name
+	}
+	readable := strings.Map(func(r rune) rune {
+		if config.CheckIdentity("a"+string(r)) != nil {
+			return '-'
+		}
+		return r
+	}, claimed)
+	sum := sha256.Sum256([]byte(claimed))
+	return fmt.Sprintf("oidc-%.64s-%x", readable, sum[:16])
+}
+
+// find prefers a claim of that very name, as those named by a URL have dots too.
+func (all claims) find(name string) any {
+	if value, ok := all[name]; ok && name != "" {
+		return value
+	}
+	for i, r := range name {
+		if inner, ok := all[name[:i]].(map[string]any); ok && r == '.' {
+			return claims(inner).find(name[i+1:])
+		}
+	}
+	return nil
+}
+
+func (all claims) text(name string) string {
+	text, _ := all.find(name).(string)
+	return text
+}
+
+// list reads a list of texts. One text is one value, but for the scopes that OAuth joins with spaces.
+func (all claims) list(name string) (values []string) {
+	if text := all.text(name); name == "scope" || name == "scp" {
+		values = strings.Fields(text)
+	} else if text != "" {
+		values = []string{text}
+	}
+	items, _ := all.find(name).([]any)
+	for _, item := range items {
+		if text, ok := item.(string); ok {
+			values = append(values, text)
+		}
+	}
+	return values
+}
