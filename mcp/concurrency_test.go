@@ -11,7 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/internal/testenv"
 	"github.com/halter/halter/mcp"
@@ -60,9 +59,8 @@ func TestStdioEndsWhenTheClientIsGone(t *testing.T) {
 
 func TestHTTPServesSessionsThatComeAndGo(t *testing.T) {
 	dir := t.TempDir()
-	home, err := config.Locate(dir, "")
+	db, err := store.OpenHome(dir, "")
 	testenv.Must(t, err)
-	db := store.New(home.Database())
 	defer db.Close()
 	_, token, err := db.CreateToken(t.Context(), store.Token{Tenant: "default", User: "local"})
 	testenv.Must(t, err)

@@ -62,7 +62,11 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	if err != nil {
 		return err
 	}
-	db := store.New(home.Database())
+	state, err := home.Load()
+	if err != nil {
+		return err
+	}
+	db := store.Open(home, state.Config)
 	defer db.Close()
 	place := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
 	if trial, err := harness.Session(ctx, place); err != nil {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -45,7 +46,7 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 		return []Finding{finding("harness", "", err)}
 	}
 	defer c.release()
-	all := []Finding{finding("config", h.home.Config, c.stale), finding("database", h.home.Database(), h.db.Check(ctx))}
+	all := []Finding{finding("config", h.home.Config, c.stale), finding("database", h.db.String(), cmp.Or(h.db.Check(ctx), h.databaseMoved(c)))}
 	for _, name := range slices.Sorted(maps.Keys(c.Config.Plugins)) {
 		p, subject := c.plugin(name), "plugin "+name
 		if p == nil {

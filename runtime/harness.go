@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -49,6 +50,7 @@ type Harness struct {
 	home      config.Home
 	log       *slog.Logger
 	db        *store.DB
+	database  config.DatabaseURL // as it was at the start
 	vault     *secrets.Vault
 	packages  *registry.Store
 	engine    *wasm.Engine
@@ -85,7 +87,7 @@ func Open(options Options) (*Harness, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.db = store.New(home.Database())
+	h.db, h.database = store.Open(home, state.Config), state.Config.Database
 	h.vault = secrets.Open(home, h.db, state.Config.Secrets)
 	h.packages = registry.OpenStore(home.Store())
 	h.engine = wasm.NewEngine(filepath.Join(home.Cache, "compiled"))
@@ -146,10 +148,21 @@ func (h *Harness) reload() {
 		// The old state cannot fail again: its network is kept as it is.
 		next, _ = h.newCatalog(old.State, managed, old)
 	}
+	if err := h.databaseMoved(next); err != nil && next.Config.Database != old.Config.Database {
+		h.log.Warn("keeping the database", "error", hint.Text(err))
+	}
 	if next.stale = cmp.Or(stateErr, managedErr, err); next.stale != nil {
 		h.log.Warn("keeping the last good config", "error", hint.Text(next.stale))
 	}
 	h.catalog = next
 	h.follow(next)
 	go old.retire(next)
+}
+
+// databaseMoved reports an edit of database, which alone of all settings is not followed.
+func (h *Harness) databaseMoved(c *catalog) error {
+	if c.Config.Database == h.database {
+		return nil
+	}
+	return hint.With(fmt.Errorf("a change of database in %s needs a restart, and %s is still in use", h.home.Config, h.db), "restart this halter")
 }

@@ -88,11 +88,10 @@ func (h *Harness) poll(last *catalog) {
 
 func (w *watcher) compare(before, after *catalog) {
 	if after.stale != nil {
-		message := params{}
-		message.set("level", "warning")
-		message.set("logger", "halter")
-		message.set("data", "keeping the last good config: "+hint.Text(after.stale))
-		w.notify("notifications/message", message.json())
+		w.warn("keeping the last good config: " + hint.Text(after.stale))
+	}
+	if before.Config.Database != after.Config.Database && w.session.harness.databaseMoved(after) != nil {
+		w.warn("the change of database in halter.yaml needs a restart")
 	}
 	if !reflect.DeepEqual(w.session.tools(before), w.session.tools(after)) {
 		w.notify("notifications/tools/list_changed", nil)
@@ -103,6 +102,14 @@ func (w *watcher) compare(before, after *catalog) {
 	if before.offered(resources)+before.offered(templates) != after.offered(resources)+after.offered(templates) {
 		w.notify("notifications/resources/list_changed", nil)
 	}
+}
+
+func (w *watcher) warn(text string) {
+	message := params{}
+	message.set("level", "warning")
+	message.set("logger", "halter")
+	message.set("data", text)
+	w.notify("notifications/message", message.json())
 }
 
 // offered describes all that decides the listing of a kind, to compare it with another catalog's.

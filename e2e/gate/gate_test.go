@@ -108,7 +108,9 @@ func (w *world) read(name string) string {
 }
 
 // configure adds to halter.yaml, as a person with an editor would.
-func (w *world) configure(text string) { w.file("home/halter.yaml", w.read("home/halter.yaml")+text+"\n") }
+func (w *world) configure(text string) {
+	w.file("home/halter.yaml", w.read("home/halter.yaml")+text+"\n")
+}
 
 // operate does what a person would do on the command line.
 func (w *world) operate(do func(*install.Installer) error) {

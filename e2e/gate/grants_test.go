@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/halter/halter/internal/install"
@@ -24,9 +25,11 @@ var probe = install.Grantee{Plugin: "probe"}
 func (w *world) trail() string {
 	w.t.Helper()
 	testenv.Must(w.t, w.harness.Close())
-	db := store.New(filepath.Join(w.options.Home, "halter.db"))
+	db, err := store.OpenHome(w.options.Home, "")
+	testenv.Must(w.t, err)
 	defer db.Close()
-	records, err := db.Calls(w.t.Context(), 1000)
+	records, err := db.Records(w.t.Context(), store.Filter{}, 1000)
+	slices.Reverse(records)
 	testenv.Must(w.t, err)
 	data, _ := json.Marshal(records)
 	return string(data)

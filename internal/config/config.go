@@ -34,6 +34,8 @@ type Config struct {
 	Mirrors map[string]string `json:"mirrors,omitempty"`
 	// CAFiles hold authorities to trust beside the machine's, for registries, granted hosts and the OIDC issuer.
 	CAFiles []string `json:"ca_files,omitempty"`
+	// Database is PostgreSQL's URL. The default is SQLite, in the home.
+	Database DatabaseURL `json:"database,omitempty"`
 	// Offline forbids every contact with a registry.
 	Offline bool `json:"offline,omitempty"`
 }
@@ -80,6 +82,7 @@ func (c *Config) check() error {
 		yamlfile.At(c.checkOIDC(), "oidc"),
 		checkList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
+		yamlfile.At(c.Database.check(), "database"),
 		checkList("trust", c.Trust, Trust.Check),
 		checkList("revoked", c.Revoked, CheckDigest),
 	)

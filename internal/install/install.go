@@ -40,7 +40,7 @@ func Open(options runtime.Options) (*Installer, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := &Installer{home: home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), packages: registry.OpenStore(home.Store()), db: store.New(home.Database())}
+	i := &Installer{home: home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), packages: registry.OpenStore(home.Store())}
 	i.Progress = func(string) (func(int64, int64), func()) { return nil, func() {} }
 	if i.state, err = home.Load(); err != nil {
 		return nil, err
@@ -48,6 +48,7 @@ func Open(options runtime.Options) (*Installer, error) {
 	if i.managed, err = home.LoadManaged(); err != nil {
 		return nil, err
 	}
+	i.db = store.Open(home, i.state.Config)
 	i.vault = secrets.Open(home, i.db, nil)
 	// What is wrong with installed plugins is for doctor to say, and often what is being mended.
 	options.Log = nil

@@ -22,7 +22,7 @@ func newVault(t *testing.T, declared map[string]config.Secret) *Vault {
 	t.Setenv("HALTER_MASTER_KEY", "")
 	home, err := config.Locate(t.TempDir(), "")
 	testenv.Must(t, err)
-	db := store.New(home.Database())
+	db := store.Open(home, &config.Config{})
 	t.Cleanup(func() { _ = db.Close() })
 	return Open(home, db, declared)
 }

@@ -4,13 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
 // Outcome is how a call ended.
-type Outcome string
+type Outcome = string
 
 // The outcomes of a call.
 const (
@@ -26,17 +27,33 @@ const (
 	Cancelled Outcome = "cancelled"
 )
 
+// CheckOutcome refuses what is neither an outcome nor empty.
+func CheckOutcome(outcome string) error {
+	all := []Outcome{Started, OK, Failed, Invalid, Denied, TimedOut, Waiting, Cancelled}
+	if outcome != "" && !slices.Contains(all, outcome) {
+		return fmt.Errorf("the outcome %.40q is none of %s", outcome, strings.Join(all, ", "))
+	}
+	return nil
+}
+
 // A Record is one entry of the audit trail. It holds no arguments, results or secret values.
+// The records of one call have the same Time and Call.
 type Record struct {
+	// Seq is the record's place in the chain, which [DB.Append] gives it.
+	Seq  int64     `json:"seq"`
 	Time time.Time `json:"time"`
 	Call string    `json:"call"`
 	// Event is empty for a call. Else it says what a person did, and Detail to what.
-	Event   string `json:"event,omitempty"`
-	Detail  string `json:"detail,omitempty"`
+	Event  string `json:"event,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// OSUser and OSHost are of the process that recorded an event.
+	OSUser string `json:"os_user,omitempty"`
+	OSHost string `json:"os_host,omitempty"`
+	// Tenant is empty for an event that concerns the whole home.
 	Tenant  string `json:"tenant"`
 	User    string `json:"user"`
 	Session string `json:"session"`
-	// Tool is PLUGIN/TOOL, or a built-in's name.
+	// Tool is PLUGIN/TOOL, or a built-in's name. For an event it may be a plugin's name.
 	Tool   string `json:"tool"`
 	Digest string `json:"digest,omitempty"`
 	// Decision is the action of the policy's Rule, and Approval the id of the one that was used or asked for.
@@ -51,33 +68,82 @@ type Record struct {
 	Denials  []string      `json:"denials,omitempty"`
 }
 
-// Append adds records to the audit trail, all or none. Nothing changes a record afterwards.
-func (d *DB) Append(ctx context.Context, records ...Record) error {
-	args := make([]any, 0, 2*len(records))
-	for _, r := range records {
-		data, err := json.Marshal(r)
-		if err != nil {
-			return err
-		}
-		args = append(args, r.Call, string(data))
-	}
-	_, err := d.exec(ctx, "INSERT INTO audit (call, record) VALUES (?, ?)"+strings.Repeat(", (?, ?)", len(records)-1), args...)
-	return err
+// A Filter chooses records. Its zero value chooses all.
+type Filter struct {
+	// Since is the first moment that counts, and Until the first that does not.
+	Since, Until time.Time
+	Tenant, User string
+	// Tool is a tool's name, or a plugin's for all of its tools.
+	Tool    string
+	Outcome Outcome
+	// Events chooses what people did, and leaves out calls.
+	Events bool
+	// Before, if set, is a Seq that all records must be below.
+	Before int64
 }
 
-// Calls returns the latest record of each of the last n calls, oldest first.
-func (d *DB) Calls(ctx context.Context, n int) ([]Record, error) {
-	// A call has at most two records, so the newest 2n rows hold the last n calls.
-	records, err := query(ctx, d, func(rows *sql.Rows) (r Record, err error) {
-		var data []byte
-		if err := rows.Scan(&data); err != nil {
-			return r, err
+// searchStep is how many records one statement looks at, so that a search holds up no call.
+const searchStep = 5000
+
+// Records returns the latest record of each of the last n calls and events that f chooses, newest first.
+func (d *DB) Records(ctx context.Context, f Filter, n int) ([]Record, error) {
+	chain, err := d.chain(ctx)
+	if err != nil {
+		return nil, err
+	}
+	upper := chain.head.Seq
+	if f.Before > 0 {
+		upper = min(upper, f.Before-1)
+	}
+	where, args := f.conditions()
+	var all []Record
+	for ; upper > chain.base.Seq && len(all) < n; upper -= searchStep {
+		found, err := query(ctx, d, scanRecord, "SELECT record FROM audit a WHERE seq <= ? AND seq > ?"+where+
+			" AND NOT EXISTS (SELECT 1 FROM audit later WHERE later.began = a.began AND later.call = a.call AND later.seq + 0 > a.seq) ORDER BY seq DESC LIMIT ?",
+			append(append([]any{upper, max(upper-searchStep, chain.base.Seq)}, args...), n-len(all))...)
+		if err != nil {
+			return nil, err
 		}
-		err = json.Unmarshal(data, &r)
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+func (f Filter) conditions() (where string, args []any) {
+	add := func(set bool, condition string, values ...any) {
+		if set {
+			where, args = where+" AND "+condition, append(args, values...)
+		}
+	}
+	// The sum keeps the planner from the index on began, with which it would sort for every step.
+	add(!f.Since.IsZero(), "began + 0 >= ?", f.Since.UnixMicro())
+	add(!f.Until.IsZero(), "began + 0 < ?", f.Until.UnixMicro())
+	add(f.Tenant != "", "tenant = ?", asText(f.Tenant))
+	add(f.User != "", "user_name = ?", asText(f.User))
+	tool := asText(f.Tool)
+	add(tool != "", "(tool = ? OR tool >= ? AND tool < ?)", tool, tool+"/", tool+"0") // 0 follows /
+	add(f.Outcome != "", "outcome = ?", asText(f.Outcome))
+	add(f.Events, "event <> ''")
+	return where, args
+}
+
+// asText replaces what PostgreSQL's TEXT cannot hold: NUL and, as JSON does, bytes that are not UTF-8.
+func asText(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r == 0 {
+			return '\uFFFD'
+		}
+		return r
+	}, s)
+}
+
+func scanRecord(rows *sql.Rows) (r Record, err error) {
+	var data []byte
+	if err := rows.Scan(&data); err != nil {
 		return r, err
-	}, `SELECT record FROM audit WHERE id IN (
-		SELECT max(id) FROM (SELECT id, call FROM audit ORDER BY id DESC LIMIT 2 * ?1) GROUP BY call
-	) ORDER BY id DESC LIMIT ?1`, n)
-	slices.Reverse(records)
-	return records, err
+	}
+	if err := json.Unmarshal(data, &r); err != nil {
+		return r, broken("a record cannot be read: %v", err)
+	}
+	return r, nil
 }

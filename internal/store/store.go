@@ -1,160 +1,133 @@
-// Package store is halter's database: the audit trail, sealed secrets and named sessions.
+// Package store is halter's database, in SQLite or PostgreSQL: the audit trail, tokens, approvals,
+// sealed secrets and named sessions.
+//
+// One text of SQL serves both. Statements have ? or ?N for their arguments, and go through exec,
+// query and each. Columns are TEXT, which sorts by bytes and holds UTF-8 without NUL, BIGINT or BYTEA.
 package store
 
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
-
-	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/internal/config"
 )
 
-//go:embed migrations/*.sql
-var migrations embed.FS
+// An engine is what differs between the kinds of database.
+type engine interface {
+	// String names the database, without a password.
+	fmt.Stringer
+	// connect returns the database with its schema up to date.
+	connect(context.Context) (*sql.DB, error)
+	// bind rewrites a statement's placeholders.
+	bind(statement string) string
+	// limit bounds the time of one statement or transaction.
+	limit(context.Context) (context.Context, context.CancelFunc)
+	isolation() sql.IsolationLevel
+	// explain adds the next step to an error.
+	explain(error) error
+}
+
+// migrationTime bounds the opening of a database that has to be migrated.
+const migrationTime = 10 * time.Minute
 
 // A DB is the database of one home. It is opened at first use, and again after a failure.
 // Several processes may share it.
 type DB struct {
-	path string
+	engine engine
 
-	mu     sync.Mutex
-	db     *sql.DB
-	closed bool
+	mu      sync.Mutex
+	opening *attempt // the one under way, or the one that worked
+	closed  bool
 }
 
-// New returns the database in the file at path, and touches nothing yet.
-func New(path string) *DB { return &DB{path: path} }
+// An attempt to open the database is shared, so that callers do not wait out a dead server in turn.
+type attempt struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	db     *sql.DB
+	err    error
+}
 
-// Check opens the database, and reports what is wrong with it.
+// Open returns the database that c names, or else the file in home. It touches nothing yet.
+func Open(home config.Home, c *config.Config) *DB {
+	if c.Database != "" {
+		return &DB{engine: &postgres{c.Database, serverPatience}}
+	}
+	return &DB{engine: sqliteFile(home.Database())}
+}
+
+// OpenHome is [Open] for a caller that has no other use for the config. Its arguments are those of [config.Locate].
+func OpenHome(dir, file string) (*DB, error) {
+	home, err := config.Locate(dir, file)
+	if err != nil {
+		return nil, err
+	}
+	state, err := home.Load()
+	if err != nil {
+		return nil, err
+	}
+	return Open(home, state.Config), nil
+}
+
+// String returns the database's path, or its URL without the password.
+func (d *DB) String() string { return d.engine.String() }
+
+// Check reports what keeps the database from answering.
 func (d *DB) Check(ctx context.Context) error {
-	_, err := d.open(ctx)
+	_, err := query(ctx, d, scanText, "SELECT hash FROM audit_chain")
 	return err
 }
 
 // Close closes the database.
 func (d *DB) Close() error {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed = true; d.db == nil {
+	a := d.opening
+	d.opening, d.closed = nil, true
+	d.mu.Unlock()
+	if a == nil {
 		return nil
 	}
-	return d.db.Close()
+	a.cancel()
+	if <-a.done; a.db == nil {
+		return nil
+	}
+	return a.db.Close()
 }
 
 func (d *DB) open(ctx context.Context) (*sql.DB, error) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.db != nil {
-		return d.db, nil
-	} else if d.closed {
+	if d.opening == nil && !d.closed {
+		d.opening = d.attempt()
+	}
+	a := d.opening
+	d.mu.Unlock()
+	if a == nil {
 		return nil, errors.New("the database is closed")
 	}
-	db, err := d.connect(ctx)
-	if err != nil {
-		err = fmt.Errorf("cannot open the database %s: %w", d.path, err)
-		if hint.Of(err) == "" {
-			err = hint.With(err, "check the folder's permissions and free space")
+	select {
+	case <-a.done:
+		return a.db, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (d *DB) attempt() *attempt {
+	ctx, cancel := context.WithTimeout(context.Background(), migrationTime)
+	a := &attempt{cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(a.done)
+		defer cancel()
+		if a.db, a.err = d.engine.connect(ctx); a.err != nil {
+			a.err = fmt.Errorf("cannot open the database %s: %w", d, d.engine.explain(a.err))
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.opening = nil
 		}
-		return nil, err
-	}
-	d.db = db
-	return db, nil
-}
-
-func (d *DB) connect(ctx context.Context) (*sql.DB, error) {
-	if err := os.MkdirAll(filepath.Dir(d.path), 0o700); err != nil {
-		return nil, err
-	}
-	// SQLite's busy timeout covers neither the switch to WAL nor two first migrations.
-	lock := flock.New(d.path + ".setup")
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	// SQLite would make the file readable by all. An existing file is left unopened: closing it
-	// would drop the locks that this process holds on it.
-	if f, err := os.OpenFile(d.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_ = f.Close()
-	}
-	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(d.path), "/"), RawQuery: "_txlock=immediate" +
-		"&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=secure_delete(FAST)"}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, err
-	}
-	// One connection makes this process's writers queue in Go, not sleep in SQLite's busy handler.
-	db.SetMaxOpenConns(1)
-	if err := migrate(ctx, db); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
-}
-
-func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithTableName("schema_version"), goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	current, newest, err := provider.GetVersions(ctx)
-	if err != nil || current == newest {
-		return err
-	}
-	if err := yamlfile.CheckFormat("it", int(current), int(newest)); err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
-
-// exec runs one statement, and returns how many rows it changed.
-func (d *DB) exec(ctx context.Context, statement string, args ...any) (int64, error) {
-	db, err := d.open(ctx)
-	if err != nil {
-		return 0, err
-	}
-	result, err := db.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return 0, fmt.Errorf("cannot write to the database %s: %w", d.path, err)
-	}
-	return result.RowsAffected()
-}
-
-// query returns what scan makes of each row.
-func query[T any](ctx context.Context, d *DB, scan func(*sql.Rows) (T, error), statement string, args ...any) ([]T, error) {
-	db, err := d.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := db.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the database %s: %w", d.path, err)
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		row, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
+	}()
+	return a
 }

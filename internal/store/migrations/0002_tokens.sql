@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE tokens (
     id        TEXT PRIMARY KEY,
     hash      TEXT NOT NULL UNIQUE,

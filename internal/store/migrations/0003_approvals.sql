@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE approvals (
     id         TEXT PRIMARY KEY,
     subject    TEXT NOT NULL UNIQUE, -- a hash of all that it is for

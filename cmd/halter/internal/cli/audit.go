@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/store"
 )
 
@@ -20,12 +19,12 @@ func (a *app) audit() *cobra.Command {
 		if last < 1 {
 			return misuse("--last must be 1 or more")
 		}
-		home, err := config.Locate("", a.config)
+		db, err := store.OpenHome("", a.config)
 		if err != nil {
 			return err
 		}
-		db := store.New(home.Database())
-		records, err := db.Calls(cmd.Context(), last)
+		records, err := db.Records(cmd.Context(), store.Filter{}, last)
+		slices.Reverse(records)
 		if err := closing(db, err); err != nil {
 			return err
 		}

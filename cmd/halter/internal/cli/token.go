@@ -22,11 +22,10 @@ func (a *app) token() *cobra.Command {
 
 func (a *app) withTokens(run action[*store.DB]) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		home, err := config.Locate("", a.config)
+		db, err := store.OpenHome("", a.config)
 		if err != nil {
 			return err
 		}
-		db := store.New(home.Database())
 		return closing(db, run(cmd.Context(), db, args))
 	}
 }

@@ -1,0 +1,34 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+// A DatabaseURL names a PostgreSQL database. It may hold a password, so it prints without one.
+type DatabaseURL string
+
+// databaseURL has user, hosts, path and query as its groups. It admits an @ only where it ends the
+// password, since a password with a bare / or @ would be read as a host or a database, and be shown as one.
+var databaseURL = regexp.MustCompile(`^postgres(?:ql)?://(?:([^:@/?#\s]*)(?::[^@/?#\s]*)?@)?((?:(?:\[[^@/\]\s]+\]|[^:@/?#,\[\s]*)(?::\d+)?,?)*)(/[^:=@?#\s]*)?(?:\?([^@#\s]*))?$`)
+
+func (u DatabaseURL) String() string {
+	parts := databaseURL.FindStringSubmatch(string(u))
+	if parts == nil {
+		return ""
+	} else if parts[1] != "" {
+		parts[1] += "@"
+	}
+	return "postgres://" + parts[1] + parts[2] + parts[3]
+}
+
+func (u DatabaseURL) check() error {
+	if _, err := url.PathUnescape(string(u)); u != "" && (err != nil || u.String() == "") {
+		return hint.With(errors.New("it is not a URL such as postgres://USER:PASSWORD@HOST:5432/NAME"),
+			"percent-encode any of @ / ? # %% and spaces in the password, or leave database out for SQLite")
+	}
+	return nil
+}

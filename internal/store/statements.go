@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+)
+
+// A runner is the database, or a transaction in it.
+type runner interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+}
+
+type transactionKey struct{ *DB }
+
+// transact runs do in a transaction, which every use of d with do's context is part of, and commits
+// unless do fails. Within another it joins that one.
+//
+// SQLite runs one transaction at a time, but PostgreSQL does not: to rely on a row that it reads,
+// do must change that row first, or make the change conditional.
+func (d *DB) transact(ctx context.Context, do func(context.Context) error) error {
+	if ctx.Value(transactionKey{d}) != nil {
+		return do(ctx)
+	}
+	db, err := d.open(ctx)
+	if err != nil {
+		return err
+	}
+	limited, cancel := d.engine.limit(ctx)
+	defer cancel()
+	tx, err := db.BeginTx(limited, &sql.TxOptions{Isolation: d.engine.isolation()})
+	if err != nil {
+		return d.failure(limited, "BEGIN", err)
+	}
+	defer tx.Rollback() //nolint:errcheck // a connection that cannot roll back is dropped
+	if err := do(context.WithValue(limited, transactionKey{d}, tx)); err != nil {
+		return err
+	}
+	return d.failure(limited, "COMMIT", tx.Commit())
+}
+
+// run gives use the transaction of ctx, or else the database.
+func (d *DB) run(ctx context.Context, use func(context.Context, runner) error) error {
+	if tx, ok := ctx.Value(transactionKey{d}).(*sql.Tx); ok {
+		return use(ctx, tx)
+	}
+	db, err := d.open(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := d.engine.limit(ctx)
+	defer cancel()
+	return use(ctx, db)
+}
+
+func (d *DB) failure(ctx context.Context, statement string, err error) error {
+	if err == nil {
+		return nil
+	}
+	doing := "write to"
+	if strings.HasPrefix(statement, "SELECT") {
+		doing = "read"
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return fmt.Errorf("cannot %s the database %s: %w", doing, d, d.engine.explain(err))
+}
+
+// exec runs one statement, and returns how many rows it changed.
+func (d *DB) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
+	err = d.run(ctx, func(ctx context.Context, r runner) error {
+		result, err := r.ExecContext(ctx, d.engine.bind(statement), args...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return d.failure(ctx, statement, err)
+	})
+	return changed, err
+}
+
+// each calls visit for every row of a SELECT, or of a write with RETURNING. The statement holds a
+// connection meanwhile, which for SQLite is the only one, so visit must be quick and must not use d.
+func (d *DB) each(ctx context.Context, visit func(*sql.Rows) error, statement string, args ...any) error {
+	return d.run(ctx, func(ctx context.Context, r runner) error {
+		rows, err := r.QueryContext(ctx, d.engine.bind(statement), args...)
+		if err != nil {
+			return d.failure(ctx, statement, err)
+		}
+		defer rows.Close()
+		for rows.Next() {
+			if err := visit(rows); err != nil {
+				return err
+			}
+		}
+		return d.failure(ctx, statement, rows.Err())
+	})
+}
+
+// query returns what scan makes of each row, or nothing after an error: a write with RETURNING can
+// give rows and then fail to commit.
+func query[T any](ctx context.Context, d *DB, scan func(*sql.Rows) (T, error), statement string, args ...any) ([]T, error) {
+	var all []T
+	err := d.each(ctx, func(rows *sql.Rows) error {
+		row, err := scan(rows)
+		all = append(all, row)
+		return err
+	}, statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}

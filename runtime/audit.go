@@ -1,0 +1,90 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/halter/halter/internal/store"
+)
+
+// An AuditRecord is one call, or one thing that a person did. It holds no arguments, results or secret values.
+type AuditRecord struct {
+	// Seq is the record's place in the trail.
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
+	Call string    `json:"call"`
+	// Event is empty for a call. Else it says what a person did, and Detail to what.
+	Event  string `json:"event,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// OSUser and OSHost are of the process that recorded an event. Only an auditor sees them.
+	OSUser  string `json:"os_user,omitempty"`
+	OSHost  string `json:"os_host,omitempty"`
+	Tenant  string `json:"tenant"`
+	User    string `json:"user"`
+	Session string `json:"session"`
+	// Tool is PLUGIN/TOOL or a built-in's name, and Digest that of the plugin's package.
+	Tool   string `json:"tool"`
+	Digest string `json:"digest,omitempty"`
+	// Decision is the action of the policy's Rule, and Approval the id of the one that was used or asked for.
+	Decision string `json:"decision,omitempty"`
+	Rule     string `json:"rule,omitempty"`
+	Approval string `json:"approval,omitempty"`
+	// Outcome is ok, error, invalid, denied, timeout, waiting or cancelled. It is started while a call
+	// with side effects runs, and stays so if halter died during it.
+	Outcome  string        `json:"outcome"`
+	Duration time.Duration `json:"duration_ns"`
+	// Hosts, Paths and the names of Secrets are what the call used, and Denials what it was denied.
+	Hosts   []string `json:"hosts,omitempty"`
+	Paths   []string `json:"paths,omitempty"`
+	Secrets []string `json:"secrets,omitempty"`
+	Denials []string `json:"denials,omitempty"`
+}
+
+// An AuditFilter chooses records. Its zero value chooses the last 100.
+type AuditFilter struct {
+	// Since is the first moment that counts, and Until the first that does not.
+	Since, Until time.Time
+	// Tool is a tool's name as in [AuditRecord], or a plugin's for all of its tools.
+	User, Tool, Outcome string
+	// Before gives the next page: it is the lowest Seq of the page before.
+	Before int64
+	// Limit is at most 1000.
+	Limit int
+}
+
+const maxAuditPage = 1000
+
+// Audit returns records of the session's tenant, newest first: all of them if a role of the session
+// has audit, and else the user's own. The error may be [ErrInvalid].
+func (s *Session) Audit(ctx context.Context, filter AuditFilter) ([]AuditRecord, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	if filter.Limit < 0 || filter.Limit > maxAuditPage {
+		return nil, invalid{fmt.Errorf("the limit must be from 1 to %d", maxAuditPage)}
+	} else if err := store.CheckOutcome(filter.Outcome); err != nil {
+		return nil, invalid{err}
+	}
+	all := []AuditRecord{}
+	auditor := s.rights(c).Audit
+	if !auditor {
+		if filter.User = cmp.Or(filter.User, s.options.User); filter.User != s.options.User {
+			return all, nil
+		}
+	}
+	_ = s.harness.trail.flush(context.WithoutCancel(ctx)) // what is written can be read on a full disk too
+	records, err := s.harness.db.Records(ctx, store.Filter{
+		Tenant: s.options.Tenant, User: filter.User, Since: filter.Since, Until: filter.Until, Tool: filter.Tool, Outcome: filter.Outcome, Before: filter.Before,
+	}, cmp.Or(filter.Limit, 100))
+	for _, r := range records {
+		if !auditor {
+			r.OSUser, r.OSHost = "", ""
+		}
+		all = append(all, AuditRecord(r))
+	}
+	return all, err
+}
