@@ -180,3 +180,15 @@ tools:
 	has(t, s.fails("gofmt-text", "source", "package a; func"), "expected", "Exit code 2")
 	s.fails("gofmt-file", "path", "-w")
 }
+
+func TestAGuestLearnsWhereRedirectsEnded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe("probe", "hosts: [example.com]")
+	w.handle(func(out http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/docs" {
+			http.Redirect(out, r, "/docs/", http.StatusMovedPermanently)
+		}
+	})
+	is(t, w.local().ok("probe-get", "text", "https://example.com/docs"), "https://example.com/docs/")
+}

@@ -22,6 +22,10 @@ func (g *Gateway) Do(ctx context.Context, grant *Grant, req *http.Request) (*htt
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, wrapped.Err
 	}
+	// A guest does not see the redirects, and needs their end to resolve relative links.
+	if err == nil && resp.Request.URL.String() != req.URL.String() {
+		resp.Header.Set("Content-Location", g.scrubber.String(resp.Request.URL.Redacted()))
+	}
 	return resp, err
 }
 

@@ -24,7 +24,7 @@ func init() {
 				return "", err
 			}
 			sdk.Logf(sdk.LevelWarning, "got %s", reply.Body)
-			return string(reply.Body), nil
+			return string(reply.Body) + reply.Header["content-location"], nil
 		},
 		"read": func(in input) (string, error) {
 			data, err := os.ReadFile(in.Path)
