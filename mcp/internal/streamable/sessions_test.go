@@ -94,7 +94,7 @@ func TestAStreamEndsWithItsToken(t *testing.T) {
 				return auth.Caller{}, auth.Refusal("expired")
 			}
 			return auth.Caller{User: s.user}, nil
-		}))
+		}, func(echo.Context) string { return "" }))
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer cancel()
 		r, w := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil), recorder{httptest.NewRecorder()}
