@@ -10,6 +10,7 @@ import (
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/hosts"
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/yamlfile"
 )
 
@@ -109,8 +110,8 @@ func (f Files) check() error {
 	if !path.IsAbs(f.Path) || clean == "/" || clean != strings.TrimSuffix(f.Path, "/") {
 		return yamlfile.At(fmt.Errorf("%q is not a plain absolute path such as /workspace", f.Path), "path")
 	}
-	if f.From == "" && !under(clean, "/workspace") {
-		err := hint.With(fmt.Errorf("%s is not in /workspace", f.Path), "a person can show a host folder there: halter grant NAME --files DIR=%s:read", f.Path)
+	if f.From == "" && !under(clean, "/workspace") && memories.Under(clean) == nil {
+		err := hint.With(fmt.Errorf("%s is not in /workspace, /memories or /skills", f.Path), "a person can show a host folder there: halter grant NAME --files DIR=%s:read", f.Path)
 		return yamlfile.At(err, "path")
 	}
 	if f.Access != Read && f.Access != Write {

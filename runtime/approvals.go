@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -138,10 +137,9 @@ func (h *Harness) decide(ctx context.Context, d decider, id string, allow bool) 
 	if allow {
 		a.State = store.Allowed
 	}
-	record := store.Record{
-		Time: time.Now(), Call: rand.Text(), Event: "approval " + a.State, Tenant: a.Tenant, User: a.DecidedBy, Session: d.credential,
-		Tool: a.Tool, Approval: a.ID, Rule: a.Rule, Detail: "for " + a.User, Outcome: store.OK,
-	}
+	record := store.Event("approval "+a.State, "for "+a.User)
+	record.Tenant, record.User, record.Session = a.Tenant, a.DecidedBy, d.credential
+	record.Tool, record.Approval, record.Rule = a.Tool, a.ID, a.Rule
 	if a.Host != "" {
 		record.Hosts = []string{a.Host}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
 )
 
@@ -49,6 +50,7 @@ type call struct {
 	used     usage
 	timedOut bool
 	opened   []io.Closer
+	memfs    *memfs.FS
 }
 
 func (s *Session) newCall(from *catalog, d *door, request Request) *call {

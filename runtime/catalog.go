@@ -7,6 +7,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
 )
 
@@ -22,6 +23,7 @@ type catalog struct {
 	plugins []*plugin
 	broken  map[string]error
 	listing *listing
+	skills  map[string]memfs.Skill
 	// stale says why the files on disk are not what this was made from.
 	stale error
 
@@ -52,7 +54,7 @@ func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *
 		}
 		c.plugins = append(c.plugins, p)
 	}
-	c.listing = c.list(nil)
+	c.listing, c.skills = c.list(nil), skillsOf(c.plugins)
 	return c, nil
 }
 

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files/tools"
 	"github.com/halter/halter/runtime/internal/sandbox"
@@ -33,21 +35,21 @@ func builtins() []*tool {
 	return all
 }
 
-// inShell has use run commands in the call's sandbox.
-func inShell[T any](ctx context.Context, c *call, use func(*sandbox.Sandbox) (T, error)) (out T, err error) {
+// inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
+func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (unstored []string, err error) {
 	if err := c.session.ensure(); err != nil {
-		return out, err
+		return nil, err
 	}
 	sh, err := c.enterShell()
 	if err != nil {
-		return out, err
+		return nil, err
 	}
 	defer sh.leave(c)
 	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, foldersOf(sh.shape.spec))
-	if out, err = use(sh.Sandbox); errors.Is(err, sandbox.ErrClosed) {
+	if unstored, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
 	}
-	return out, err
+	return unstored, err
 }
 
 func bash(ctx context.Context, c *call) (*Result, error) {
@@ -62,14 +64,18 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 			c.progress(ctx, report)
 		}
 	}
-	out, err := inShell(ctx, c, func(s *sandbox.Sandbox) (sandbox.Result, error) {
-		return c.session.state.Shell.Bash(ctx, s, c.Arguments, progress)
+	var out sandbox.Result
+	state := &c.session.state.Shell
+	text := state.Current() + string(c.Arguments)
+	unstored, err := c.inShell(ctx, strings.Contains(text, "/memories") || strings.Contains(text, memories.Skills), func(s *sandbox.Sandbox) (err error) {
+		out, err = state.Bash(ctx, s, c.Arguments, progress)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	result := textResult(out.Text)
-	result.IsError, c.timedOut = out.Failed, out.TimedOut
+	result := textResult(strings.Join(append([]string{out.Text}, unstored...), "\n"))
+	result.IsError, c.timedOut = out.Failed || len(unstored) > 0, out.TimedOut
 	return result, nil
 }
 
@@ -102,8 +108,16 @@ func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error
 	room := &allowance{limit: cmp.Or(p.key.limits.Output, commandOutput), plugin: p.name}
 	stdout, stderr := &capture{allowance: room}, &capture{allowance: room}
 	command.Stdout, command.Stderr = stdout, stderr
-	exit, err := inShell(ctx, c, func(s *sandbox.Sandbox) (sandbox.Exit, error) { return s.Run(ctx, command) })
-	for _, note := range exit.Notes {
+	var exit sandbox.Exit
+	// A plugin that was granted memories is taken to use them.
+	unstored, err := c.inShell(ctx, true, func(s *sandbox.Sandbox) (err error) {
+		exit, err = s.Run(ctx, command)
+		return err
+	})
+	if len(unstored) > 0 {
+		exit.Code = cmp.Or(exit.Code, 1)
+	}
+	for _, note := range append(exit.Notes, unstored...) {
 		stderr.data = append(stderr.data, "\n"+note...)
 	}
 	scrubber := c.catalog.network.gateway.Scrubber()

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files"
@@ -42,12 +44,17 @@ func (c *call) mount(grant plugins.Files) (files.Mount, error) {
 }
 
 func (c *call) tree(grants ...plugins.Files) (*files.Tree, error) {
-	mounts := make([]files.Mount, len(grants))
-	for i, grant := range grants {
-		var err error
-		if mounts[i], err = c.mount(grant); err != nil {
+	var mounts []files.Mount
+	for _, grant := range grants {
+		if inDatabase(grant) {
+			mounts = append(mounts, c.memoryFS().Mounts(path.Clean(grant.Path), grant.Access == plugins.Write)...)
+			continue
+		}
+		m, err := c.mount(grant)
+		if err != nil {
 			return nil, err
 		}
+		mounts = append(mounts, m)
 	}
 	return files.NewTree(mounts...), nil
 }
@@ -66,7 +73,7 @@ func (c *call) fileDenial(d *files.Denial) error {
 		next = "no grant lifts this"
 	case inside && d.Write && !c.place().writable(c.catalog):
 		next = "the sandbox profile makes the workspace read-only"
-	case inside:
+	case inside || memories.Under(d.Path) != nil && d.Path != "/":
 		next = fmt.Sprintf("halter grant %s --files %s", p.name, printable.Word(d.Path+":"+string(access)))
 	default:
 		next = fmt.Sprintf("use a path in /workspace, or show a host folder there: halter grant %s --files DIR=%s", p.name, printable.Word(path.Dir(d.Path)+":"+string(access)))
@@ -111,7 +118,7 @@ func fileTool(t tools.Tool) *tool {
 
 // toolTree returns all that the file tools see.
 func (c *call) toolTree() (*files.Tree, error) {
-	return c.tree(append(c.outputs(), plugins.Files{Path: files.Workspace, Access: plugins.Write})...)
+	return c.tree(slices.Concat(c.outputs(), allMemories, []plugins.Files{{Path: files.Workspace, Access: plugins.Write}})...)
 }
 
 // withCanonical returns the call's arguments, with the path under key as absolute and free of links.

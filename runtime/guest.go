@@ -12,6 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/egress"
@@ -39,6 +40,10 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 		})
 		if err == nil && host.unheard != nil && (result.IsError || host.unheardMatters) {
 			result.addText(hint.Text(host.unheard))
+		}
+		for _, failure := range host.lost {
+			result.IsError = true
+			result.addText(hint.Text(failure))
 		}
 		if err == nil && host.noticed != "" {
 			result.addText(host.noticed)
@@ -85,6 +90,9 @@ func commandResult(code int, stdout, stderr []byte) *Result {
 func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) (T, error)) (T, error) {
 	c, p := host.call, host.door.plugin
 	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice})
+	if err == nil {
+		host.lost = c.unstored()
+	}
 	if host.toolsChanged && !host.relisting {
 		c.session.relist(ctx, c.catalog, p)
 	}
@@ -121,6 +129,8 @@ type guestHost struct {
 	unheard        error
 	unheardMatters bool
 
+	// lost says which changes to memories failed, in a call that went well otherwise.
+	lost []error
 	// noticed is what the engine has to tell the caller, such as that a session's state was lost.
 	noticed string
 
@@ -167,7 +177,7 @@ func (g *guestHost) observe(access files.Access) {
 	}
 	denial := g.fileDenial(d)
 	g.used.deny(denial)
-	granted := d.Reason != files.NotGranted || strings.HasPrefix(d.Path+"/", files.Workspace+"/")
+	granted := d.Reason != files.NotGranted || memories.Within(d.Path, files.Workspace) || memories.FolderOf(d.Path) != ""
 	if g.failure == nil && (granted || !g.unheardMatters) {
 		g.unheard, g.unheardMatters = denial, granted
 	}

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
@@ -93,7 +94,7 @@ func Open(options Options) (*Harness, error) {
 	h.engine = wasm.NewEngine(filepath.Join(home.Cache, "compiled"))
 	h.turns.users, h.exposure = map[user]*queue{}, policy.NewExposure(h.db)
 	h.pool = h.newPool()
-	h.trail = &trail{db: h.db, log: h.log}
+	h.trail = &trail{db: h.db, log: h.log, keep: func() time.Duration { return time.Duration(h.shells.newest().Config.Audit.Keep) }}
 	if h.catalog, err = h.newCatalog(state, managed, nil); err != nil {
 		return nil, err
 	}
@@ -113,6 +114,7 @@ func (h *Harness) Close() error {
 	last.retire(nil)
 	last.network.gateway.Close()
 	h.pool.Close()
+	h.shells.close()
 	h.engine.Close()
 	return errors.Join(h.trail.close(), h.db.Close())
 }

@@ -110,6 +110,9 @@ func (s *Session) listOffers(ctx context.Context, kind offerKind) []json.RawMess
 		return entries
 	}
 	defer c.release()
+	if kind.export == resources.export {
+		entries = append(entries, s.skillResources(ctx, c)...)
+	}
 	for _, o := range s.offers(ctx, c, kind) {
 		entries = append(entries, o.entry.json())
 	}
@@ -119,7 +122,7 @@ func (s *Session) listOffers(ctx context.Context, kind offerKind) []json.RawMess
 // Prompts lists the plugins' prompts, each as MCP's JSON.
 func (s *Session) Prompts(ctx context.Context) []json.RawMessage { return s.listOffers(ctx, prompts) }
 
-// Resources lists the plugins' resources, each as MCP's JSON.
+// Resources lists each skill's SKILL.md and then the plugins' resources, each as MCP's JSON.
 func (s *Session) Resources(ctx context.Context) []json.RawMessage {
 	return s.listOffers(ctx, resources)
 }

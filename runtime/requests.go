@@ -89,6 +89,9 @@ func (s *Session) Read(ctx context.Context, request Request) (json.RawMessage, e
 		return nil, err
 	}
 	defer c.release()
+	if answer, err := s.readSkill(ctx, c, request); answer != nil || err != nil {
+		return answer, err
+	}
 	o, err := s.findResource(ctx, c, request.Name)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,8 @@ type Session struct {
 	place
 	exposureKey string
 	known       atomic.Pointer[knownRights]
+	// skillsListed names the skills as a client last heard of them.
+	skillsListed atomic.Pointer[string]
 
 	mu    sync.Mutex
 	state sessionState

@@ -17,6 +17,7 @@ import (
 	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/mirror"
 	"github.com/halter/halter/runtime/internal/sandbox"
 )
 
@@ -24,20 +25,47 @@ import (
 type shellID struct {
 	place
 	user
-	plugin string
+	// roles decide what a sandbox's copy of the skills holds, and who may store its changes.
+	roles, plugin string
 }
 
 // A shell is a sandbox with the calls that are using it.
 type shell struct {
 	*sandbox.Sandbox
-	id    shellID
-	shape shape
+	id     shellID
+	shape  shape
+	mirror *mirror.Mirror // nil if it sees no memories or skills
 
 	mu    sync.Mutex
 	calls []*call
 	// credential and used are those of the last call.
 	credential string
 	used       time.Time
+	closed     bool
+}
+
+// Close lets the calls in flight finish.
+func (sh *shell) Close() {
+	sh.Sandbox.Close()
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.closed = true
+	sh.tidy()
+}
+
+func (sh *shell) tidy() {
+	if sh.closed && len(sh.calls) == 0 && sh.mirror != nil {
+		sh.mirror.Close()
+	}
+}
+
+// close is for a harness that has no call in flight.
+func (s *shells) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, sh := range s.all {
+		sh.Close()
+	}
 }
 
 func (sh *shell) sender() sender {
@@ -50,6 +78,8 @@ func (sh *shell) sender() sender {
 // each connection, so a grant takes effect without ending background jobs.
 type shape struct {
 	spec sandbox.Spec
+	// mirrored holds the folders of memories and skills, and whether each may be written.
+	mirrored map[string]bool
 	// authority is set if the sandbox has to trust a gateway's certificate.
 	authority *network
 }
@@ -84,7 +114,7 @@ func (h *Harness) follow(next *catalog) {
 	s.latest = next
 	maps.DeleteFunc(s.all, func(id shellID, sh *shell) bool {
 		shape, err := h.shapeOf(next, id)
-		stale := err != nil || shape.authority != sh.shape.authority || !reflect.DeepEqual(shape.spec, sh.shape.spec)
+		stale := err != nil || shape.authority != sh.shape.authority || !maps.Equal(shape.mirrored, sh.shape.mirrored) || !reflect.DeepEqual(shape.spec, sh.shape.spec)
 		if stale {
 			sh.Close()
 		}
@@ -98,7 +128,7 @@ func (h *Harness) follow(next *catalog) {
 }
 
 func (c *call) shellID() shellID {
-	id := shellID{place: c.place(), user: c.session.user()}
+	id := shellID{place: c.place(), user: c.session.user(), roles: strings.Join(c.session.options.Roles, ",")}
 	if c.door.plugin != nil {
 		id.plugin = c.door.plugin.name
 	}
@@ -121,6 +151,7 @@ func (c *call) enterShell() (*shell, error) {
 		}
 		sh = &shell{id: id, shape: shape}
 		shape.spec.Proxy = h.proxyFor(sh)
+		h.attachMirror(sh, &shape.spec)
 		if shape.authority != nil {
 			shape.spec.CACert = shape.authority.gateway.CACert()
 		}
@@ -136,6 +167,7 @@ func (sh *shell) leave(c *call) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	sh.calls = slices.DeleteFunc(sh.calls, func(other *call) bool { return other == c })
+	sh.tidy()
 }
 
 // makeRoom closes a user's least recently used sandbox, if they have as many as they may. No limit is 0.
@@ -200,7 +232,8 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 	if len(granted.secrets) > 0 {
 		s.authority = c.network
 	}
-	if id.plugin != "" {
+	if s.mirrored = mirrored(allMemories); id.plugin != "" {
+		s.mirrored = mirrored(c.plugin(id.plugin).Grants.Files)
 		err = h.narrow(&s.spec, id, c.plugin(id.plugin))
 	}
 	s.spec.ImageID = c.Lock.Images[cmp.Or(s.spec.Image, sandbox.DefaultImage)]
@@ -216,6 +249,9 @@ func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
 	maps.DeleteFunc(spec.Env, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })
 	workspaceWritable := !spec.ReadOnly
 	for _, grant := range p.Grants.Files {
+		if inDatabase(grant) {
+			continue
+		}
 		m := sandbox.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
 		if grant.From != "" {
 			var err error

@@ -24,8 +24,12 @@ const (
 type trail struct {
 	db  *store.DB
 	log *slog.Logger
+	// keep returns the age past which records are removed, or 0.
+	keep func() time.Duration
 
 	writing sync.Mutex // keeps records in order
+	pruning sync.Mutex
+	pruned  time.Time
 
 	mu      sync.Mutex
 	pending []store.Record
@@ -62,6 +66,8 @@ func (t *trail) schedule(delay time.Duration) {
 		err := t.flush(context.Background())
 		if err != nil {
 			t.log.Error("cannot write the audit trail; trying again", "error", hint.Text(err))
+		} else {
+			defer t.prune()
 		}
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -97,10 +103,26 @@ func (t *trail) flush(ctx context.Context, extra ...store.Record) error {
 	return nil
 }
 
+// prune applies the retention, at most once an hour.
+func (t *trail) prune() {
+	keep := t.keep()
+	t.pruning.Lock()
+	defer t.pruning.Unlock()
+	if keep == 0 || time.Since(t.pruned) < time.Hour {
+		return
+	}
+	t.pruned = time.Now()
+	// Whole hours keep a trail of short-lived processes from filling with their prunings.
+	if _, err := t.db.Prune(context.Background(), t.pruned.Add(-keep).Truncate(time.Hour)); err != nil {
+		t.log.Warn("old audit records were not removed", "error", hint.Text(err))
+	}
+}
+
 func (t *trail) close() error {
 	t.mu.Lock()
 	if t.closed = true; t.timer != nil {
 		t.timer.Stop()
+		defer t.prune()
 	}
 	t.mu.Unlock()
 	if err := t.flush(context.Background()); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
@@ -17,6 +18,9 @@ import (
 // pollEvery is how soon a watcher hears of a changed config. Calls never wait for it: each checks
 // the files itself. Polling works on every file system, and through editors' renames.
 const pollEvery = 200 * time.Millisecond
+
+// skillTicks is after how many polls the database is asked about skills.
+const skillTicks = 5
 
 type watcher struct {
 	session *Session
@@ -64,7 +68,9 @@ func (s *Session) announce(method string, params json.RawMessage) {
 
 // poll runs for as long as there are watchers.
 func (h *Harness) poll(last *catalog) {
-	for range time.Tick(pollEvery) {
+	clocks := map[string]store.Clock{}
+	for tick := 1; ; tick++ {
+		time.Sleep(pollEvery)
 		c, err := h.current()
 		if err == nil {
 			c.release() // only its listings are read
@@ -76,6 +82,9 @@ func (h *Harness) poll(last *catalog) {
 		if err != nil || len(all) == 0 {
 			return
 		}
+		if tick%skillTicks == 0 || c != last {
+			clocks = pollSkills(c, all, clocks, c != last)
+		}
 		if c == last {
 			continue
 		}
@@ -84,6 +93,32 @@ func (h *Harness) poll(last *catalog) {
 		}
 		last = c
 	}
+}
+
+// pollSkills tells the sessions that have listed their skills of a change to them. It is given, and
+// returns, each tenant's clock as it last was.
+func pollSkills(c *catalog, all []*watcher, before map[string]store.Clock, reloaded bool) map[string]store.Clock {
+	ctx, cancel := context.WithTimeout(context.Background(), skillPatience)
+	defer cancel()
+	now := map[string]store.Clock{}
+	for _, w := range all {
+		s, tenant := w.session, w.session.options.Tenant
+		listed := s.skillsListed.Load()
+		if listed == nil {
+			continue
+		}
+		if _, asked := now[tenant]; !asked {
+			clock, err := s.harness.db.Memories(tenant, "").Clock(ctx)
+			if err != nil {
+				return before
+			}
+			now[tenant] = clock
+		}
+		if then, known := before[tenant]; (reloaded || !known || then != now[tenant]) && hashOf(fmt.Sprint(s.skills(ctx, c))) != *listed {
+			w.notify("notifications/resources/list_changed", nil)
+		}
+	}
+	return now
 }
 
 func (w *watcher) compare(before, after *catalog) {

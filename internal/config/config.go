@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/yamlfile"
@@ -27,6 +28,7 @@ type Config struct {
 	Exposure Action          `json:"exposure,omitempty"`
 	Roles    map[string]Role `json:"roles,omitempty"`
 	OIDC     *OIDC           `json:"oidc,omitempty"`
+	Audit    Audit           `json:"audit,omitzero"`
 	Trust    []Trust         `json:"trust,omitempty"`
 	// Revoked holds digests of packages and fingerprints of keys.
 	Revoked []string `json:"revoked,omitempty"`
@@ -38,6 +40,19 @@ type Config struct {
 	Database DatabaseURL `json:"database,omitempty"`
 	// Offline forbids every contact with a registry.
 	Offline bool `json:"offline,omitempty"`
+}
+
+// Audit holds the settings of the audit trail.
+type Audit struct {
+	// Keep is the age past which records are removed. The default keeps them all.
+	Keep plugins.Duration `json:"keep,omitempty"`
+}
+
+func (a Audit) check() error {
+	if a.Keep != 0 && time.Duration(a.Keep) < 24*time.Hour {
+		return yamlfile.At(hint.With(fmt.Errorf("%v is less than a day", a.Keep), "write days as 90d; m is minutes"), "keep")
+	}
+	return nil
 }
 
 // A Plugin is one installed package, with what it was granted.
@@ -64,13 +79,14 @@ type Secret struct {
 
 func parse(name string, data []byte) (*Config, error) {
 	c := &Config{}
-	if err := yamlfile.Decode(name, data, format, c, c.check); err != nil {
+	if err := yamlfile.Decode(name, data, format, c, c.Check); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Config) check() error {
+// Check refuses a config that is not well formed.
+func (c *Config) Check() error {
 	if _, err := c.Networks(); err != nil {
 		return err
 	}
@@ -82,6 +98,7 @@ func (c *Config) check() error {
 		yamlfile.At(c.checkOIDC(), "oidc"),
 		checkList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
+		yamlfile.At(c.Audit.check(), "audit"),
 		yamlfile.At(c.Database.check(), "database"),
 		checkList("trust", c.Trust, Trust.Check),
 		checkList("revoked", c.Revoked, CheckDigest),

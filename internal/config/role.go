@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/internal/yamlfile"
 )
@@ -16,11 +17,8 @@ import (
 // Member is the role of a caller who has no other.
 const Member = "member"
 
-// The folders that a tenant shares, and that only some roles may write.
-const (
-	TeamMemories = "/memories/team"
-	Skills       = "/skills"
-)
+// shared are the folders that only some roles may write.
+var shared = []string{memories.Team, memories.Skills}
 
 // A Role says what its holders may do. An absent list allows nothing.
 type Role struct {
@@ -28,7 +26,7 @@ type Role struct {
 	Tools []string `json:"tools,omitempty"`
 	// Sandbox is the profile that Bash uses.
 	Sandbox string `json:"sandbox,omitempty"`
-	// Write holds [TeamMemories] and [Skills].
+	// Write holds [memories.Team] and [memories.Skills].
 	Write []string `json:"write,omitempty"`
 	// Approve lets it decide on the tenant's calls, and Audit read the tenant's trail.
 	Approve bool `json:"approve,omitempty"`
@@ -39,9 +37,9 @@ type Role struct {
 }
 
 var stockRoles = map[string]Role{
-	Member:     {Tools: []string{"*"}, Write: []string{TeamMemories, Skills}},
-	"approver": {Tools: []string{"*"}, Write: []string{TeamMemories, Skills}, Approve: true},
-	"admin":    {Tools: []string{"*"}, Write: []string{TeamMemories, Skills}, Approve: true, Audit: true},
+	Member:     {Tools: []string{"*"}, Write: shared},
+	"approver": {Tools: []string{"*"}, Write: shared, Approve: true},
+	"admin":    {Tools: []string{"*"}, Write: shared, Approve: true, Audit: true},
 }
 
 // Role returns the role of that name. One in halter.yaml replaces the stock one.
@@ -97,8 +95,8 @@ func (c *Config) checkRole(r Role, name string) error {
 		CheckIdentity(name), yamlfile.At(profile, "sandbox"),
 		checkList("tools", r.Tools, func(pattern string) error { return checkPattern(pattern, "github/*") }),
 		checkList("write", r.Write, func(folder string) error {
-			if folder != TeamMemories && folder != Skills {
-				return fmt.Errorf("%q is neither %s nor %s", folder, TeamMemories, Skills)
+			if !slices.Contains(shared, folder) {
+				return fmt.Errorf("%q is neither %s nor %s", folder, memories.Team, memories.Skills)
 			}
 			return nil
 		}),

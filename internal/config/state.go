@@ -165,7 +165,7 @@ func (h Home) edit(before texts, change func(*State) error) (after texts, err er
 	if err := change(state); err != nil {
 		return after, err
 	}
-	if err := state.Config.check(); err != nil {
+	if err := state.Config.Check(); err != nil {
 		return after, err
 	}
 	if after.Config, err = yamlfile.Edit(h.Config, before.Config, state.Config); err != nil {

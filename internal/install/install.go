@@ -8,7 +8,6 @@ package install
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 
@@ -58,19 +57,6 @@ func Open(options runtime.Options) (*Installer, error) {
 
 // Close releases the home.
 func (i *Installer) Close() error { return errors.Join(i.harness.Close(), i.db.Close()) }
-
-// change edits config and lock as they are now, which another process may have changed.
-func (i *Installer) change(ctx context.Context, edit func(*config.State) error) error {
-	var after *config.State
-	err := i.home.Update(ctx, func(state *config.State) error {
-		after = state
-		return edit(state)
-	})
-	if err == nil {
-		i.state = after
-	}
-	return err
-}
 
 // withClient runs one step with a registry client, set up as the config says.
 func withClient[T any](i *Installer, step string, use func(*registry.Client) (T, error)) (T, error) {

@@ -272,11 +272,8 @@ func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.
 				return err
 			}
 		}
-		if err := edit(state); err != nil {
-			return err
-		}
-		return stage.Commit()
-	})
+		return edit(state)
+	}, stage.Commit)
 }
 
 // Remove uninstalls plugins, all or none. Their packages stay in the store.

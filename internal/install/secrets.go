@@ -3,10 +3,12 @@ package install
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/secrets"
+	"github.com/halter/halter/internal/store"
 )
 
 // Secrets returns the home's secrets, without their values.
@@ -25,10 +27,12 @@ func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, erro
 
 // SetSecret stores a value, bound to hosts, in place of any secret of that name.
 func (i *Installer) SetSecret(ctx context.Context, name string, value []byte, hosts []string) error {
-	if err := i.vault.Set(ctx, name, value, hosts); err != nil {
-		return err
+	err := i.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
+		return store.Event("secret set", name+" for "+strings.Join(hosts, ", ")), i.vault.Set(ctx, name, value, hosts)
+	})
+	if err == nil {
+		_, err = i.undeclare(ctx, name)
 	}
-	_, err := i.undeclare(ctx, name)
 	return err
 }
 
@@ -46,7 +50,13 @@ func (i *Installer) DeclareSecret(ctx context.Context, name string, source confi
 
 // RemoveSecret forgets a secret. Its grants stay, and fail until it is set again.
 func (i *Installer) RemoveSecret(ctx context.Context, name string) error {
-	stored, err := i.db.DeleteSecret(ctx, name)
+	var stored bool
+	err := i.db.Act(ctx, func(ctx context.Context) (r store.Record, err error) {
+		if stored, err = i.db.DeleteSecret(ctx, name); stored {
+			r = store.Event("secret remove", name)
+		}
+		return r, err
+	})
 	if err != nil {
 		return err
 	}

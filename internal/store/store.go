@@ -1,5 +1,5 @@
 // Package store is halter's database, in SQLite or PostgreSQL: the audit trail, tokens, approvals,
-// sealed secrets and named sessions.
+// memories, sealed secrets and named sessions.
 //
 // One text of SQL serves both. Statements have ? or ?N for their arguments, and go through exec,
 // query and each. Columns are TEXT, which sorts by bytes and holds UTF-8 without NUL, BIGINT or BYTEA.
@@ -10,6 +10,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"sync"
 	"time"
 
@@ -80,6 +82,18 @@ func (d *DB) String() string { return d.engine.String() }
 func (d *DB) Check(ctx context.Context) error {
 	_, err := query(ctx, d, scanText, "SELECT hash FROM audit_chain")
 	return err
+}
+
+// absent reports whether the database is a file that nothing has made yet, so that a reader need not.
+func (d *DB) absent() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	file, ok := d.engine.(sqliteFile)
+	if !ok || d.opening != nil {
+		return false
+	}
+	_, err := os.Stat(string(file))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Close closes the database.

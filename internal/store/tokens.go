@@ -38,23 +38,32 @@ func (d *DB) CreateToken(ctx context.Context, t Token) (id, text string, err err
 	if !t.Expires.IsZero() {
 		expires = t.Expires.UnixMilli()
 	}
-	_, err = d.exec(ctx, "INSERT INTO tokens (id, hash, tenant, user_name, roles, created, expires) VALUES (?, ?, ?, ?, ?, ?, ?)",
-		id, hashToken(text), t.Tenant, t.User, strings.Join(t.Roles, " "), time.Now().UnixMilli(), expires)
+	t.ID = id
+	err = d.Act(ctx, func(ctx context.Context) (Record, error) {
+		_, err := d.exec(ctx, "INSERT INTO tokens (id, hash, tenant, user_name, roles, created, expires) VALUES (?, ?, ?, ?, ?, ?, ?)",
+			id, hashToken(text), t.Tenant, t.User, strings.Join(t.Roles, " "), time.Now().UnixMilli(), expires)
+		return t.event("token create"), err
+	})
 	return id, text, err
+}
+
+func (t Token) event(event string) Record {
+	r := Event(event, strings.Join(append([]string{t.Credential(), "for", t.User}, t.Roles...), " "))
+	r.Tenant = t.Tenant
+	return r
 }
 
 // hashToken needs no salt and no stretching, since the text holds 130 random bits.
 func hashToken(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
-const selectTokens = "SELECT id, tenant, user_name, roles, created, expires FROM tokens "
+const (
+	tokenColumns = "id, tenant, user_name, roles, created, expires"
+	selectTokens = "SELECT " + tokenColumns + " FROM tokens "
+)
 
 // Token returns the token with that text, or nil. It may have expired.
 func (d *DB) Token(ctx context.Context, text string) (*Token, error) {
-	found, err := query(ctx, d, scanToken, selectTokens+"WHERE hash = ?", hashToken(text))
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], err
+	return first(query(ctx, d, scanToken, selectTokens+"WHERE hash = ?", hashToken(text)))
 }
 
 // Tokens returns all tokens, oldest first.
@@ -65,11 +74,18 @@ func (d *DB) Tokens(ctx context.Context) ([]Token, error) {
 // RevokeToken removes a token, and reports whether there was one. It waits out [TokenMemory], so
 // that no server accepts the token once it returns.
 func (d *DB) RevokeToken(ctx context.Context, id string) (bool, error) {
-	n, err := d.exec(ctx, "DELETE FROM tokens WHERE id = ?", id)
-	if n > 0 {
-		time.Sleep(TokenMemory)
+	var revoked *Token
+	err := d.Act(ctx, func(ctx context.Context) (_ Record, err error) {
+		if revoked, err = first(query(ctx, d, scanToken, "DELETE FROM tokens WHERE id = ? RETURNING "+tokenColumns, asText(id))); revoked == nil {
+			return Record{}, err
+		}
+		return revoked.event("token revoke"), nil
+	})
+	if revoked == nil || err != nil {
+		return false, err
 	}
-	return n > 0, err
+	time.Sleep(TokenMemory)
+	return true, nil
 }
 
 func scanToken(rows *sql.Rows) (Token, error) {

@@ -49,6 +49,10 @@ var routes = []route{
 	{http.MethodGet, "/approvals/:id", nil, showApproval},
 	{http.MethodPost, "/approvals/:id/allow", nil, decide(true)},
 	{http.MethodPost, "/approvals/:id/deny", nil, decide(false)},
+	{http.MethodGet, "/audit", []string{"since", "until", "user", "tool", "outcome", "before", "limit"}, listAudit},
+	{http.MethodGet, "/memories", []string{"path", "after"}, listMemories},
+	{http.MethodGet, "/memories/history", []string{"path", "before"}, listVersions},
+	{http.MethodGet, "/memories/version", []string{"path", "version"}, showVersion},
 }
 
 // A request is one that has passed every check of the server's.

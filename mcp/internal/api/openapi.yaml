@@ -110,6 +110,68 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
+  /audit:
+    parameters: *session
+    get:
+      operationId: listAudit
+      summary: The caller's audit records, and for a role with audit the tenant's
+      parameters:
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+        - {name: until, in: query, description: The first moment that does not count., schema: {type: string, format: date-time}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: tool, in: query, description: "A tool's id, or a plugin's name.", schema: {type: string}}
+        - {name: outcome, in: query, schema: &outcome {enum: [started, ok, error, invalid, denied, timeout, waiting, cancelled]}}
+        - {name: before, in: query, description: The lowest seq of the page before., schema: &count {type: integer, minimum: 1}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The latest record of each call and event, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records]
+                properties:
+                  records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+        default: {$ref: "#/components/responses/Error"}
+  /memories:
+    parameters: *session
+    get:
+      operationId: listMemories
+      summary: The files in the database under /memories and /skills, by path
+      description: It counts as a call of Glob. Files are changed with the tools Write and Edit.
+      parameters:
+        - {name: path, in: query, description: The folder to list., schema: {type: string, default: /}}
+        - {name: after, in: query, description: The last path of the page before., schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Memories"}
+        default: {$ref: "#/components/responses/Error"}
+  /memories/history:
+    parameters: *session
+    get:
+      operationId: listVersions
+      summary: A file's versions, newest first
+      description: It counts as a call of Read.
+      parameters:
+        - {$ref: "#/components/parameters/memory"}
+        - {name: before, in: query, description: The lowest version of the page before., schema: *count}
+      responses:
+        "200": {$ref: "#/components/responses/Memories"}
+        default: {$ref: "#/components/responses/Error"}
+  /memories/version:
+    parameters: *session
+    get:
+      operationId: showVersion
+      summary: One version of a file, with its content
+      description: It counts as a call of Read.
+      parameters:
+        - {$ref: "#/components/parameters/memory"}
+        - {name: version, in: query, required: true, schema: *count}
+      responses:
+        "200":
+          description: The version.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     bearer:
@@ -128,7 +190,17 @@ components:
       description: A session of that name, in place of the one that the credential has in the workspace.
       schema: *name
     approval: {name: id, in: path, required: true, schema: {type: string}}
+    memory: {name: path, in: query, required: true, description: Such as /memories/team/notes.md., schema: {type: string}}
   responses:
+    Memories:
+      description: Up to 1000, without their content.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [memories]
+            properties:
+              memories: {type: array, items: {$ref: "#/components/schemas/Memory"}}
     Approval:
       description: The approval as it is now.
       content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
@@ -199,3 +271,40 @@ components:
         rule: {type: string}
         decided_by: {type: string}
         expires: {type: string, format: date-time}
+    Memory:
+      type: object
+      required: [path, version, size, written, author, tool]
+      properties:
+        path: {type: string}
+        version: *count
+        size: {type: integer}
+        removed: {type: boolean, description: Set on the version that marks a removal.}
+        written: {type: string, format: date-time}
+        author: {type: string}
+        tool: {type: string}
+        content: {type: string, contentEncoding: base64}
+    Record:
+      type: object
+      required: [seq, time, call, tenant, user, session, tool, outcome, duration_ns]
+      properties:
+        seq: *count
+        time: {type: string, format: date-time}
+        call: {type: string}
+        event: {type: string, description: What a person did. It is absent for a call.}
+        detail: {type: string}
+        os_user: {type: string}
+        os_host: {type: string}
+        tenant: {type: string}
+        user: {type: string}
+        session: {type: string}
+        tool: {type: string}
+        digest: {type: string}
+        decision: {enum: [allow, ask, review, deny]}
+        rule: {type: string}
+        approval: {type: string}
+        outcome: *outcome
+        duration_ns: {type: integer}
+        hosts: &texts {type: array, items: {type: string}}
+        paths: *texts
+        secrets: *texts
+        denials: *texts

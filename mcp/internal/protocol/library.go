@@ -30,7 +30,13 @@ func (c *Conn) delegate(ctx context.Context, m *Message, header http.Header) *Re
 	if refusal := checkHeaders(m, header); refusal != nil {
 		return refusal
 	}
-	return replyOf(m, lifecycle().HandleMessage(lifecycle().WithContext(ctx, state), m.raw))
+	response := lifecycle().HandleMessage(lifecycle().WithContext(ctx, state), m.raw)
+	if result, ok := response.(mcp.JSONRPCResponse); ok && (m.Method == mcp.MethodInitialize || m.Method == mcp.MethodServerDiscover) {
+		if text := c.session.Instructions(ctx); text != "" {
+			return success(m.ID, withFields(encode(result.Result), map[string]any{"instructions": text}))
+		}
+	}
+	return replyOf(m, response)
 }
 
 // checker has no capabilities, so each request that passes mcp-go's checks ends in its hook for

@@ -29,6 +29,13 @@ func OpenDir(hostDir string, p Protected) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openGuarded(hostDir, g)
+}
+
+// OpenUnguarded opens a folder of halter's own making, from which the host runs nothing.
+func OpenUnguarded(hostDir string) (*Dir, error) { return openGuarded(hostDir, nil) }
+
+func openGuarded(hostDir string, g *guard) (*Dir, error) {
 	root, err := os.OpenRoot(hostDir)
 	if err != nil {
 		return nil, err

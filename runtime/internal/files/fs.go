@@ -82,6 +82,7 @@ const (
 	Escapes                      // a symbolic link leads out of its mount
 	Hidden                       // protected: one of halter's own files
 	HostRuns                     // protected: the host would later run what it holds
+	Packaged                     // it is part of a package's skill
 )
 
 // A Denial is the error for a path that may not be used as asked.
@@ -105,5 +106,6 @@ func (d *Denial) Error() string {
 		Escapes:    "a symbolic link leads out of the granted folder",
 		Hidden:     "it is protected, as it is or holds one of halter's own files",
 		HostRuns:   "it is protected, as it is or holds configuration that git, an editor or an MCP client runs on the host",
+		Packaged:   "it belongs to a package's skill, which is read-only",
 	}[d.Reason]
 }

@@ -47,7 +47,7 @@ func (g *guard) runByHost(parts []string) bool {
 }
 
 func (g *guard) check(name string, i intent) error {
-	if i == reading && len(g.anchors) == 0 {
+	if g == nil || i == reading && len(g.anchors) == 0 {
 		return nil
 	}
 	parts := fold(name)

@@ -20,7 +20,7 @@ import (
 // BashDescription tells a model of the Bash tool.
 const BashDescription = `Run a bash command in a sandbox, and return its output and errors together.
 
-The project is in /workspace, whatever its path on the user's machine. The current directory carries over to the next call; variables and functions do not. /workspace and the home folder keep their files, /tmp keeps them for a while, and the rest is read-only. There is no terminal, no input and no root. The network reaches granted hosts only, through the proxy that is already set.
+The project is in /workspace, whatever its path on the user's machine. The current directory carries over to the next call; variables and functions do not. /workspace and the home folder keep their files, /tmp keeps them for a while, and the rest is read-only. Changes to /memories and /skills are stored when the command ends. There is no terminal, no input and no root. The network reaches granted hosts only, through the proxy that is already set.
 
 Output past 30,000 characters is saved in a file that Read and Grep can open. For a server or a long job, set run_in_background: the call returns at once and names the file that gets the output.`
 
@@ -48,10 +48,11 @@ type Shell struct {
 
 // MarshalJSON returns the shell's state.
 func (sh *Shell) MarshalJSON() ([]byte, error) {
-	return json.Marshal(map[string]string{"dir": sh.dir()})
+	return json.Marshal(map[string]string{"dir": sh.Current()})
 }
 
-func (sh *Shell) dir() string {
+// Current returns Dir, and is safe at any time.
+func (sh *Shell) Current() string {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	return sh.Dir
@@ -115,7 +116,7 @@ func (sh *Shell) Bash(ctx context.Context, s *Sandbox, arguments json.RawMessage
 		return Result{}, err
 	}
 	defer in.release()
-	request := wire.Run{Script: call.command, Dir: cmp.Or(sh.dir(), s.spec.startDir()), Fallback: s.spec.startDir()}
+	request := wire.Run{Script: call.command, Dir: cmp.Or(sh.Current(), s.spec.startDir()), Fallback: s.spec.startDir()}
 	if call.background {
 		return s.startJob(ctx, in, request)
 	}

@@ -69,6 +69,19 @@ func (in *instance) lay(facts engine.Facts) (*layout, error) {
 		l.mounts = append(l.mounts, engine.Mount{Host: filepath.Join(own, name), Path: "/etc/" + name})
 	}
 
+	for _, m := range slices.SortedFunc(slices.Values(in.spec.Copies), byPath) {
+		// One that adds nothing to a writable one around it could have been swapped for a link.
+		if slices.ContainsFunc(in.spec.Copies, func(outer Mount) bool {
+			return outer != m && within(m.Path, outer.Path) && (outer.Writable || !m.Writable)
+		}) {
+			continue
+		}
+		if err := giveTo(l.user, m.Host); err != nil {
+			return nil, err
+		}
+		l.mounts = append(l.mounts, engine.Mount{Host: m.Host, Path: m.Path, Writable: m.Writable})
+	}
+
 	// Other owners' homes and the shim lie in the pool's folders.
 	protected := in.spec.Protected
 	protected.Hidden = append([]string{in.pool.options.Dir, in.pool.options.Cache}, protected.Hidden...)

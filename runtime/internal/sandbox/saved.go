@@ -45,6 +45,17 @@ func (s *Sandbox) newSaved(kind string) (*saved, error) {
 	return &saved{pool: s.pool, path: inside + "/" + name, file: file, err: file.Chmod(0o644)}, nil
 }
 
+// Keep saves data beside the output of commands, and returns the path by which they can read it.
+func (s *Sandbox) Keep(kind string, data []byte) (string, error) {
+	f, err := s.newSaved(kind)
+	if err != nil {
+		return "", err
+	}
+	f.put(data)
+	f.close("")
+	return f.path, f.err
+}
+
 func (f *saved) Write(p []byte) (int, error) {
 	room := int(min(max(0, maxSaved-f.size), int64(len(p))))
 	f.put(p[:room])

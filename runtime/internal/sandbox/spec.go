@@ -43,6 +43,8 @@ type Spec struct {
 	Workspace string
 	ReadOnly  bool // applies to Workspace
 	Mounts    []Mount
+	// Copies are folders of the harness's own making. They are given to the sandbox's user, and have no protected paths.
+	Copies    []Mount
 	Protected files.Protected
 
 	Env map[string]string
@@ -93,9 +95,11 @@ func (s Spec) folders() []Mount {
 	if s.Workspace != "" {
 		all = append(all, Mount{Host: s.Workspace, Path: workspacePath, Writable: !s.ReadOnly})
 	}
-	slices.SortStableFunc(all, func(a, b Mount) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(all, byPath)
 	return all
 }
+
+func byPath(a, b Mount) int { return cmp.Compare(a.Path, b.Path) }
 
 // startDir is where a command starts unless it says otherwise.
 func (s Spec) startDir() string {
@@ -117,7 +121,8 @@ func (s Spec) check() error {
 			return fmt.Errorf("%q cannot be a variable of a sandbox", name)
 		}
 	}
-	folders := s.folders()
+	folders := append(s.folders(), s.Copies...)
+	slices.SortStableFunc(folders, byPath)
 	for i, m := range folders {
 		switch {
 		case !path.IsAbs(m.Path) || path.Clean(m.Path) != m.Path || strings.ContainsRune(m.Path, 0):
@@ -126,6 +131,8 @@ func (s Spec) check() error {
 			return hint.With(fmt.Errorf("no folder can be mounted at %q, which the sandbox needs", m.Path), "grant it at another path, such as /data")
 		case i > 0 && folders[i-1].Path == m.Path:
 			return fmt.Errorf("two folders are to be mounted at %q", m.Path)
+		case slices.ContainsFunc(s.Mounts, func(outer Mount) bool { return within(m.Path, outer.Path) }) && slices.Contains(s.Copies, m):
+			return fmt.Errorf("%q lies in a host folder, and cannot show memories too", m.Path)
 		case m.Host == "" || m.Sub != "" && (!filepath.IsLocal(m.Sub) || path.Clean(m.Sub) != m.Sub):
 			return fmt.Errorf("the mount at %q names no folder of the host", m.Path)
 		}

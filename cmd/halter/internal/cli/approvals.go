@@ -51,7 +51,7 @@ func (a *app) withDecider(run action[decider]) func(*cobra.Command, []string) er
 			return a.withHarness(func(ctx context.Context, h *runtime.Harness, args []string) error { return run(ctx, h, args) })(cmd, args)
 		}
 		var caller runtime.SessionOptions
-		if err := a.withTokens(func(ctx context.Context, db *store.DB, _ []string) (err error) {
+		if err := a.withStore(func(ctx context.Context, db *store.DB, _ []string) (err error) {
 			caller, err = bearerOf(ctx, db)
 			return err
 		})(cmd, args); err != nil {

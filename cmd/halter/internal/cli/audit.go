@@ -1,6 +1,12 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -8,35 +14,129 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/plugins"
 )
 
 func (a *app) audit() *cobra.Command {
 	var last int
-	cmd := &cobra.Command{Use: "audit", Short: "Show the audit trail", Example: `  halter audit --last 1000 --json`, Args: arguments(0, 0)}
-	asJSON := jsonFlag(cmd)
-	cmd.Flags().IntVar(&last, "last", 100, "show the last `N` calls")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if last < 1 {
-			return misuse("--last must be 1 or more")
+	var filter store.Filter
+	cmd := &cobra.Command{
+		Use: "audit", Short: "Show, verify and export the audit trail", Args: arguments(0, 0),
+		Example: `  halter audit --outcome denied --since 24h
+  halter audit --events --json
+  halter audit verify`,
+	}
+	cmd.AddCommand(a.auditVerify(), a.auditExport(), a.auditPrune())
+	asJSON, flags := jsonFlag(cmd), cmd.Flags()
+	flags.IntVar(&last, "last", 100, "show the last `N` calls and events that match")
+	flags.Var((*moment)(&filter.Since), "since", "from this `TIME`: a date, a date and time, or an age such as 24h")
+	flags.Var((*moment)(&filter.Until), "until", "before this `TIME`")
+	flags.StringVar(&filter.Tenant, "tenant", "", "only of this `TENANT`")
+	flags.StringVar(&filter.User, "user", "", "only of this `USER`")
+	flags.StringVar(&filter.Tool, "tool", "", "only of this `TOOL`: PLUGIN/TOOL, PLUGIN or a built-in's name")
+	flags.StringVar(&filter.Outcome, "outcome", "", "only with this `OUTCOME`: ok, error, invalid, denied, timeout, waiting, cancelled or started")
+	flags.BoolVar(&filter.Events, "events", false, "only what people did: installs, grants, trust, tokens, secrets and approvals")
+	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+		if last < 1 || last > 1_000_000 {
+			return misuse("--last must be from 1 to 1000000; for the whole trail, use: halter audit export")
+		} else if err := store.CheckOutcome(filter.Outcome); err != nil {
+			return usageError{err}
 		}
-		db, err := store.OpenHome("", a.config)
+		records, err := db.Records(ctx, filter, last)
 		if err != nil {
 			return err
 		}
-		records, err := db.Records(cmd.Context(), store.Filter{}, last)
 		slices.Reverse(records)
-		if err := closing(db, err); err != nil {
-			return err
-		}
-		return listing[store.Record]{
-			heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No call has been made.",
-			row: func(r store.Record) []string {
-				return []string{
-					r.Time.Local().Format(time.DateTime), r.User, r.Tool, string(r.Outcome), r.Duration.Round(100 * time.Microsecond).String(),
-					strings.Join(slices.Concat(r.Denials, r.Hosts, r.Secrets, r.Paths), ", "),
-				}
-			},
-		}.print(records, *asJSON)
+		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No record matches.", row: auditRow}.print(records, *asJSON)
+	})
+	return cmd
+}
+
+func auditRow(r store.Record) []string {
+	who, what, used := r.User, r.Tool, slices.Concat(r.Denials, r.Hosts, r.Secrets, r.Paths)
+	if r.Tenant != "" && r.Tenant != "default" && who != "" {
+		who = r.Tenant + "/" + who
 	}
+	if r.Event != "" {
+		who, what, used = cmp.Or(who, r.OSUser+"@"+r.OSHost), strings.TrimSpace("("+r.Event+") "+r.Tool), append(used, r.Detail)
+	}
+	return []string{r.Time.Local().Format(time.DateTime), who, what, r.Outcome, r.Duration.Round(100 * time.Microsecond).String(), strings.Join(used, ", ")}
+}
+
+// A moment is a flag that names a time.
+type moment time.Time
+
+func (*moment) String() string { return "" }
+func (*moment) Type() string   { return "time" }
+
+func (m *moment) Set(text string) error {
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.TrimSpace(text), time.Local); err == nil {
+			*m = moment(t)
+			return nil
+		}
+	}
+	var age plugins.Duration
+	if age.UnmarshalText([]byte(text)) != nil {
+		return fmt.Errorf("write a date such as 2030-01-31, a time such as %q, or an age such as 30d", "2030-01-31 14:00")
+	}
+	*m = moment(time.Now().Add(-time.Duration(age)))
+	return nil
+}
+
+func (a *app) auditVerify() *cobra.Command {
+	var kept store.Link
+	cmd := &cobra.Command{
+		Use: "verify", Short: "Find a changed or missing record, and print the trail's head", Args: arguments(0, 0),
+		Long: `Find a changed or missing record, and print the trail's head. Whoever can write the database can
+also compute a new chain, so keep the head somewhere else and give it to the next run.`,
+		Example: `  halter audit verify > head.txt
+  halter audit verify --head "$(cat head.txt)"`,
+	}
+	cmd.Flags().Func("head", "also check that the trail still holds this earlier `HEAD`", func(text string) error { return kept.UnmarshalText([]byte(text)) })
+	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+		base, head, err := db.Verify(ctx, kept)
+		if err == nil {
+			tell("the trail is intact: %s", count(int(head.Seq-base.Seq), "record"))
+			say("%s", head)
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) auditExport() *cobra.Command {
+	var after int64
+	cmd := &cobra.Command{
+		Use: "export", Short: "Print every record with its hash, one line of JSON each", Args: arguments(0, 0),
+		Example: `  halter audit export --after 1200 >> trail.jsonl`,
+	}
+	cmd.Flags().Int64Var(&after, "after", 0, "start after the record with this `SEQ`")
+	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+		out := bufio.NewWriter(os.Stdout)
+		lines := json.NewEncoder(out)
+		_, _, err := db.Entries(ctx, after, func(_ store.Link, e store.Entry) error {
+			return lines.Encode(map[string]any{"hash": e.Hash, "record": e.Record})
+		})
+		return cmp.Or(err, out.Flush())
+	})
+	return cmd
+}
+
+func (a *app) auditPrune() *cobra.Command {
+	var before time.Time
+	cmd := &cobra.Command{
+		Use: "prune --before TIME", Short: "Remove old records", Args: arguments(0, 0),
+		Long:    `Remove old records, and record that. To have it done as halter runs, set audit.keep in halter.yaml.`,
+		Example: `  halter audit prune --before 90d`,
+	}
+	cmd.Flags().Var((*moment)(&before), "before", "remove those before this `TIME`: a date, a date and time, or an age such as 90d")
+	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+		if before.IsZero() {
+			return misuse("--before is missing")
+		}
+		removed, err := db.Prune(ctx, before)
+		return saying(err, "removed %s", count(int(removed), "record"))
+	})
 	return cmd
 }

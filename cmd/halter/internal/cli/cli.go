@@ -19,6 +19,7 @@ import (
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/install"
 	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/runtime"
@@ -93,7 +94,7 @@ func (a *app) root() *cobra.Command {
 		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},
-		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.sandbox()}},
+		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.memory(), a.sandbox()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
@@ -180,6 +181,16 @@ func (a *app) withSession(options *runtime.SessionOptions, run action[*runtime.S
 		}
 		return closing(session, run(ctx, session, args))
 	})
+}
+
+func (a *app) withStore(run action[*store.DB]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		db, err := store.OpenHome("", a.config)
+		if err != nil {
+			return err
+		}
+		return closing(db, run(cmd.Context(), db, args))
+	}
 }
 
 func (a *app) withInstaller(run action[*install.Installer]) func(*cobra.Command, []string) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/plugins"
 )
 
@@ -105,8 +106,8 @@ func parseFiles(text string) (files plugins.Files, err error) {
 		files.Path = files.Path[at+1:]
 	} else if files.Path != "" && !path.IsAbs(files.Path) && !strings.HasPrefix(files.Path, "~") {
 		files.Path = path.Join("/workspace", files.Path)
-	} else if !strings.HasPrefix(path.Clean(files.Path)+"/", "/workspace/") {
-		return files, hint.With(misuse("%.200q is not in /workspace", files.Path), "to show a host folder, say where: --files %s=/data:%s", files.Path, files.Access)
+	} else if clean := path.Clean(files.Path); !memories.Within(clean, "/workspace") && memories.Under(clean) == nil {
+		return files, hint.With(misuse("%.200q is not in /workspace, /memories or /skills", files.Path), "to show a host folder, say where: --files %s=/data:%s", files.Path, files.Access)
 	}
 	files.Path = path.Clean(files.Path)
 	return files, err

@@ -21,6 +21,14 @@ func say(format string, args ...any) {
 	fmt.Println(printable.Text(fmt.Sprintf(format, args...)))
 }
 
+// saying prints a result unless there is an error, which it returns.
+func saying(err error, format string, args ...any) error {
+	if err == nil {
+		say(format, args...)
+	}
+	return err
+}
+
 // tell prints a line that is not a result.
 func tell(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, printable.Text(fmt.Sprintf(format, args...)))

@@ -20,16 +20,6 @@ func (a *app) token() *cobra.Command {
 	return cmd
 }
 
-func (a *app) withTokens(run action[*store.DB]) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		db, err := store.OpenHome("", a.config)
-		if err != nil {
-			return err
-		}
-		return closing(db, run(cmd.Context(), db, args))
-	}
-}
-
 // checkIdentity refuses a token whose names are not valid, or whose roles do not exist.
 func (a *app) checkIdentity(token store.Token) error {
 	for _, name := range append([]string{token.User, token.Tenant}, token.Roles...) {
@@ -59,7 +49,7 @@ The user "local" of the tenant "default" is the one who gets a server's --worksp
 		Example: `  halter token create local
   halter token create alice --tenant acme --expires 30d`,
 		Args: arguments(1, 1),
-		RunE: a.withTokens(func(ctx context.Context, db *store.DB, args []string) (err error) {
+		RunE: a.withStore(func(ctx context.Context, db *store.DB, args []string) (err error) {
 			token.User = args[0]
 			if err := a.checkIdentity(token); err != nil {
 				return err
@@ -102,7 +92,7 @@ func showExpiry(t store.Token) string {
 func (a *app) tokenList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens, by their ids", Example: `  halter token list`, Args: arguments(0, 0)}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.withTokens(func(ctx context.Context, db *store.DB, _ []string) error {
+	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
 		all, err := db.Tokens(ctx)
 		if err != nil {
 			return err
@@ -124,7 +114,7 @@ func (a *app) tokenList() *cobra.Command {
 func (a *app) tokenRevoke() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ID", Short: "End a token, also on running servers", Example: `  halter token revoke k3v7q2m5xa`, Args: arguments(1, 1),
-		RunE: a.withTokens(func(ctx context.Context, db *store.DB, args []string) error {
+		RunE: a.withStore(func(ctx context.Context, db *store.DB, args []string) error {
 			// The whole token will do, and is never repeated.
 			id, _, _ := strings.Cut(strings.TrimPrefix(args[0], "halter_"), "_")
 			found, err := db.RevokeToken(ctx, id)

@@ -74,7 +74,7 @@ func read(ctx context.Context, env Env, raw json.RawMessage) (Result, error) {
 		if _, err := io.Copy(io.Discard, io.LimitReader(content, maxWhole)); err != nil {
 			return Result{}, about(p, err)
 		}
-		env.Seen.record(p.Path(), files.Version(hash.Sum(nil)))
+		env.Seen.Record(p.Path(), files.Version(hash.Sum(nil)))
 	}
 	return result, nil
 }

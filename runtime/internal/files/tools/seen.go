@@ -42,7 +42,8 @@ func (s *Seen) turn(path string) (end func()) {
 	return turn.Unlock
 }
 
-func (s *Seen) record(path string, version files.Version) {
+// Record notes that the session has seen a version.
+func (s *Seen) Record(path string, version files.Version) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files = slices.DeleteFunc(s.files, func(f seenFile) bool { return f.Path == path })
@@ -51,8 +52,8 @@ func (s *Seen) record(path string, version files.Version) {
 
 func (s *Seen) keep(all []seenFile) { s.files = all[max(0, len(all)-maxSeen):] }
 
-// check fails unless this is the version that the session last saw.
-func (s *Seen) check(path string, version files.Version) error {
+// Check fails unless this is the version that the session last saw.
+func (s *Seen) Check(path string, version files.Version) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	i := slices.IndexFunc(s.files, func(f seenFile) bool { return f.Path == path })

@@ -81,7 +81,7 @@ func change(ctx context.Context, env Env, name string, revise func(old []byte, e
 	exists := !errors.Is(err, fs.ErrNotExist)
 	if err == nil {
 		version = files.VersionOf(old)
-		err = env.Seen.check(p.Path(), version)
+		err = env.Seen.Check(p.Path(), version)
 	}
 	if exists && err != nil {
 		return "", explain(ctx, p, err)
@@ -96,7 +96,7 @@ func change(ctx context.Context, env Env, name string, revise func(old []byte, e
 	if err != nil {
 		return "", explain(ctx, p, err)
 	}
-	env.Seen.record(p.Path(), files.VersionOf(data))
+	env.Seen.Record(p.Path(), files.VersionOf(data))
 	return shownPath(p.Path()), nil
 }
 

@@ -1,0 +1,134 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/plugins"
+)
+
+// change edits config and lock as they are now, which another process may have changed. What differs
+// afterwards goes in the audit trail first, and then each of last is run before the files are written.
+func (i *Installer) change(ctx context.Context, edit func(*config.State) error, last ...func() error) error {
+	var after *config.State
+	var begun []store.Record
+	err := i.home.Update(ctx, func(state *config.State) error {
+		before, err := i.home.Load()
+		if after = state; err != nil {
+			return err
+		} else if err := cmp.Or(edit(state), state.Config.Check()); err != nil {
+			return err
+		}
+		records := differences(before, state)
+		if err := i.record(ctx, records, store.Started); err != nil {
+			return fmt.Errorf("nothing was changed, since it could not be recorded: %w", err)
+		}
+		begun = records
+		for _, step := range last {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	outcome := store.Failed
+	if err == nil {
+		i.state, outcome = after, store.OK
+	}
+	if err := i.record(context.WithoutCancel(ctx), begun, outcome); err != nil {
+		i.log.Warn("the audit trail shows this change only as started", "error", hint.Text(err))
+	}
+	return err
+}
+
+func (i *Installer) record(ctx context.Context, records []store.Record, outcome store.Outcome) error {
+	for j := range records {
+		records[j].Outcome, records[j].Duration = outcome, time.Since(records[j].Time)
+	}
+	return i.db.Append(ctx, records...)
+}
+
+// differences returns an event for each thing that a change did. No setting's value is in them.
+func differences(before, after *config.State) (events []store.Record) {
+	add := func(event, plugin, detail string) {
+		r := store.Event(event, detail)
+		r.Tool, r.Digest = plugin, cmp.Or(after.Lock.Plugins[plugin].Digest, before.Lock.Plugins[plugin].Digest)
+		events = append(events, r)
+	}
+	regranted := func(plugin, prefix string, old, now plugins.Capabilities) {
+		if less := old.Beyond(now); !less.IsZero() {
+			add("revoke", plugin, prefix+strings.Join(less.Lines(), "; "))
+		}
+		if more := now.Beyond(old); !more.IsZero() {
+			add("grant", plugin, prefix+strings.Join(more.Lines(), "; "))
+		}
+	}
+	if after.Lock.Bundle != before.Lock.Bundle {
+		add("bundle import", "", fmt.Sprint("number ", after.Lock.Bundle))
+	}
+	for _, name := range keysOf(before.Config.Plugins, after.Config.Plugins) {
+		old, had := before.Config.Plugins[name]
+		now, has := after.Config.Plugins[name]
+		source := now.Source + ", unsigned"
+		if signers := after.Lock.Plugins[name].Signers; len(signers) > 0 {
+			source = now.Source + ", signed by " + strings.Join(signers, ", ")
+		}
+		switch {
+		case !has:
+			add("remove", name, old.Source)
+			continue
+		case !had:
+			add("install", name, source)
+		case !reflect.DeepEqual(before.Lock.Plugins[name], after.Lock.Plugins[name]):
+			add("update", name, source)
+		}
+		if changed := changedKeys(old.Settings, now.Settings); len(changed) > 0 {
+			add("configure", name, "settings "+strings.Join(changed, ", "))
+		}
+		regranted(name, "", old.Grants, now.Grants)
+	}
+	for _, name := range keysOf(before.Config.Sandboxes, after.Config.Sandboxes) {
+		old, now := before.Config.Sandboxes[name], after.Config.Sandboxes[name]
+		if old.Image != now.Image {
+			add("configure", "", "sandbox "+name+": image "+now.Image)
+		}
+		regranted("", "sandbox "+name+": ", old.Grants(), now.Grants())
+	}
+	for _, name := range changedKeys(before.Config.Secrets, after.Config.Secrets) {
+		if declared, ok := after.Config.Secrets[name]; ok {
+			add("secret set", "", name+" for "+strings.Join(declared.Hosts, ", "))
+		} else {
+			add("secret remove", "", name)
+		}
+	}
+	for event, entries := range map[string][]config.Trust{"trust add": beyond(after.Config.Trust, before.Config.Trust), "trust remove": beyond(before.Config.Trust, after.Config.Trust)} {
+		for _, t := range entries {
+			add(event, "", cmp.Or(t.Key, t.Identity+" of "+t.Issuer)+" for "+t.For)
+		}
+	}
+	for _, digest := range beyond(after.Config.Revoked, before.Config.Revoked) {
+		add("trust revoke", "", digest)
+	}
+	return events
+}
+
+func keysOf[V any](a, b map[string]V) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+}
+
+func changedKeys[V any](a, b map[string]V) []string {
+	return slices.DeleteFunc(keysOf(a, b), func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
+}
+
+func beyond[T comparable](all, other []T) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return slices.Contains(other, item) })
+}

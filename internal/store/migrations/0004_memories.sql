@@ -1,0 +1,33 @@
+-- An owner is a user, or empty for what the tenant shares. Its seq counts its changes.
+CREATE TABLE memory_owners (
+    tenant TEXT NOT NULL,
+    owner  TEXT NOT NULL,
+    seq    BIGINT NOT NULL,
+    files  BIGINT NOT NULL,
+    bytes  BIGINT NOT NULL,
+    PRIMARY KEY (tenant, owner)
+);
+
+CREATE TABLE memory_versions (
+    tenant  TEXT NOT NULL,
+    owner   TEXT NOT NULL,
+    seq     BIGINT NOT NULL,
+    path    TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    size    BIGINT NOT NULL, -- -1 for a removal
+    written BIGINT NOT NULL, -- microseconds
+    author  TEXT NOT NULL,
+    tool    TEXT NOT NULL,
+    content BYTEA NOT NULL,
+    PRIMARY KEY (tenant, owner, seq),
+    UNIQUE (tenant, owner, path, version)
+);
+
+-- The version that each file is at.
+CREATE TABLE memories (
+    tenant TEXT NOT NULL,
+    owner  TEXT NOT NULL,
+    path   TEXT NOT NULL,
+    seq    BIGINT NOT NULL,
+    PRIMARY KEY (tenant, owner, path)
+);

@@ -1,0 +1,181 @@
+// Package mirror gives a sandbox a copy of /memories and /skills, and stores what its commands change.
+//
+// The copy is brought up to date before a command, which counts as the shell's read. Afterwards each
+// changed file is stored if the database still has the version that was copied.
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/halter/halter/internal/memories"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/memfs"
+)
+
+// patience is how long a command waits for its turn. Two that wait for each other get past it.
+const patience = 5 * time.Second
+
+// A Mirror is the copy of one sandbox. It is safe for concurrent use.
+type Mirror struct {
+	dir string
+	// mounted are the folders that always exist, and folders those that lie in no other.
+	mounted, folders []string
+	turn             chan struct{}
+
+	mu     sync.Mutex
+	lock   *flock.Flock // held while the copy exists
+	disk   *files.Dir
+	alarm  *alarm
+	closed bool
+	// held is set while a command has the turn.
+	held bool
+
+	filled   bool
+	clock    store.Clock
+	packaged map[string]memfs.Skill
+	copies   map[string]*copied
+	// behind holds the paths that changed in the database since they were copied.
+	behind map[string]bool
+	// stuck has the files that could not be stored, and stay as the shell left them.
+	stuck map[string]stamp
+}
+
+// New returns a mirror of some folders, which may nest. It will keep them in a folder of its own in
+// parent, and touches nothing yet.
+func New(parent string, folders []string) *Mirror {
+	outermost := slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
+		return slices.ContainsFunc(folders, func(other string) bool { return other != folder && memories.Within(folder, other) })
+	})
+	return &Mirror{
+		dir: filepath.Join(parent, rand.Text()), mounted: folders, folders: outermost, turn: make(chan struct{}, 1),
+		copies: map[string]*copied{}, behind: map[string]bool{}, stuck: map[string]stamp{},
+	}
+}
+
+// Dir returns the host folder that holds the copy. Each path lies in it under its own name.
+func (m *Mirror) Dir() string { return filepath.Join(m.dir, "files") }
+
+func (m *Mirror) shows(path string) bool {
+	return slices.ContainsFunc(m.folders, func(folder string) bool { return memories.Within(path, folder) })
+}
+
+// A Visit is one command's use of the copy.
+type Visit struct {
+	mirror *Mirror
+	view   *memfs.View
+	turn   bool
+	// Private is set if the copy holds anything from the database.
+	Private bool
+}
+
+// Enter brings the copy up to date for a command. Commands that run at once share the copy, so those
+// that are known to use it take turns: each then learns what became of its own changes.
+func (m *Mirror) Enter(ctx context.Context, view *memfs.View, uses bool) (*Visit, error) {
+	v := &Visit{mirror: m, view: view}
+	if uses {
+		select {
+		case m.turn <- struct{}{}:
+			v.turn = true
+		case <-time.After(patience):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := m.open()
+	if err == nil && !m.held {
+		err = m.refresh(ctx, view)
+	}
+	m.held, v.Private = m.held || v.turn, m.clock != store.Clock{}
+	if err != nil {
+		v.yield()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *Visit) yield() {
+	if v.turn {
+		v.mirror.held = false
+		<-v.mirror.turn
+	}
+}
+
+// Leave stores what has changed, unless another command has the turn and will. It returns the paths
+// that it stored, and those that it could not.
+func (v *Visit) Leave(ctx context.Context) (stored []string, refused []Refusal) {
+	m := v.mirror
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer v.yield()
+	if m.closed || m.held && !v.turn {
+		return nil, nil
+	}
+	return m.commit(context.WithoutCancel(ctx), v.view)
+}
+
+func (m *Mirror) open() (err error) {
+	if m.closed {
+		return errors.New("the sandbox was closed")
+	} else if m.disk != nil {
+		return nil
+	}
+	sweep(filepath.Dir(m.dir))
+	if m.lock == nil {
+		m.lock = flock.New(filepath.Join(m.dir, lockFile))
+	}
+	if err := cmp.Or(os.MkdirAll(m.dir, 0o700), m.lock.Lock()); err != nil {
+		return err
+	}
+	for _, folder := range m.mounted {
+		if err := os.MkdirAll(filepath.Join(m.Dir(), folder), 0o755); err != nil {
+			return err
+		}
+	}
+	m.disk, err = files.OpenUnguarded(m.Dir())
+	return err
+}
+
+// Close deletes the copy.
+func (m *Mirror) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed = true; m.disk != nil {
+		m.alarm.close()
+		_ = m.disk.Close()
+	}
+	if m.lock != nil {
+		_ = m.lock.Close()
+		_ = os.RemoveAll(m.dir) // or else a sweep does
+	}
+}
+
+const lockFile = "lock"
+
+// sweep deletes the copies that dead harnesses left. A new one may not have its lock yet.
+func sweep(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < time.Minute {
+			continue
+		}
+		dir := filepath.Join(parent, entry.Name())
+		lock := flock.New(filepath.Join(dir, lockFile))
+		if free, _ := lock.TryLock(); free {
+			_ = lock.Close()
+			_ = os.RemoveAll(dir)
+		}
+	}
+}

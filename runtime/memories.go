@@ -1,0 +1,189 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/memories"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime/internal/egress"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/files/tools"
+	"github.com/halter/halter/runtime/internal/memfs"
+)
+
+func (s *Session) memories() store.Memories {
+	return s.harness.db.Memories(s.options.Tenant, s.options.User)
+}
+
+// view returns /memories and /skills as the call may use them.
+func (c *call) view() memfs.View {
+	return memfs.View{
+		Stored: c.session.memories(), Packaged: c.session.packagedSkills(c.catalog), Author: c.session.options.User, Tool: c.door.id,
+		Allow: func(ctx context.Context, change store.Change) error {
+			if folder := memories.FolderOf(change.Path); folder != memories.User {
+				if err := c.mayWrite(folder); err != nil {
+					return err
+				}
+			}
+			if c.door.id == "Write" || c.door.id == "Edit" { // the policy has seen this very change
+				return nil
+			}
+			return c.mayStore(ctx, change.Path, change.Content)
+		},
+	}
+}
+
+// memoryFS returns the call's back end for /memories and /skills.
+func (c *call) memoryFS() *memfs.FS {
+	if c.memfs == nil {
+		c.memfs = &memfs.FS{View: c.view()}
+		if p := c.door.plugin; p != nil {
+			c.memfs.Seen = pluginSeen{&c.session.state.Seen, p.name + ":"}
+		}
+		c.opened = append(c.opened, c.memfs)
+	}
+	return c.memfs
+}
+
+// pluginSeen keeps what a plugin read apart from what the model did, which has not seen it. A plugin
+// may overwrite what either has read.
+type pluginSeen struct {
+	seen   *tools.Seen
+	prefix string
+}
+
+func (p pluginSeen) Record(path string, version files.Version) { p.seen.Record(p.prefix+path, version) }
+
+func (p pluginSeen) Check(path string, version files.Version) error {
+	if own := p.seen.Check(p.prefix+path, version); own == nil {
+		return nil
+	} else if err := p.seen.Check(path, version); err == nil || !errors.Is(own, files.ErrChanged) {
+		return err
+	}
+	return files.ErrChanged
+}
+
+// unstored ends a guest's use of memories, and returns its changes that failed.
+func (c *call) unstored() (failures []error) {
+	if c.memfs != nil {
+		failures = c.memfs.Finish()
+	}
+	for _, failure := range failures {
+		c.noteDenial(failure)
+	}
+	return failures
+}
+
+func (c *call) noteDenial(err error) {
+	if errors.Is(err, ErrDenied) || errors.As(err, new(*files.Denial)) {
+		c.used.deny(err)
+	}
+}
+
+// A Memory is one version of a file under /memories or /skills in the database.
+type Memory struct {
+	Path string `json:"path"`
+	// Version counts the file's versions from 1. One that is Removed marks the file's removal.
+	Version int64     `json:"version"`
+	Size    int64     `json:"size"`
+	Removed bool      `json:"removed,omitempty"`
+	Written time.Time `json:"written"`
+	// Author is the user who wrote it, with Tool.
+	Author string `json:"author"`
+	Tool   string `json:"tool"`
+	// Content is set by [Session.MemoryVersion] alone.
+	Content []byte `json:"content,omitempty"`
+}
+
+const memoryPage = 1000
+
+type foundMemories []Memory
+
+func (foundMemories) failed() bool { return false }
+
+func (found foundMemories) redact(scrubber *egress.Scrubber) {
+	for i := range found {
+		found[i].Content = scrubber.Bytes(found[i].Content)
+	}
+}
+
+// Memories returns the first 1000 files under a folder whose paths sort after another, which may be
+// empty. It counts as a call of Glob. The error may be [ErrDenied].
+func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory, error) {
+	folder = path.Join("/", folder)
+	return s.findMemories(ctx, "Glob", map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context) (page []store.Memory, err error) {
+		err = s.memories().Walk(ctx, folder, after, 0, func(m store.Memory) error {
+			if page = append(page, m); len(page) == memoryPage {
+				return fs.SkipAll
+			}
+			return nil
+		})
+		if errors.Is(err, fs.SkipAll) {
+			err = nil
+		}
+		return page, err
+	})
+}
+
+// MemoryHistory returns a file's last 1000 versions below before, or of all for 0, newest first. It
+// counts as a call of Read. The error may be [ErrNotFound] or [ErrDenied].
+func (s *Session) MemoryHistory(ctx context.Context, name string, before int64) ([]Memory, error) {
+	name = path.Join("/", name)
+	return s.findMemories(ctx, "Read", map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+		versions, err := s.memories().History(ctx, name, before, memoryPage)
+		if err == nil && len(versions) == 0 && before == 0 {
+			err = noMemory("there never was a memory %.600s", printable.Word(name))
+		}
+		return versions, err
+	})
+}
+
+// MemoryVersion returns one version of a file, with its content. It counts as a call of Read. The
+// error may be [ErrNotFound] or [ErrDenied].
+func (s *Session) MemoryVersion(ctx context.Context, name string, version int64) (*Memory, error) {
+	name = path.Join("/", name)
+	found, err := s.findMemories(ctx, "Read", map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+		m, err := s.memories().Version(ctx, name, version)
+		if m == nil {
+			return nil, cmp.Or(err, noMemory("there is no version %d of %.600s", version, printable.Word(name)))
+		}
+		return []store.Memory{*m}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+func noMemory(format string, args ...any) error {
+	return notFound{hint.With(fmt.Errorf(format, args...), "list the memories, and then the file's history")}
+}
+
+// findMemories takes a look at the database through the gate, as a call of a built-in tool.
+func (s *Session) findMemories(ctx context.Context, tool string, arguments map[string]string, name string, find func(context.Context) ([]store.Memory, error)) ([]Memory, error) {
+	from, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer from.release()
+	data, _ := json.Marshal(arguments)
+	return gate(ctx, s, from, &door{id: tool}, Request{Arguments: data}, func(ctx context.Context, c *call) (foundMemories, error) {
+		c.used.path(name[:min(len(name), 600)])
+		c.expose(ctx)
+		stored, err := find(ctx)
+		found := make(foundMemories, len(stored))
+		for i, m := range stored {
+			found[i] = Memory(m)
+		}
+		return found, err
+	})
+}
