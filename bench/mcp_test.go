@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,14 +25,11 @@ import (
 var mcpVersions = []string{mcp.ProtocolVersion20251125, mcp.ProtocolVersion20260728}
 
 // mcpRivals makes the commands of two servers of one echo tool: halter, where the tool is a Go
-// plugin with clean memory for each call behind the whole gate, and a bare mcp-go server.
+// plugin with clean memory for each call behind the whole gate, with a rule to judge it, and a
+// bare mcp-go server.
 func mcpRivals(b *testing.B) (halter, bare func(args ...string) *exec.Cmd) {
-	home, binary := b.TempDir(), filepath.Join(b.TempDir(), "bare")
-	halter = func(args ...string) *exec.Cmd {
-		cmd := exec.Command(testenv.Halter(b), args...)
-		cmd.Env = append(os.Environ(), "HALTER_HOME="+home)
-		return cmd
-	}
+	halter = newHome(b, `policy: [{tool: echo/echo, when: 'args.text.contains("password")', action: deny}]`+"\n").command
+	binary := filepath.Join(b.TempDir(), "bare")
 	testenv.Output(b, halter("add", "testdata/mcpecho", "--yes"))
 	testenv.Output(b, exec.Command("go", "build", "-o", binary, "./testdata/bare"))
 	return halter, func(args ...string) *exec.Cmd { return exec.Command(binary, args...) }

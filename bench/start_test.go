@@ -23,15 +23,15 @@ func withPlugins(b *testing.B, n int) home {
 	testenv.Must(b, err)
 	lock, err := plugins.ParseLock(lockFile, data)
 	testenv.Must(b, err)
-	config := "plugins:\n  time:\n    source: std/time\n"
+	config := []byte("plugins:\n  time:\n    source: std/time\n")
 	for i := 1; i < n; i++ {
 		lock.Plugins[fmt.Sprint("time", i)] = lock.Plugins["time"]
-		config += fmt.Sprintf("  time%d:\n    source: std/time\n    grants:\n      hosts: [api.example.com]\n", i)
+		config = fmt.Appendf(config, "  time%d:\n    source: std/time\n    grants:\n      hosts: [api.example.com]\n", i)
 	}
 	data, err = lock.Marshal()
 	testenv.Must(b, err)
 	testenv.Must(b, os.WriteFile(lockFile, data, 0o600))
-	testenv.Must(b, os.WriteFile(filepath.Join(h.dir, "halter.yaml"), []byte(config), 0o600))
+	testenv.Must(b, os.WriteFile(filepath.Join(h.dir, "halter.yaml"), config, 0o600))
 	return h
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os/exec"
 	"bufio"
 	"context"
 	"encoding/json"
@@ -103,7 +104,12 @@ func (c *mcpClient) pour(from io.Reader) {
 
 func (h mcpHome) stdio(version string, flags ...string) *mcpClient {
 	h.t.Helper()
-	c, cmd := newMCPClient(h.t, version), h.command(append([]string{"serve"}, flags...)...)
+	return h.speak(version, h.command(append([]string{"serve"}, flags...)...))
+}
+
+func (h mcpHome) speak(version string, cmd *exec.Cmd) *mcpClient {
+	h.t.Helper()
+	c := newMCPClient(h.t, version)
 	stdout, end, err := os.Pipe()
 	testenv.Must(h.t, err)
 	defer end.Close()

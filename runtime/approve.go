@@ -25,11 +25,12 @@ const (
 
 // approve gets the consent that the call's decision asks for, or says how a person can give it.
 func (c *call) approve(ctx context.Context) (err error) {
-	if c.decision.Action == config.Allow || c.door.housekeeping {
+	switch {
+	case c.decision.Action == config.Allow || c.door.housekeeping:
 		return nil
-	} else if c.door.unattended {
+	case c.door.unattended:
 		return deny("use it without completion", "the rule %s wants an approval for %s", c.decision.Rule, c.door.id)
-	} else if len(c.Arguments) > maxApproved {
+	case len(c.Arguments) > maxApproved:
 		return deny("do it in smaller steps", "the rule %s wants an approval, and the arguments are over the limit of %d KiB for that", c.decision.Rule, maxApproved>>10)
 	}
 	a := c.session.approvalFor(c.door.id, c.decision.Action, c.decision.Rule)
@@ -80,11 +81,12 @@ func (c *call) confirm(ctx context.Context, a Approval) (bool, error) {
 // else files a request. It returns what the audit trail calls the approval.
 func (h *Harness) obtain(ctx context.Context, subject string, a Approval, what string, confirm func() (bool, error)) (string, error) {
 	known, err := h.db.UseApproval(ctx, subject)
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", fmt.Errorf("%s needs approval, which cannot be looked up: %w", what, err)
-	} else if known != nil && known.State == store.Allowed {
+	case known != nil && known.State == store.Allowed:
 		return known.ID, nil
-	} else if known != nil && known.State == store.Refused {
+	case known != nil && known.State == store.Refused:
 		return known.ID, deny("do not try it again; ask the user what to do", "%s denied %s", known.DecidedBy, what)
 	}
 	if known == nil && confirm != nil {

@@ -103,12 +103,8 @@ func (h *Harness) checkProfile(ctx context.Context, c *catalog, name string) []F
 	if err != nil {
 		return []Finding{finding(subject, "", err)}
 	}
-	text := fmt.Sprintf("%s %s at %s", report.Engine, report.Version, report.Address)
-	for _, detail := range []string{report.Image, report.Runtime} {
-		if detail != "" {
-			text += ", " + detail
-		}
-	}
+	details := []string{fmt.Sprintf("%s %s at %s", report.Engine, report.Version, report.Address), report.Image, report.Runtime}
+	text := strings.Join(slices.DeleteFunc(details, func(detail string) bool { return detail == "" }), ", ")
 	all := []Finding{finding(subject, text, nil)}
 	if report.Pull {
 		all = append(all, Finding{subject, StatusWarning, "the first command will wait for the image to be pulled", report.Engine + " pull " + report.Image})

@@ -85,11 +85,12 @@ func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress
 	h.exposeTo(ctx, c, key, from.sees)
 	what := "reaching " + use.Host + " after private data was read"
 	guarded, err := h.exposure.Guards(ctx, key, use.Host)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("cannot tell whether %s may be reached: %w", use.Host, err)
-	} else if !guarded {
+	case !guarded:
 		return nil
-	} else if action == config.Deny {
+	case action == config.Deny:
 		return deny("a person can grant the host by name", "the setting exposure denies %s", what)
 	}
 	a := Approval{Kind: string(action), Tenant: from.tenant, User: from.name, Credential: from.credential, Workspace: from.folder, Tool: from.tool, Host: use.Host, Rule: "exposure"}

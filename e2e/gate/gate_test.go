@@ -134,10 +134,10 @@ func (w *world) add(name, manifest string, settings map[string]string) {
 	})
 }
 
-func (w *world) addProbe(name, capabilities string) {
+func (w *world) addProbe(capabilities string) {
 	w.t.Helper()
-	w.file(name+"/probe.wasm", string(testenv.GoPlugin(w.t, "testdata/probe")))
-	w.add(name, "wasm: probe.wasm\ncapabilities: {"+capabilities+"}", nil)
+	w.file("probe/probe.wasm", string(testenv.GoPlugin(w.t, "testdata/probe")))
+	w.add("probe", "wasm: probe.wasm\ncapabilities: {"+capabilities+"}", nil)
 }
 
 func (w *world) grant(to install.Grantee, more plugins.Capabilities) {

@@ -38,7 +38,7 @@ func (w *world) trail() string {
 func TestAGrantAndItsRevocationReachAWarmInstance(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "")
+	w.addProbe("")
 	w.file("ws/a/note", "inside")
 	w.file("ws/a-other/note", "beside")
 	s := w.local()
@@ -70,7 +70,7 @@ func TestASecretReachesItsHostAndNothingElse(t *testing.T) {
 	t.Parallel()
 	const value = "marker/+ 7f3a9c&"
 	w := newWorld(t, "")
-	w.addProbe("probe", "hosts: [api.example.com, other.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
+	w.addProbe("hosts: [api.example.com, other.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
 	s := w.local()
 	has(t, s.fails("probe-get", "text", "https://api.example.com/"), "the secret TOKEN is not set", "halter secret set TOKEN --host api.example.com")
 	is(t, w.received(), "")
@@ -109,7 +109,7 @@ func TestASecretReachesItsHostAndNothingElse(t *testing.T) {
 func TestTenantsOnOneInstanceSeeOnlyTheirOwn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "files: [{path: /workspace, access: write}]")
+	w.addProbe("files: [{path: /workspace, access: write}]")
 	sessions := map[string]session{}
 	for _, tenant := range []string{"acme", "Acme"} {
 		sessions[tenant] = w.session(runtime.SessionOptions{Tenant: tenant})
@@ -129,7 +129,7 @@ func TestProtectedPathsHoldForEveryTool(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
 	w := newWorld(t, "sandboxes: {default: {engine: bwrap}}\n")
-	w.addProbe("probe", "files: [{path: /workspace, access: write}], allow: [shell]")
+	w.addProbe("files: [{path: /workspace, access: write}], allow: [shell]")
 	planted := []string{".git/hooks/pre-commit", ".git/config", ".vscode/tasks.json", ".mcp.json"}
 	for _, name := range planted {
 		w.file(name, "original")
@@ -154,7 +154,7 @@ func TestProtectedPathsHoldForEveryTool(t *testing.T) {
 func TestAPanicIsAToolErrorWithATraceInTheLog(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "")
+	w.addProbe("")
 	s := w.local()
 	has(t, s.fails("probe-panic", "text", "boom"), "boom")
 	has(t, w.logged(), "main.go:")
@@ -184,7 +184,7 @@ tools:
 func TestAGuestLearnsWhereRedirectsEnded(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "hosts: [example.com]")
+	w.addProbe("hosts: [example.com]")
 	w.handle(func(out http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/docs" {
 			http.Redirect(out, r, "/docs/", http.StatusMovedPermanently)

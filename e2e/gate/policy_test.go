@@ -20,7 +20,7 @@ import (
 
 func approvalIn(t *testing.T, text string) string {
 	t.Helper()
-	found := regexp.MustCompile("halter approvals allow (\\w+)").FindStringSubmatch(text)
+	found := regexp.MustCompile(`halter approvals allow (\w+)`).FindStringSubmatch(text)
 	if found == nil {
 		t.Fatalf("no approval is named in: %s", text)
 	}
@@ -151,7 +151,7 @@ func TestARequestToAnyHostWaitsForAPersonOncePrivateDataWasRead(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
 	w := newWorld(t, `sandboxes: {default: {engine: bwrap, hosts: ["*", named.example.com]}}`+"\n")
-	w.addProbe("probe", `hosts: ["*", named.example.com], files: [{path: /workspace, access: read}]`)
+	w.addProbe(`hosts: ["*", named.example.com], files: [{path: /workspace, access: read}]`)
 	w.file("ws/private", "the-plans")
 	s := w.local()
 	s.ok("probe-get", "text", "https://docs.example.org/")
@@ -197,7 +197,7 @@ func TestWhatCountsAsPrivateData(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
 	w := newWorld(t, `sandboxes: {default: {engine: bwrap, hosts: ["*"]}}`+"\n")
-	w.addProbe("probe", `hosts: ["*", api.example.com], files: [{path: /workspace, access: read}], secrets: [{name: TOKEN, hosts: [api.example.com]}]`)
+	w.addProbe(`hosts: ["*", api.example.com], files: [{path: /workspace, access: read}], secrets: [{name: TOKEN, hosts: [api.example.com]}]`)
 	w.setSecret("TOKEN", "some-value", "api.example.com")
 	for user, read := range map[string][]any{
 		"plugin": {"probe-read", "path", "private"},
@@ -222,7 +222,7 @@ func TestWhatCountsAsPrivateData(t *testing.T) {
 func TestACallGetsItsUsersSecretOrElseItsTenants(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
+	w.addProbe("hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
 	w.setSecret(secrets.Owner{Tenant: "acme"}.Key("TOKEN"), "of-acme", "api.example.com")
 	w.setSecret(secrets.Owner{Tenant: "acme", User: "alice"}.Key("TOKEN"), "of-alice", "api.example.com")
 	sent := func(s session) string {
@@ -240,7 +240,7 @@ func TestACallGetsItsUsersSecretOrElseItsTenants(t *testing.T) {
 func TestOneUsersCallsWaitAndOthersDoNot(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `roles: {member: {tools: ["*"], calls: 2}}`+"\n")
-	w.addProbe("probe", "hosts: [api.example.com]")
+	w.addProbe("hosts: [api.example.com]")
 	arrived, release := make(chan string, 10), make(chan struct{})
 	w.handle(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {

@@ -14,7 +14,7 @@ import (
 func TestACallInFlightFinishesOnTheOldVersion(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "hosts: [api.example.com]")
+	w.addProbe("hosts: [api.example.com]")
 	s := w.local()
 	changed := make(chan string, 10)
 	defer s.Watch(func(method string, _ json.RawMessage) { changed <- method })()
@@ -37,7 +37,7 @@ func TestACallInFlightFinishesOnTheOldVersion(t *testing.T) {
 func TestABrokenEditKeepsTheLastGoodConfig(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "")
+	w.addProbe("")
 	s := w.local()
 	s.ok("probe-swap")
 	good := w.read("home/halter.yaml")
@@ -51,7 +51,7 @@ func TestABrokenEditKeepsTheLastGoodConfig(t *testing.T) {
 func TestAServerRunsOnlyTheSecretCommandsThatItStartedWith(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.addProbe("probe", "hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
+	w.addProbe("hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]")
 	w.configure(`secrets: {TOKEN: {hosts: [api.example.com], command: [sh, -c, "echo ran >>` + w.dir + `/ran; echo fresh-token"], lifetime: 1h}}`)
 	has(t, w.local().fails("probe-get", "text", "https://api.example.com/"), "restart")
 	is(t, w.read("ran"), "")
@@ -76,7 +76,7 @@ func TestAHungEngineAndABrokenPluginLeaveOtherToolsWorking(t *testing.T) {
 		}
 	}()
 	w := newWorld(t, "sandboxes: {default: {engine: docker}}\nplugins:\n  broken: {source: /nowhere.wasm}\n")
-	w.addProbe("probe", "")
+	w.addProbe("")
 	s := w.local()
 	s.ok("probe-swap")
 	s.ok("Glob", "pattern", "*")

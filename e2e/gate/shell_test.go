@@ -136,7 +136,7 @@ func TestAPluginsCommandsHaveItsGrantsAndNoMore(t *testing.T) {
 		w := newWorld(t, "sandboxes: {default: {"+profile+", hosts: [example.org], env: {PROFILE: own}}}\n")
 		w.file("ws/docs/note", "granted\n")
 		w.file("ws/private", "hidden")
-		w.addProbe("probe", "allow: [shell], hosts: [api.example.com], files: [{path: /workspace/docs, access: read}]")
+		w.addProbe("allow: [shell], hosts: [api.example.com], files: [{path: /workspace/docs, access: read}]")
 		w.add("sh", `settings: {mood: {default: calm}}
 limits: {timeout: 1h, output: 1MiB}
 tools:

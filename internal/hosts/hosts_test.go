@@ -18,7 +18,7 @@ func pattern(t *testing.T, s string) Pattern {
 
 var spellings = map[string]string{
 	"Example.ORG.":         "example.org",
-	" example.org:8443\r":  "example.org:8443",
+	" example.org:8443\r":  "example.org:8443", //nolint:gocritic // as it is pasted
 	"*.Example.org":        "*.example.org",
 	"*":                    "*",
 	"*:8080":               "*:8080",

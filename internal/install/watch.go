@@ -53,7 +53,7 @@ func fingerprint(dir string) string {
 			info, err := entry.Info()
 			note(name, info, err)
 		}
-		return nil
+		return nil //nolint:nilerr // the build reports what cannot be read
 	})
 	if manifest, err := plugins.ReadManifest(filepath.Join(dir, plugins.ManifestFile)); err == nil && manifest.Wasm != "" {
 		info, err := os.Stat(prebuilt(dir, manifest))

@@ -66,7 +66,7 @@ func newPostgres(t testing.TB) *Postgres {
 	if len(found) == 0 {
 		found = []string{Program(t, "initdb")}
 	}
-	dir, err := os.MkdirTemp("/tmp", "halter-pg") // short, since it holds a socket
+	dir, err := os.MkdirTemp("/tmp", "halter-pg") //nolint:usetesting // short, since it holds a socket, and it may outlast the test
 	Must(t, err)
 	p := &Postgres{bin: filepath.Dir(found[len(found)-1]), dir: dir}
 	if os.Getuid() == 0 {

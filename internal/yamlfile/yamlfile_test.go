@@ -64,9 +64,9 @@ func TestSavedFormsReadLikeTheCleanOne(t *testing.T) {
 }
 
 func TestErrorsNameThePlaceAndTheCure(t *testing.T) {
-	bomb := "schema:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("schema:\n  a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("  a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8))
+		bomb = fmt.Appendf(bomb, "  a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8))
 	}
 	for text, want := range map[string]string{
 		"items:\n  a:\n    host: [x]\n":         "f.yaml:3:5: items.a: unknown key \"host\"\nhint: did you mean \"hosts\"?",
@@ -81,7 +81,7 @@ func TestErrorsNameThePlaceAndTheCure(t *testing.T) {
 		"version: caf\xe9\n":                    "line 1 is not UTF-8",
 		"schema: " + strings.Repeat("[", 10000): "nested more than 64 deep",
 		"schema: &a [*a]\n":                     "with aliases expanded",
-		bomb:                                    "with aliases expanded",
+		string(bomb):                                    "with aliases expanded",
 		strings.Repeat("#", MaxSize+1):          "larger than the limit of 4 MiB",
 	} {
 		if _, err := decode(text); err == nil || !strings.Contains(hint.Text(err), want) {

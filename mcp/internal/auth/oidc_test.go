@@ -54,7 +54,7 @@ func TestOldKeysOutlastAnOutageButNotTheirWithdrawal(t *testing.T) {
 	_, err := o.identify(t.Context(), token, 0)
 	testenv.Must(t, err)
 
-	issuer.Instead.Store(new(http.HandlerFunc(http.NotFound)))
+	issuer.Instead.Store(new(http.HandlerFunc(http.NotFoundHandler().ServeHTTP)))
 	age(t, o, token)
 	_, err = o.identify(t.Context(), token, 0)
 	testenv.Must(t, err)

@@ -105,7 +105,7 @@ func printResult(result *runtime.Result) error {
 			Blob           []byte
 		}
 		_ = json.Unmarshal(part.Resource, &embedded) // most parts have none
-		text, data := cmp.Or(part.Text, embedded.Text, part.URI), append(part.Data, embedded.Blob...)
+		text, data := cmp.Or(part.Text, embedded.Text, part.URI), slices.Concat(part.Data, embedded.Blob)
 		switch {
 		case len(data) > 0 && piped && len(result.Content) == 1:
 			_, err := os.Stdout.Write(data)

@@ -48,6 +48,23 @@ func init() {
 	for _, name := range slices.Sorted(maps.Keys(tools)) {
 		sdk.AddTool(sdk.Tool{Name: name, Description: name}, tools[name])
 	}
+	// A prompt, its completion and a resource all give away a file.
+	type file struct {
+		Path string `json:"path"`
+	}
+	read := func(path string) (string, error) { return tools["read"](input{Path: path}) }
+	complete := func(_, typed string, _ map[string]string) ([]string, error) {
+		text, err := read(typed)
+		return []string{text}, err
+	}
+	sdk.AddPrompt(sdk.Prompt{Name: "quote", Description: "quote", Complete: complete}, func(in file) ([]sdk.Message, error) {
+		text, err := read(in.Path)
+		return []sdk.Message{{Content: sdk.Text(text)}}, err
+	})
+	sdk.AddResourceTemplate(sdk.ResourceTemplate{URITemplate: "probe://file/{+path}", Name: "file"}, func(in file) (sdk.Document, error) {
+		text, err := read(in.Path)
+		return sdk.Document{Text: text}, err
+	})
 }
 
 func main() {}
