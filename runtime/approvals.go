@@ -143,12 +143,15 @@ func (h *Harness) decide(ctx context.Context, d decider, id string, allow bool) 
 	if a.Host != "" {
 		record.Hosts = []string{a.Host}
 	}
-	if err := h.trail.flush(context.WithoutCancel(ctx), record); err != nil {
+	// The call that asked comes first in the trail.
+	if err := h.trail.flush(context.WithoutCancel(ctx)); err != nil {
 		return nil, fmt.Errorf("nothing was decided, since it could not be recorded: %w", err)
 	}
-	changed, err := h.db.DecideApproval(ctx, row.State, store.Approval{ID: id, State: a.State, DecidedBy: a.DecidedBy, Expires: a.Expires})
-	if err == nil && !changed {
-		err = notFound{hint.With(fmt.Errorf("the approval %s has just changed", id), "look again: halter approvals list")}
-	}
-	return &a, err
+	return &a, h.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
+		changed, err := h.db.DecideApproval(ctx, row.State, store.Approval{ID: id, State: a.State, DecidedBy: a.DecidedBy, Expires: a.Expires})
+		if err == nil && !changed {
+			err = notFound{hint.With(fmt.Errorf("the approval %s has just changed", id), "look again: halter approvals list")}
+		}
+		return record, err
+	})
 }

@@ -71,7 +71,7 @@ func (c *call) takeTurn(ctx context.Context) (err error) {
 // digest is that of the package which the call enters, if any.
 func (c *call) digest() string {
 	if c.door.plugin == nil {
-		return ""
+		return c.door.skill
 	}
 	return c.door.plugin.locked.Digest
 }

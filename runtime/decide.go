@@ -45,17 +45,20 @@ func (c *call) refusal(d policy.Decision, what string) error {
 	return denied{err}
 }
 
-// mayStore puts a change that a command or a plugin made to a shared file to the rules for Write,
-// so that neither is a way around them. It cannot wait for a person, so only an allow lets it pass.
+// mayStore puts a change that Edit, a command or a plugin made to a shared file to the rules for Write,
+// so that none is a way around them. It cannot wait for a person. The call's own approval counts if
+// the same rule asked for it, or if it was for an Edit, whose arguments show the change.
 func (c *call) mayStore(ctx context.Context, path string, content []byte) error {
 	d := c.judge(ctx, "Write", func() ([]byte, error) {
 		return json.Marshal(map[string]string{"file_path": path, "content": string(content)})
 	})
-	switch d.Action {
-	case config.Allow:
-		return nil
-	case config.Deny:
+	switch {
+	case d.Action == config.Deny:
 		return c.refusal(d, "writing "+path)
+	case d.Action == config.Allow:
+		return nil
+	case c.approval != "" && (d.Rule == c.decision.Rule || c.door.id == "Edit" && (d.Action == config.Ask || c.decision.Action == config.Review)):
+		return nil
 	}
 	return deny("make the change with Write", "the rule %s wants an approval for writing %s", d.Rule, path)
 }

@@ -17,6 +17,7 @@ import (
 type door struct {
 	id       string  // for policy and the audit trail
 	plugin   *plugin // nil for a built-in
+	skill    string  // the digest of the package whose skill is read
 	effects  bool    // whether it can change anything outside the harness
 	validate func(arguments json.RawMessage) error
 	// canonical, if set, returns the arguments with their paths resolved.

@@ -34,7 +34,7 @@ func (c *call) view() memfs.View {
 					return err
 				}
 			}
-			if c.door.id == "Write" || c.door.id == "Edit" { // the policy has seen this very change
+			if c.door.id == "Write" { // the policy has seen this very change
 				return nil
 			}
 			return c.mayStore(ctx, change.Path, change.Content)

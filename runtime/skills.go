@@ -134,7 +134,7 @@ func (s *Session) readSkill(ctx context.Context, from *catalog, request Request)
 	d := &door{id: "Read"}
 	name, _ := memories.SkillOf(file)
 	if skill, ok := s.packagedSkills(from)[name]; ok {
-		d.id = skillID(name, skill)
+		d.id, d.skill = skillID(name, skill), skill.Digest
 	} else if !s.sees(from, d.id) {
 		return nil, nil
 	}

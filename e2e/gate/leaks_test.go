@@ -117,7 +117,7 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
 	w := newWorld(t, leakyConfig)
-	w.addProbe("allow: [shell], hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}],"+
+	w.addProbe("allow: [shell], hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]," +
 		"files: [{path: /workspace, access: read}, {path: /memories, access: read}]")
 	w.file("kit/skills/packed/SKILL.md", "---\ndescription: mark-package\n---\n")
 	w.add("kit", "skills: [skills/]\ntools: [{name: echo, shell: [echo]}]\n", nil)

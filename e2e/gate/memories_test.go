@@ -157,8 +157,21 @@ policy: [{tool: Write, when: 'args.file_path.startsWith("/skills/")', action: as
 	write := []any{"file_path", "/memories/../skills/a/SKILL.md", "content", "y"}
 	w.allow(approvalIn(t, member.fails("Write", write...)))
 	member.ok("Write", write...)
+	has(t, member.fails("Edit", "file_path", "/skills/a/SKILL.md", "old_string", "y", "new_string", "z"), "make the change with Write")
 	is(t, member.history("/skills/a/SKILL.md"), "mia/Write:y")
 	is(t, member.ok("Bash", "command", "grep -r . /skills"), "/skills/a/SKILL.md:y")
+}
+
+func TestAnApprovedCallStoresWhatItsRuleAskedAbout(t *testing.T) {
+	t.Parallel()
+	testenv.Bwrap(t)
+	w := newWorld(t, `sandboxes: {default: {engine: bwrap}}
+policy: [{tool: Write, when: 'args.file_path.startsWith("/skills/")', action: ask}, {tool: "*", action: ask}]
+`)
+	s, command := w.local(), []any{"command", "printf a > " + notes + "; mkdir /skills/a; touch /skills/a/b"}
+	w.allow(approvalIn(t, s.fails("Bash", command...)))
+	has(t, s.fails("Bash", command...), "wants an approval for writing /skills/a/b")
+	has(t, w.trail(), `"paths":["`+notes+`"]`)
 }
 
 func TestSkillsAreAnnouncedAndAPackagesAreReadOnly(t *testing.T) {
@@ -180,6 +193,7 @@ func TestSkillsAreAnnouncedAndAPackagesAreReadOnly(t *testing.T) {
 	has(t, s.fails("Write", "file_path", "/skills/deploy/SKILL.md", "content", "x"), "package")
 	has(t, s.fails("Bash", "command", "echo x > /skills/deploy/SKILL.md"), "package")
 	has(t, s.ok("Bash", "command", "cat /skills/deploy/SKILL.md"), "Packaged steps")
+	has(t, w.trail(), `"tool":"kit/skill:deploy","digest":"sha256:`)
 
 	w.operate(func(i *install.Installer) error { return i.Remove(t.Context(), "kit") })
 	lacks(t, s.Instructions(t.Context())+s.ok("Bash", "command", "ls /skills"), "deploy")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"time"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
@@ -84,6 +85,18 @@ func (c Curator) Remove(ctx context.Context, name string) error {
 	}
 	_, err := c.change(ctx, "memory remove", name, store.Change{Path: name, Remove: true, Blind: true})
 	return err
+}
+
+// Forget erases the earlier versions of the files under a path that were written before a time.
+func (c Curator) Forget(ctx context.Context, name string, before time.Time) (erased int64, err error) {
+	err = c.DB.Act(ctx, func(ctx context.Context) (r store.Record, err error) {
+		if erased, err = c.memories().Forget(ctx, name, before); erased > 0 {
+			r = store.Event("memory forget", fmt.Sprintf("%d versions in %s, as %s", erased, name, c.User))
+			r.Tenant = c.Tenant
+		}
+		return r, err
+	})
+	return erased, err
 }
 
 func (c Curator) change(ctx context.Context, event, detail string, changes ...store.Change) (made int, err error) {

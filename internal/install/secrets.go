@@ -28,12 +28,20 @@ func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, erro
 // SetSecret stores a value, bound to hosts, in place of any secret of that name.
 func (i *Installer) SetSecret(ctx context.Context, name string, value []byte, hosts []string) error {
 	err := i.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
-		return store.Event("secret set", name+" for "+strings.Join(hosts, ", ")), i.vault.Set(ctx, name, value, hosts)
+		return secretEvent("secret set", name, " for "+strings.Join(hosts, ", ")), i.vault.Set(ctx, name, value, hosts)
 	})
 	if err == nil {
 		_, err = i.undeclare(ctx, name)
 	}
 	return err
+}
+
+// secretEvent goes in the trail of the tenant that owns the secret, if one does.
+func secretEvent(event, key, more string) store.Record {
+	r := store.Event(event, key+more)
+	owner, _ := secrets.ParseKey(key)
+	r.Tenant = owner.Tenant
+	return r
 }
 
 // DeclareSecret records where a secret's value is read, in place of any secret of that name.
@@ -53,7 +61,7 @@ func (i *Installer) RemoveSecret(ctx context.Context, name string) error {
 	var stored bool
 	err := i.db.Act(ctx, func(ctx context.Context) (r store.Record, err error) {
 		if stored, err = i.db.DeleteSecret(ctx, name); stored {
-			r = store.Event("secret remove", name)
+			r = secretEvent("secret remove", name, "")
 		}
 		return r, err
 	})

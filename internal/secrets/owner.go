@@ -23,7 +23,8 @@ func (o Owner) Key(name string) string {
 	return url.PathEscape(o.Tenant) + "/" + url.PathEscape(o.User) + "/" + name
 }
 
-func parseKey(key string) (o Owner, name string) {
+// ParseKey is the reverse of [Owner.Key].
+func ParseKey(key string) (o Owner, name string) {
 	parts := strings.Split(key, "/")
 	if len(parts) == 3 {
 		o.Tenant, _ = url.PathUnescape(parts[0])

@@ -100,7 +100,7 @@ func (v *Vault) List(ctx context.Context, declared map[string]config.Secret) ([]
 
 // Set stores a value as a person typed, piped or saved it, bound to hosts, under a name or an [Owner.Key].
 func (v *Vault) Set(ctx context.Context, key string, typed []byte, hosts []string) error {
-	_, name := parseKey(key)
+	_, name := ParseKey(key)
 	if err := (plugins.Capabilities{Secrets: []plugins.Secret{{Name: name, Hosts: hosts}}}).Check(); err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (v *Vault) Set(ctx context.Context, key string, typed []byte, hosts []strin
 }
 
 func (v *Vault) stored(row store.Secret) *Secret {
-	owner, name := parseKey(row.Name)
+	owner, name := ParseKey(row.Name)
 	return &Secret{Name: name, Owner: owner, Hosts: row.Hosts, From: "stored", value: func(context.Context) (string, error) { return v.unseal(row) }}
 }
 

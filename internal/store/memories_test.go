@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/halter/halter/internal/testenv"
 )
@@ -49,6 +50,10 @@ func TestChangesToMemoriesAreAllOrNothing(t *testing.T) {
 		changed, err := db.Memories("acme", "bob").ChangedSince(t.Context(), before)
 		if slices.Sort(changed); fmt.Sprint(changed) != "[/memories/team/a /memories/team/a/b]" {
 			t.Errorf("got %q, %v", changed, err)
+		}
+		erased, err := m.Forget(t.Context(), "/", time.Now().Add(time.Minute))
+		if left, _ := m.History(t.Context(), file, 0, 10); erased != 1 || len(left) != 1 || !left[0].Removed {
+			t.Errorf("erased %d and left %+v: %v", erased, left, err)
 		}
 	})
 }

@@ -122,6 +122,20 @@ func (m Memories) change(ctx context.Context, author, tool string, c Change) (di
 	return true, err
 }
 
+// Forget erases all versions but the last of each file under a path that were written before a time,
+// and returns how many there were. The last one stays, also of a removed file, to tell sandboxes of it.
+func (m Memories) Forget(ctx context.Context, path string, before time.Time) (erased int64, err error) {
+	for _, folder := range memories.Under(path) {
+		n, err := m.db.exec(ctx, `DELETE FROM memory_versions WHERE tenant = ?1 AND owner = ?2 AND (path = ?3 OR path > ?4 AND path < ?5) AND written < ?6
+			AND version < (SELECT max(version) FROM memory_versions last WHERE last.tenant = ?1 AND last.owner = ?2 AND last.path = memory_versions.path)`,
+			m.tenant, m.owner(folder), asText(folder), asText(folder)+"/", asText(folder)+"0", before.UnixMicro())
+		if erased += n; err != nil {
+			return 0, err
+		}
+	}
+	return erased, nil
+}
+
 // checkFree refuses a new file whose path is a folder's, or lies under a file.
 func (m Memories) checkFree(ctx context.Context, name string) error {
 	if inside, err := m.List(ctx, Page{Folder: name, Limit: 1}); err != nil || len(inside) > 0 {

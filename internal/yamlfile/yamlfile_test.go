@@ -81,7 +81,7 @@ func TestErrorsNameThePlaceAndTheCure(t *testing.T) {
 		"version: caf\xe9\n":                    "line 1 is not UTF-8",
 		"schema: " + strings.Repeat("[", 10000): "nested more than 64 deep",
 		"schema: &a [*a]\n":                     "with aliases expanded",
-		string(bomb):                                    "with aliases expanded",
+		string(bomb):                            "with aliases expanded",
 		strings.Repeat("#", MaxSize+1):          "larger than the limit of 4 MiB",
 	} {
 		if _, err := decode(text); err == nil || !strings.Contains(hint.Text(err), want) {
