@@ -1,0 +1,114 @@
+// Package model speaks to language models: Anthropic's API, and any that is compatible with OpenAI's.
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+)
+
+// A Model answers conversations. It is safe for concurrent use.
+type Model interface {
+	// Reply asks for the next message, and tries again after a failure that may pass. It calls watch
+	// as the reply arrives. The error may be [ErrTooLong], and never holds the key.
+	Reply(ctx context.Context, request Request, watch func(Delta)) (*Reply, error)
+}
+
+// ErrTooLong is the error for a conversation that does not fit in the model's context.
+var ErrTooLong = errors.New("the conversation is too long for the model")
+
+// A Request is a conversation so far. It begins and ends with the user, and may have several
+// messages of one role in a row.
+type Request struct {
+	System   string
+	Tools    []Tool
+	Messages []Message
+	// MaxTokens bounds the reply.
+	MaxTokens int
+	// NoCalls forbids calls of Tools in this reply.
+	NoCalls bool
+}
+
+// A Tool is one that the model may call.
+type Tool struct {
+	Name, Description string
+	Schema            json.RawMessage
+}
+
+// The roles of messages.
+const (
+	User      = "user"
+	Assistant = "assistant"
+)
+
+// A Message is what one side said. Each call in it has a result in the user's messages that follow,
+// before any other part. Its JSON is stored with runs.
+type Message struct {
+	Role  string `json:"role"`
+	Parts []Part `json:"parts"`
+}
+
+// The kinds of parts.
+const (
+	Text   = "text"
+	Image  = "image"
+	Call   = "call"
+	Result = "result"
+	// Opaque is what a provider wants back as it gave it, such as signed reasoning.
+	Opaque = "opaque"
+)
+
+// A Part is one piece of a message.
+type Part struct {
+	Type string `json:"type"`
+	Text string `json:"text,omitempty"`
+	// MIMEType and Data are an image's. An opaque part has its provider's name, and that one's JSON.
+	MIMEType string `json:"mime_type,omitempty"`
+	Data     []byte `json:"data,omitempty"`
+	// ID joins a result to its call. No two calls of a reply have the same, and none is empty.
+	ID string `json:"id,omitempty"`
+	// Name and Arguments are a call's, as the model wrote them. Arguments need not be JSON.
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	// Parts are the texts and images of a result.
+	Parts   []Part `json:"parts,omitempty"`
+	IsError bool   `json:"is_error,omitempty"`
+}
+
+// A Delta is news of a reply on its way.
+type Delta struct {
+	Text string
+	// Retry, if set, says why the attempt failed and when the next begins. The text so far is void.
+	Retry string
+}
+
+// A Stop is why a reply ended.
+type Stop string
+
+// The reasons for a reply to end.
+const (
+	// Finished is the end of the model's turn, with or without calls.
+	Finished Stop = "finished"
+	// Truncated is the end of MaxTokens, and Overflowed that of the context. A last call may be incomplete.
+	Truncated  Stop = "truncated"
+	Overflowed Stop = "overflowed"
+	// Paused asks for the same conversation again, with this reply at its end.
+	Paused Stop = "paused"
+	// Refused is the model's refusal, or a filter's.
+	Refused Stop = "refused"
+)
+
+// A Reply is the model's next message.
+type Reply struct {
+	Parts []Part `json:"parts"`
+	Stop  Stop   `json:"stop"`
+	Usage Usage  `json:"usage"`
+}
+
+// Usage counts tokens. Input includes those that were read from the cache, or written to it.
+type Usage struct {
+	Input      int64 `json:"input"`
+	Output     int64 `json:"output"`
+	CacheRead  int64 `json:"cache_read,omitempty"`
+	CacheWrite int64 `json:"cache_write,omitempty"`
+}
