@@ -1,4 +1,5 @@
-// Package scripted stands in for the web: every host and port leads to one handler, in this process.
+// Package scripted stands in for what tests cannot reach: the web, in which every host and port leads to
+// one handler in this process, and a language model.
 package scripted
 
 import (

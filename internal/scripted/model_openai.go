@@ -1,0 +1,176 @@
+package scripted
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// openAI is Chat Completions, with the rules of the strictest servers that offer it.
+type openAI struct{}
+
+type chatRequest struct {
+	Model               string
+	MaxTokens           int `json:"max_tokens"`
+	MaxCompletionTokens int `json:"max_completion_tokens"`
+	Stream              bool
+	StreamOptions       object `json:"stream_options"`
+	Tools               []struct {
+		Type     string
+		Function struct {
+			Name, Description string
+			Parameters        json.RawMessage
+		}
+	}
+	ToolChoice string `json:"tool_choice"`
+	Messages   []chatMessage
+}
+
+type chatMessage struct {
+	Role    string
+	Content content[struct {
+		Type, Text string
+		Image      struct{ URL string } `json:"image_url"`
+	}]
+	CallID string `json:"tool_call_id"`
+	Calls  []struct {
+		ID, Type string
+		Function struct{ Name, Arguments string }
+	} `json:"tool_calls"`
+}
+
+func (openAI) read(header http.Header, body []byte) (Conversation, error) {
+	c := Conversation{Provider: "openai", Key: strings.TrimPrefix(header.Get("Authorization"), "Bearer ")}
+	var r chatRequest
+	switch err := decode(body, &r); {
+	case err != nil:
+		return c, err
+	case r.Model == "" || !r.Stream:
+		return c, errors.New("model or stream is missing")
+	case (r.MaxTokens > 0) == (r.MaxCompletionTokens > 0):
+		return c, errors.New("exactly one of max_tokens and max_completion_tokens is needed")
+	case len(r.Tools) == 0 && (r.Tools != nil || r.ToolChoice != ""):
+		return c, errors.New("there is an empty list of tools, or a tool_choice without tools")
+	}
+	c.NoCalls = r.ToolChoice == "none"
+	for _, tool := range r.Tools {
+		if err := checkSchema(tool.Function.Name, tool.Function.Parameters); err != nil {
+			return c, err
+		}
+		c.Tools = append(c.Tools, tool.Function.Name)
+	}
+	for i, m := range r.Messages {
+		var err error
+		switch {
+		case m.Role == "system" && i == 0:
+			var system Message
+			err = m.addTo(&system)
+			c.System = system.Text
+		case m.Role == "tool":
+			err = m.addResult(c.turn("user"))
+		case i > 0 && r.Messages[i-1].Role == m.Role:
+			err = errors.New("the roles do not alternate") // as many chat templates demand
+		default:
+			err = m.addTo(c.turn(m.Role))
+		}
+		if err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+func (m chatMessage) addTo(turn *Message) error {
+	if len(m.Calls) == 0 && (len(m.Content) == 0 || m.Calls != nil) {
+		return errors.New("a message or its list of calls is empty")
+	}
+	for _, part := range m.Content {
+		var err error
+		switch {
+		case part.Type == "image_url":
+			turn.Images++
+			mimeType, data, _ := strings.Cut(strings.TrimPrefix(part.Image.URL, "data:"), ";base64,")
+			err = checkImage(mimeType, data, 20<<20)
+		case part.Type != "text":
+			err = fmt.Errorf("%q is not a type of content", part.Type)
+		case part.Text != "" || len(m.Calls) == 0:
+			err = addText(&turn.Text, part.Text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, call := range m.Calls {
+		if call.ID == "" || len(call.ID) > 40 {
+			return fmt.Errorf("%q is not a valid id", call.ID)
+		} else if call.Type != "function" {
+			return fmt.Errorf("%q is not a type of call", call.Type)
+		}
+		turn.Calls = append(turn.Calls, Call{call.ID, call.Function.Name, call.Function.Arguments})
+	}
+	return nil
+}
+
+func (m chatMessage) addResult(turn *Message) error {
+	var inner Message
+	if turn.Text != "" || turn.Images > 0 {
+		return fmt.Errorf("the result %q comes after other content", m.CallID)
+	} else if err := m.addTo(&inner); err != nil {
+		return err
+	} else if inner.Images > 0 {
+		return errors.New("a tool message cannot hold an image")
+	}
+	text, failed := strings.CutPrefix(inner.Text, "Error: ")
+	turn.Results = append(turn.Results, Result{ID: m.CallID, Text: text, IsError: failed})
+	return nil
+}
+
+func (openAI) failure(status int, message string) object {
+	kind := "invalid_request_error"
+	if status >= http.StatusInternalServerError {
+		kind = "server_error"
+	}
+	return object{"error": object{"type": kind, "message": message, "param": nil, "code": nil}}
+}
+
+func (openAI) tooLong(tokens int) object {
+	return object{"error": object{"type": "invalid_request_error", "param": "messages", "code": "context_length_exceeded",
+		"message": fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", tokens-1, tokens)}}
+}
+
+func chunk(choices ...object) object {
+	return object{"id": "chatcmpl-scripted", "object": "chat.completion.chunk", "created": 1, "model": "scripted", "choices": append([]object{}, choices...)}
+}
+
+func (openAI) begin(s stream, a Answer, _ int) {
+	send := func(delta object) { s.send("", chunk(object{"index": 0, "delta": delta, "finish_reason": nil})) }
+	send(object{"role": "assistant", "content": ""})
+	for _, piece := range pieces(a.Text) {
+		send(object{"content": piece})
+	}
+	for i, call := range a.Calls {
+		send(object{"tool_calls": []object{{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}}})
+		for _, piece := range pieces(call.Arguments) {
+			send(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}})
+		}
+	}
+}
+
+func (openAI) end(s stream, a Answer, input, output int) {
+	reason := "stop"
+	switch {
+	case a.Stop == "length" || a.Stop == "overflow":
+		reason = "length"
+	case a.Stop == "refusal":
+		reason = "content_filter"
+	case len(a.Calls) > 0:
+		reason = "tool_calls"
+	}
+	s.send("", chunk(object{"index": 0, "delta": object{}, "finish_reason": reason}))
+	last := chunk()
+	last["usage"] = object{"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output}
+	s.send("", last)
+	fmt.Fprint(s, "data: [DONE]\n\n")
+}
