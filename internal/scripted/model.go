@@ -159,6 +159,10 @@ func (m *Model) serve(f format, w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func bearer(header http.Header) string {
+	return strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
+}
+
 func fail(w http.ResponseWriter, status int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -44,7 +44,7 @@ type anthropicBlock struct {
 }
 
 func (anthropic) read(header http.Header, body []byte) (Conversation, error) {
-	c := Conversation{Provider: "anthropic", Key: header.Get("X-Api-Key")}
+	c := Conversation{Provider: "anthropic", Key: cmp.Or(header.Get("X-Api-Key"), bearer(header))}
 	var r anthropicRequest
 	switch err := decode(body, &r); {
 	case err != nil:

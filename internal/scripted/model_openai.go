@@ -42,7 +42,7 @@ type chatMessage struct {
 }
 
 func (openAI) read(header http.Header, body []byte) (Conversation, error) {
-	c := Conversation{Provider: "openai", Key: strings.TrimPrefix(header.Get("Authorization"), "Bearer ")}
+	c := Conversation{Provider: "openai", Key: bearer(header)}
 	var r chatRequest
 	switch err := decode(body, &r); {
 	case err != nil:
