@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"maps"
@@ -80,7 +81,7 @@ type shape struct {
 	spec sandbox.Spec
 	// mirrored holds the folders of memories and skills, and whether each may be written.
 	mirrored map[string]bool
-	// authority is set if the sandbox has to trust a gateway's certificate.
+	// authority is set if the sandbox has to trust more than its image does.
 	authority *network
 }
 
@@ -152,8 +153,8 @@ func (c *call) enterShell() (*shell, error) {
 		sh = &shell{id: id, shape: shape}
 		shape.spec.Proxy = h.proxyFor(sh)
 		h.attachMirror(sh, &shape.spec)
-		if shape.authority != nil {
-			shape.spec.CACert = shape.authority.gateway.CACert()
+		if shape.spec.CACert, err = h.certificates(shape.authority); err != nil {
+			return nil, err
 		}
 		sh.Sandbox, h.shells.all[id] = h.pool.Sandbox(shape.spec), sh
 	}
@@ -161,6 +162,28 @@ func (c *call) enterShell() (*shell, error) {
 	defer sh.mu.Unlock()
 	sh.calls, sh.credential, sh.used = append(sh.calls, c), c.session.options.Credential, time.Now()
 	return sh, nil
+}
+
+// certificates returns the gateway's authority, and those of ca_files, since a command itself checks
+// a host that has no secret. Such a file may also hold a key, which stays out.
+func (h *Harness) certificates(n *network) ([]byte, error) {
+	const largest = 4 << 20
+	if n == nil {
+		return nil, nil
+	}
+	all := slices.Clone(n.gateway.CACert())
+	for _, name := range n.caFiles {
+		text, err := h.home.ReadText(name, largest)
+		if err != nil {
+			return nil, hint.With(err, "mend ca_files in %s", h.home.Config)
+		}
+		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				all = append(all, pem.EncodeToMemory(block)...)
+			}
+		}
+	}
+	return all, nil
 }
 
 func (sh *shell) leave(c *call) {
@@ -229,7 +252,7 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 		Memory: int64(profile.Memory), CPUs: profile.CPUs, Processes: profile.Processes,
 		SuspendAfter: time.Duration(profile.SuspendAfter), RemoveAfter: time.Duration(profile.RemoveAfter),
 	}}
-	if len(granted.secrets) > 0 {
+	if len(granted.secrets) > 0 || len(c.network.caFiles) > 0 {
 		s.authority = c.network
 	}
 	if s.mirrored = mirrored(allMemories); id.plugin != "" {

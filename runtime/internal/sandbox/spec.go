@@ -58,7 +58,7 @@ type Spec struct {
 
 	// Proxy serves one connection from the sandbox as an HTTP proxy. With nil there is no way out.
 	Proxy func(ctx context.Context, conn net.Conn)
-	// CACert is a certificate, as PEM, that programs trust beside those of the image.
+	// CACert holds certificates, as PEM, that programs trust beside those of the image.
 	CACert []byte
 }
 
