@@ -1,0 +1,35 @@
+package store
+
+import (
+	"testing"
+	"time"
+
+	"github.com/halter/halter/internal/testenv"
+)
+
+func TestAnExpiredApprovalIsNeitherDecidedNorUsed(t *testing.T) {
+	onBoth(t, func(t *testing.T, db *DB) {
+		ctx, past, future := t.Context(), time.Now().Add(-time.Second), time.Now().Add(time.Hour)
+		allow := func(subject string, waitsUntil, standsUntil time.Time) (decided, used bool) {
+			id, err := db.RequestApproval(ctx, subject, Approval{Tenant: "acme", User: "alice", Request: "{}", Expires: waitsUntil})
+			testenv.Must(t, err)
+			decided, err = db.DecideApproval(ctx, Pending, Approval{ID: id, State: Allowed, Expires: standsUntil})
+			testenv.Must(t, err)
+			found, err := db.UseApproval(ctx, subject)
+			testenv.Must(t, err)
+			return decided, found != nil
+		}
+		if decided, used := allow("in time", future, future); !decided || !used {
+			t.Errorf("in time: decided %t, used %t", decided, used)
+		}
+		if decided, used := allow("decided late", past, future); decided || used {
+			t.Errorf("decided late: decided %t, used %t", decided, used)
+		}
+		if decided, used := allow("used late", future, past); !decided || used {
+			t.Errorf("used late: decided %t, used %t", decided, used)
+		}
+		if left, err := db.Approvals(ctx, ""); len(left) > 0 || err != nil {
+			t.Errorf("%+v are listed: %v", left, err)
+		}
+	})
+}
