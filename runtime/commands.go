@@ -36,20 +36,20 @@ func builtins() []*tool {
 }
 
 // inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
-func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (unstored []string, err error) {
+func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storing, err error) {
 	if err := c.session.ensure(); err != nil {
-		return nil, err
+		return changes, err
 	}
 	sh, err := c.enterShell()
 	if err != nil {
-		return nil, err
+		return changes, err
 	}
 	defer sh.leave(c)
 	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, foldersOf(sh.shape.spec))
-	if unstored, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
+	if changes, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
 	}
-	return unstored, err
+	return changes, err
 }
 
 func bash(ctx context.Context, c *call) (*Result, error) {
@@ -67,15 +67,15 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 	var out sandbox.Result
 	state := &c.session.state.Shell
 	text := state.Current() + string(c.Arguments)
-	unstored, err := c.inShell(ctx, strings.Contains(text, "/memories") || strings.Contains(text, memories.Skills), func(s *sandbox.Sandbox) (err error) {
+	changes, err := c.inShell(ctx, strings.Contains(text, "/memories") || strings.Contains(text, memories.Skills), func(s *sandbox.Sandbox) (err error) {
 		out, err = state.Bash(ctx, s, c.Arguments, progress)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	result := textResult(strings.Join(append([]string{out.Text}, unstored...), "\n"))
-	result.IsError, c.timedOut = out.Failed || len(unstored) > 0, out.TimedOut
+	result := textResult(strings.Join(append([]string{out.Text}, changes.sentences...), "\n"))
+	result.IsError, c.timedOut = out.Failed || changes.refused, out.TimedOut
 	return result, nil
 }
 
@@ -110,14 +110,14 @@ func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error
 	command.Stdout, command.Stderr = stdout, stderr
 	var exit sandbox.Exit
 	// A plugin that was granted memories is taken to use them.
-	unstored, err := c.inShell(ctx, true, func(s *sandbox.Sandbox) (err error) {
+	changes, err := c.inShell(ctx, true, func(s *sandbox.Sandbox) (err error) {
 		exit, err = s.Run(ctx, command)
 		return err
 	})
-	if len(unstored) > 0 {
+	if changes.refused {
 		exit.Code = cmp.Or(exit.Code, 1)
 	}
-	for _, note := range append(exit.Notes, unstored...) {
+	for _, note := range append(exit.Notes, changes.sentences...) {
 		stderr.data = append(stderr.data, "\n"+note...)
 	}
 	scrubber := c.catalog.network.gateway.Scrubber()

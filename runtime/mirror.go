@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
@@ -51,15 +54,20 @@ func (h *Harness) attachMirror(sh *shell, spec *sandbox.Spec) {
 	}
 }
 
+// storing says what became of a command's changes to memories and skills, unless all were stored.
+type storing struct {
+	sentences []string
+	refused   bool
+}
+
 // withMirror runs a command between the refresh of the sandbox's copy and the storing of its changes.
-// It returns a sentence for each change that was not stored.
-func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() error) (unstored []string, err error) {
+func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() error) (storing, error) {
 	if sh.mirror == nil {
-		return nil, run()
+		return storing{}, run()
 	}
 	visit, err := sh.mirror.Enter(ctx, new(c.view()), uses)
 	if err != nil {
-		return nil, fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err)
+		return storing{}, fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err)
 	}
 	if visit.Private {
 		c.expose(ctx)
@@ -70,19 +78,40 @@ func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() 
 		c.used.path(name)
 	}
 	const most = 10
+	var sentences []string
 	for i, r := range refused {
-		c.noteDenial(r.Err)
-		if line := explainRefusal(sh, r); i < most {
-			unstored = append(unstored, line)
+		if c.noteDenial(r.Err); i < most {
+			sentences = append(sentences, explainRefusal(sh, r))
 		}
 	}
 	if len(refused) > most {
-		unstored = append(unstored, fmt.Sprintf("%d more changes were not stored.", len(refused)-most))
+		sentences = append(sentences, explainRest(sh, refused[most:]))
 	}
 	if len(refused) > 0 && len(stored) > 0 {
-		unstored = append(unstored, "The command's other changes were stored.")
+		sentences = append(sentences, "The command's other changes were stored.")
 	}
-	return unstored, err
+	if uses && visit.Postponed {
+		sentences = append(sentences, "Any changes to /memories and /skills are not stored yet: another command is still using them, and will store these with its own.")
+	}
+	return storing{sentences, len(refused) > 0}, err
+}
+
+// explainRest keeps many refused changes in one file, under their paths.
+func explainRest(sh *shell, refused []mirror.Refusal) string {
+	line := fmt.Sprintf("%d more changes were not stored.", len(refused))
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	for _, r := range refused {
+		if len(r.Content) > 0 && w.WriteHeader(&tar.Header{Name: r.Path[1:], Mode: 0o644, Size: int64(len(r.Content)), ModTime: time.Now().Truncate(time.Second)}) == nil {
+			_, _ = w.Write(r.Content) // Close reports it
+		}
+	}
+	if archive.Len() > 0 && w.Close() == nil {
+		if kept, err := sh.Keep("unstored.tar", archive.Bytes()); err == nil {
+			line += " What was written is in " + kept
+		}
+	}
+	return line
 }
 
 func explainRefusal(sh *shell, r mirror.Refusal) string {

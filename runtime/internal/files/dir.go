@@ -185,6 +185,17 @@ func (d *Dir) checkContents(ctx context.Context, folder string) error {
 	return ctx.Err()
 }
 
+// Permit gives a file's or folder's owner some permissions, if they lack any.
+func (d *Dir) Permit(name string, perm fs.FileMode) error {
+	return d.inParent(name, changing, func(parent *os.Root, base string) error {
+		info, err := lstatNoLink(parent, base)
+		if err != nil || info.Mode()&perm == perm {
+			return err
+		}
+		return parent.Chmod(base, info.Mode().Perm()|perm)
+	})
+}
+
 // Readlink implements [LinkFS].
 func (d *Dir) Readlink(_ context.Context, name string) (target string, err error) {
 	err = d.inParent(name, reading, func(parent *os.Root, base string) error {

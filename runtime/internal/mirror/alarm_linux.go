@@ -22,8 +22,9 @@ func newAlarm() *alarm {
 func (a *alarm) watch(folder string) {
 	const changes = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE
 	if a != nil && !a.broken {
-		_, err := unix.InotifyAddWatch(a.fd, folder, changes|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
-		a.broken = err != nil
+		if _, err := unix.InotifyAddWatch(a.fd, folder, changes|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW); err != nil {
+			a.close() // it may hold every watch that the user's programs can have
+		}
 	}
 }
 
@@ -52,7 +53,8 @@ func (a *alarm) quiet() bool {
 }
 
 func (a *alarm) close() {
-	if a != nil && a.fd >= 0 {
+	if a != nil && !a.broken {
 		_ = unix.Close(a.fd)
+		a.broken = true
 	}
 }

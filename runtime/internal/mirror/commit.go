@@ -19,8 +19,8 @@ const (
 	watchFrom = 16
 	// maxNew bounds the work after one command, such as a copy of a whole disk.
 	maxNew = 10_000
-	// maxUndone bounds the refused changes whose content is handed on. Further ones stay in the copy.
-	maxUndone = 32
+	// maxUndone bounds the bytes of refused changes that are handed on. Further ones stay in the copy.
+	maxUndone = 32 << 20
 )
 
 var (
@@ -67,9 +67,10 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 	}
 	slices.Sort(removals)
 	maps.DeleteFunc(m.stuck, func(name string, _ stamp) bool { return !present[name] })
+	undone := 0
 	for _, name := range append(removals, writes...) {
-		if changed, refusal := m.settle(ctx, view, name, len(refused) < maxUndone); refusal != nil {
-			refused = append(refused, *refusal)
+		if changed, refusal := m.settle(ctx, view, name, undone < maxUndone); refusal != nil {
+			refused, undone = append(refused, *refusal), undone+len(refusal.Content)
 		} else if changed {
 			stored = append(stored, name)
 		}
@@ -82,6 +83,7 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 
 // survey visits all but folders under a path, until visit returns false.
 func (m *Mirror) survey(ctx context.Context, folder string, visit func(name string) bool) bool {
+	_ = m.disk.Permit(folder[1:], 0o700) // no mode is stored, and this one must not keep the harness out
 	m.alarm.watch(filepath.Join(m.Dir(), folder))
 	entries, _ := m.disk.ReadDir(ctx, folder[1:]) // what was copied there is still looked at, by its name
 	for _, entry := range entries {

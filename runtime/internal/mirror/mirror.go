@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,8 @@ type Visit struct {
 	turn   bool
 	// Private is set if the copy holds anything from the database.
 	Private bool
+	// Postponed is set by Leave if another command has the turn, and will store this one's changes.
+	Postponed bool
 }
 
 // Enter brings the copy up to date for a command. Commands that run at once share the copy, so those
@@ -120,7 +123,7 @@ func (v *Visit) Leave(ctx context.Context) (stored []string, refused []Refusal) 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer v.yield()
-	if m.closed || m.held && !v.turn {
+	if v.Postponed = m.held && !v.turn; m.closed || v.Postponed {
 		return nil, nil
 	}
 	return m.commit(context.WithoutCancel(ctx), v.view)
@@ -158,8 +161,25 @@ func (m *Mirror) Close() {
 	}
 	if m.lock != nil {
 		_ = m.lock.Close()
-		_ = os.RemoveAll(m.dir) // or else a sweep does
+		remove(m.dir) // or else a sweep does
 	}
+}
+
+// remove deletes a copy, also where a command has made folders read-only.
+func remove(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	if root, err := os.OpenRoot(dir); err == nil {
+		defer root.Close()
+		_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = root.Chmod(name, 0o700)
+			}
+			return nil
+		})
+	}
+	_ = os.RemoveAll(dir)
 }
 
 const lockFile = "lock"
@@ -175,7 +195,7 @@ func sweep(parent string) {
 		lock := flock.New(filepath.Join(dir, lockFile))
 		if free, _ := lock.TryLock(); free {
 			_ = lock.Close()
-			_ = os.RemoveAll(dir)
+			remove(dir)
 		}
 	}
 }

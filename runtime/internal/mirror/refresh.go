@@ -137,6 +137,9 @@ func (m *Mirror) update(ctx context.Context, name string, file *store.Memory) er
 func (m *Mirror) write(ctx context.Context, file store.Memory) error {
 	const flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	name := file.Path[1:]
+	if info, err := m.disk.Lstat(ctx, name); err == nil && info.Mode().IsRegular() && stampOf(info).Nlink > 1 {
+		_ = m.disk.Remove(ctx, name) // its other names are other memories
+	}
 	f, err := m.disk.Open(ctx, name, flag)
 	if errors.Is(err, fs.ErrNotExist) {
 		for i := range name {
@@ -177,6 +180,9 @@ func (m *Mirror) look(ctx context.Context, name string) (*store.Change, error) {
 		return nil, errSpecial
 	case info.Size() > max(memories.MaxSize, old.size): // a package's file may be larger
 		return nil, memories.ErrTooLarge
+	}
+	if info.Mode()&0o600 != 0o600 {
+		_ = m.disk.Permit(name[1:], 0o600) // or else no later version could be copied over it
 	}
 	f, err := m.disk.Open(ctx, name[1:], os.O_RDONLY)
 	if err != nil {

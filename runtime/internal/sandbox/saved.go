@@ -34,9 +34,10 @@ type saved struct {
 }
 
 func (s *Sandbox) newSaved(kind string) (*saved, error) {
+	kind, extension, _ := strings.Cut(kind, ".")
 	dir, inside := s.Outputs()
 	s.pool.prune(dir)
-	name := kind + "-" + strings.ToLower(rand.Text()[:8]) + ".txt"
+	name := kind + "-" + strings.ToLower(rand.Text()[:8]) + "." + cmp.Or(extension, "txt")
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return nil, err
@@ -46,6 +47,7 @@ func (s *Sandbox) newSaved(kind string) (*saved, error) {
 }
 
 // Keep saves data beside the output of commands, and returns the path by which they can read it.
+// The kind begins its name, and may bring an extension.
 func (s *Sandbox) Keep(kind string, data []byte) (string, error) {
 	f, err := s.newSaved(kind)
 	if err != nil {
