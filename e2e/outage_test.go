@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"net/http"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
