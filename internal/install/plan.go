@@ -267,7 +267,7 @@ func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.
 				return hint.With(fmt.Errorf("something else changed the plugin %s meanwhile", p.Name), "run the command again")
 			}
 			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.locked()
-			forget, err := trust.Keep(i.home, p.Artifact.Digest, p.signatures)
+			forget, err := trust.Keep(i.home, i.trusted(), p.Artifact.Digest, p.signatures)
 			if undo = append(undo, forget); err != nil {
 				return err
 			}

@@ -47,7 +47,7 @@ func (i *Installer) Sync(ctx context.Context, name string) (fetched bool, err er
 		return false, err
 	}
 	_, stored := stage.Put(c.metadata)
-	_, signed := trust.Keep(i.home, locked.Digest, c.signatures)
+	_, signed := trust.Keep(i.home, i.trusted(), locked.Digest, c.signatures)
 	if err = errors.Join(stored, signed, stage.PutArtifact(c.Artifact)); err == nil {
 		err = stage.Commit()
 	}

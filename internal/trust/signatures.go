@@ -23,6 +23,8 @@ import (
 const (
 	signaturesFormat = 1
 	maxSignatures    = 512 << 20 // the most that a pull brings, as base64
+	// maxKept leaves room for a vetter's signature in the 100 that an inside registry may serve.
+	maxKept = 99
 )
 
 // signaturesFile holds claims that are verified at each use. It is not in the lock, since a package
@@ -53,9 +55,9 @@ func Signatures(home config.Home, digest string) ([]registry.Signature, error) {
 	return file.Signatures, cmp.Or(yamlfile.CheckFormat(path, file.Format, signaturesFormat), err)
 }
 
-// Keep adds to the signatures that a home keeps for a digest. Call undo if the install then fails.
-// The caller holds the home's lock.
-func Keep(home config.Home, digest string, signatures []registry.Signature) (undo func(), err error) {
+// Keep adds to the signatures that a home keeps for a digest. Past a limit the oldest go, but for one
+// of each trusted signer. Call undo if the install then fails. The caller holds the home's lock.
+func Keep(home config.Home, trusted []config.Trust, digest string, signatures []registry.Signature) (undo func(), err error) {
 	before, err := Signatures(home, digest)
 	all := slices.Clip(before)
 	for _, signature := range signatures {
@@ -66,6 +68,9 @@ func Keep(home config.Home, digest string, signatures []registry.Signature) (und
 	if err != nil || len(all) == len(before) {
 		return func() {}, err
 	}
+	if len(all) > maxKept {
+		all = provingLast(home, trusted, digest, all)[len(all)-maxKept:]
+	}
 	path := SignaturesPath(home, digest)
 	write := func(signatures []registry.Signature) error {
 		if len(signatures) == 0 {
@@ -75,6 +80,27 @@ func Keep(home config.Home, digest string, signatures []registry.Signature) (und
 		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, data, 0o600))
 	}
 	return func() { _ = write(before) }, write(all)
+}
+
+// provingLast moves the first valid signature of each trusted signer to the end.
+func provingLast(home config.Home, trusted []config.Trust, digest string, all []registry.Signature) []registry.Signature {
+	var unproven []registry.Signer
+	for _, entry := range trusted {
+		if signer, err := Signer(home, entry); err == nil {
+			unproven = append(unproven, signer)
+		}
+	}
+	var proving, rest []registry.Signature
+	for _, signature := range all {
+		signers, err := registry.Verify(digest, []registry.Signature{signature}, unproven)
+		if err != nil {
+			rest = append(rest, signature)
+			continue
+		}
+		proving = append(proving, signature)
+		unproven = slices.DeleteFunc(unproven, func(s registry.Signer) bool { return slices.Contains(signers, s) })
+	}
+	return append(rest, proving...)
 }
 
 func same(a, b registry.Signature) bool {

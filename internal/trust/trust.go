@@ -77,11 +77,15 @@ func Admit(home config.Home, c *config.Config, managed *config.Managed, name str
 	if err != nil {
 		return err
 	}
+	// Together, the two lists could be longer than Verify takes.
+	if _, err := registry.Verify(locked.Digest, signatures, signers); err == nil {
+		return nil
+	}
 	kept, err := Signatures(home, locked.Digest)
 	if err != nil {
 		return err
 	}
-	if _, err := registry.Verify(locked.Digest, slices.Concat(signatures, kept), signers); err != nil {
+	if _, err := registry.Verify(locked.Digest, kept, signers); err != nil {
 		return managed.Refuse("the package %s: it has neither a listed digest nor a listed signer", locked.Digest)
 	}
 	return nil
