@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/halter/halter/internal/assets"
 	"github.com/halter/halter/internal/hint"
@@ -111,6 +113,9 @@ func (a *app) root() *cobra.Command {
 func (a *app) prepare(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmptyFlags(cmd); err != nil {
+				return err
+			}
 			if a.started = true; a.verbose {
 				a.level.Set(slog.LevelDebug)
 			}
@@ -122,6 +127,26 @@ func (a *app) prepare(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		a.prepare(sub)
 	}
+}
+
+// refuseEmptyFlags keeps a script's unset variable from passing for an absent flag: with --yes,
+// --host "" would grant every host that the package asks for.
+func refuseEmptyFlags(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if !strings.HasPrefix(flag.Value.Type(), "string") {
+			return // it has parsed its value
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		// An editor with no folder open may pass that, and gets the private workspace.
+		noProject := cmd.Name() == "serve" && flag.Name == "workspace"
+		if (len(values) == 0 || slices.Contains(values, "")) && !noProject {
+			err = misuse("--%s is given an empty value", flag.Name)
+		}
+	})
+	return err
 }
 
 func needSubcommand(cmd *cobra.Command, args []string) error {
@@ -150,6 +175,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 			return hint.With(errors.New("an argument is missing"), "usage: %s", usage)
 		} else if most >= 0 && len(args) > most {
 			return hint.With(fmt.Errorf("the argument %s is one too many", printable.Word(args[most])), "usage: %s", usage)
+		} else if most >= 0 && slices.Contains(args, "") {
+			return hint.With(errors.New("an argument is empty"), "usage: %s", usage)
 		}
 		return nil
 	}

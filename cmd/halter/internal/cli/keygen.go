@@ -15,6 +15,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/registry"
 )
@@ -29,7 +30,12 @@ else what you type. Without either and without a terminal, it has none.`,
 		Example: `  halter keygen --out acme`,
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			prefix, err := config.Absolute(strings.TrimSuffix(prefix, ".key"), "")
+			prefix := strings.TrimSuffix(prefix, ".key")
+			// The key would land beside that folder, not in it.
+			if _, name := filepath.Split(prefix); name == "" || name == "." || name == ".." || prefix == "~" {
+				return hint.With(misuse("--out names a folder, not the start of a file's name"), "write it as --out %s", printable.Word(filepath.Join(prefix, "acme")))
+			}
+			prefix, err := config.Absolute(prefix, "")
 			if err != nil {
 				return err
 			}
