@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -44,11 +45,26 @@ func tellNotes(notes []string) {
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
+// printJSON also escapes what a terminal would hide or obey, which JSON lets stand in a string.
 func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var plain, shown strings.Builder
+	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r <= '~' || printable.Line(string(r)) == string(r) {
+			shown.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&shown, `\u%04x`, unit)
+		}
+	}
+	_, err := os.Stdout.WriteString(shown.String())
+	return err
 }
 
 // A listing is items as a table or as JSON.
