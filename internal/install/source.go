@@ -150,7 +150,10 @@ func bare(source string, module []byte) (*Candidate, error) {
 		return nil, fmt.Errorf("%s is empty, not a WebAssembly module", source)
 	}
 	artifact, err := registry.Pack(module, nil, nil)
-	return &Candidate{Source: source, Artifact: artifact}, err
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return &Candidate{Source: source, Artifact: artifact}, nil
 }
 
 func (i *Installer) standard(ctx context.Context, source string) (*Candidate, error) {

@@ -50,7 +50,10 @@ func consent(ctx context.Context, yes bool, doing string) error {
 		return hint.With(fmt.Errorf("to %s needs your consent, and nothing was changed", doing), "run the command again with --yes")
 	}
 	fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", strings.ToUpper(doing[:1]), printable.Line(doing[1:]))
-	line, _ := interruptible(ctx, func() (string, error) { return stdin().ReadString('\n') })
+	line, err := interruptible(ctx, func() (string, error) { return stdin().ReadString('\n') })
+	if err != nil { // Ctrl-C and Ctrl-D leave the cursor behind the question
+		fmt.Fprintln(os.Stderr)
+	}
 	if answer := strings.ToLower(strings.TrimSpace(line)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was changed")
 	}
