@@ -76,11 +76,12 @@ func (i *Installer) planForeign(ctx context.Context, all *ImportPlan, plugin for
 	unset.Secrets = slices.Clone(unset.Secrets)
 	for _, secret := range plugin.Secrets {
 		known, err := i.vault.Find(ctx, i.state.Config.Secrets, secret.Name)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if known != nil {
+		case known != nil:
 			p.Notes = append(p.Notes, fmt.Sprintf("the secret %s exists already, and keeps its value and its hosts", secret.Name))
-		} else if secret.Value() != "" && len(secret.Hosts) > 0 {
+		case secret.Value() != "" && len(secret.Hosts) > 0:
 			all.secrets = append(all.secrets, secret)
 			unset.Secrets = slices.DeleteFunc(unset.Secrets, storedAs(secret.Name))
 		}

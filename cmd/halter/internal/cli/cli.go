@@ -171,11 +171,12 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := cmd.Parent().CommandPath() + " " + cmd.Use
-		if len(args) < least {
+		switch {
+		case len(args) < least:
 			return hint.With(errors.New("an argument is missing"), "usage: %s", usage)
-		} else if most >= 0 && len(args) > most {
+		case most >= 0 && len(args) > most:
 			return hint.With(fmt.Errorf("the argument %s is one too many", printable.Word(args[most])), "usage: %s", usage)
-		} else if most >= 0 && slices.Contains(args, "") {
+		case most >= 0 && slices.Contains(args, ""):
 			return hint.With(errors.New("an argument is empty"), "usage: %s", usage)
 		}
 		return nil
