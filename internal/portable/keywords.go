@@ -9,7 +9,10 @@ import (
 
 var typeNames = []any{"string", "number", "boolean", "object", "array", "null", "integer"}
 
-// modernize restates the keywords of earlier drafts.
+var bounds = []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+	"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains"}
+
+// modernize restates the keywords of earlier drafts, and those that hand-written schemas get wrong.
 func (p *parser) modernize(o object, at *place) object {
 	if tuple, ok := o.get("items").([]any); ok {
 		rest := o.get("additionalItems")
@@ -28,6 +31,16 @@ func (p *parser) modernize(o object, at *place) object {
 			o.remove(pair[1])
 			p.log.add(at, "wrote %s as a number", pair[0])
 		}
+	}
+	if properties, ok := o.get("properties").(object); ok && isSet(properties.get("required")) {
+		names := properties.get("required").([]any)
+		o, properties = slices.Clone(o), slices.Clone(properties)
+		properties.remove("required")
+		o.set("properties", properties)
+		if o.get("required") == nil && all(names, func(name any) bool { return properties.has(name.(string)) }) {
+			o.set("required", names)
+		}
+		p.log.add(at, "took the list of required names out of properties")
 	}
 	if dependencies, ok := o.get("dependencies").(object); ok {
 		var required, schemas object
@@ -54,6 +67,13 @@ func (p *parser) modernize(o object, at *place) object {
 // that validates schemas would refuse the whole list of tools for it.
 func (p *parser) keyword(s *schema, m member, resource object) (value any, keep bool) {
 	text, isText := m.value.(string)
+	if isText && slices.Contains(bounds, m.key) {
+		quoted, _, err := read([]byte(text), true)
+		if _, isNumber := quoted.(json.Number); isNumber && err == nil {
+			p.log.add(s.at, "wrote %s as a number", m.key)
+			m.value = quoted
+		}
+	}
 	items, isList := m.value.([]any)
 	members, isObject := m.value.(object)
 	number, isNumber := m.value.(json.Number)

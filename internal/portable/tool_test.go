@@ -60,6 +60,11 @@ var repairCases = []struct{ name, schema, want, repair string }{
 		objectOf(`"a":{"type":"number"},"b":{"type":"string","x-mcp-header":"B"},"c":{"type":"string"},"d":{"type":"string"},"e":{"type":"string"}`), "c: removed x-mcp-header"},
 	{"nulls from Go", `{"type":"object","properties":null,"required":null}`, `{"type":"object"}`, `removed "required"`},
 	{"early drafts", objectOf(`"a":{"type":"Number","required":true,"minimum":0,"exclusiveMinimum":true}`), objectOf(`"a":{"type":"number","exclusiveMinimum":0}`), "as a number"},
+	{"required among the properties", objectOf(`"id":{"type":"string"},"required":["id"]`),
+		`{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}`, "out of properties"},
+	{"required among the properties, naming none", objectOf(`"id":{"type":"string"},"required":["other"]`), objectOf(`"id":{"type":"string"}`), "out of properties"},
+	{"bounds in quotes", objectOf(`"a":{"type":"string","maxLength":"100","minLength":"few"},"b":{"type":"number","minimum":"-1.5","maximum":""}`),
+		objectOf(`"a":{"type":"string","maxLength":100},"b":{"type":"number","minimum":-1.5}`), "a: wrote maxLength as a number"},
 	{"odd argument name", objectOf(`"$top":{"type":"integer"}`), objectOf(``), `hid the argument "$top"`},
 }
 
