@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"strings"
@@ -21,7 +22,14 @@ var (
 
 // isCredential guesses from a config key or a variable, and from its text.
 func isCredential(name, text string) bool {
-	return isPrivateName(name) && !plainText.MatchString(text) || holdsCredential(text) || isRandom(text)
+	return isPrivateName(name) && !plainText.MatchString(text) && !namesKeyringEntry(text) || holdsCredential(text) || isRandom(text)
+}
+
+// namesKeyringEntry is true of the JSON that a plugin passes on to get_keyring_secret. It says where
+// a credential is, and the plugin must be able to read it.
+func namesKeyringEntry(text string) bool {
+	var entry map[string]string
+	return json.Unmarshal([]byte(text), &entry) == nil && len(entry) == 2 && entry["service"] != "" && entry["user"] != ""
 }
 
 func isPrivateName(name string) bool {

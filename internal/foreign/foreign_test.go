@@ -214,6 +214,8 @@ func TestRuntimeConfig(t *testing.T) {
 			`env_vars: {api-key: ` + marker + `}`,
 			`,"grants":{"secrets":[{"name":"P_API_KEY"}]},"settings":{"api-key":"` + secrets.Placeholder("P_API_KEY") + `"}`, `the secret P_API_KEY`,
 		},
+		{`env_vars: {API_KEY: '{"service":"app","user":"me"}'}`, `,"settings":{"API_KEY":"{\"service\":\"app\",\"user\":\"me\"}"}`, ``},
+		{`env_vars: {P_KEY: '{"service":"app","user":"me","pin":"` + marker + `"}'}`, `,"grants":{"secrets":[{"name":"P_KEY"}]}`, `it is the secret P_KEY`},
 		{`env_vars: {DB: "postgres://me:` + marker + `@db/x"}`, ``, `must read itself`},
 	} {
 		got, notes := readPlugin(t, "{url: /a.wasm, runtime_config: {"+c.given+"}}")

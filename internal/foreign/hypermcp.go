@@ -84,7 +84,7 @@ func (t *translation) hyperPlugin(name string, entry value) {
 	}
 	for _, key := range []string{"skip_prompts", "skip_resources", "skip_resource_templates"} {
 		if len(rc[key].list()) > 0 {
-			rc[key].note("left out: halter hides only tools, so these will be served")
+			rc[key].note("left out, so these will be served: halter has one list for tools, prompts and resources; add their names or URIs to plugins.%s.hide", p.Name)
 		}
 	}
 	t.Plugins = append(t.Plugins, p)
