@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tetratelabs/wazero/experimental/sys"
@@ -40,6 +41,9 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 		})
 		if err == nil && host.unheard != nil && (result.IsError || host.unheardMatters) {
 			result.addText(hint.Text(host.unheard))
+		}
+		if err == nil && result.IsError && len(host.unset) > 0 {
+			result.addText(hint.Text(host.unsetSettings()))
 		}
 		for _, failure := range host.lost {
 			result.IsError = true
@@ -89,7 +93,7 @@ func commandResult(code int, stdout, stderr []byte) *Result {
 // inGuest enters the call's plugin, and words what goes wrong there.
 func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) (T, error)) (T, error) {
 	c, p := host.call, host.door.plugin
-	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice})
+	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice, Unset: host.noteUnset})
 	if err == nil {
 		host.lost = c.unstored()
 	}
@@ -109,6 +113,9 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 		err = overLimit(p.name, fmt.Errorf("%s: %w", p.name, err))
 	case host.unheard != nil:
 		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, host.unheard), "%s", hint.Of(host.unheard))
+	case len(host.unset) > 0 && hint.Of(err) == "":
+		unset := host.unsetSettings()
+		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, unset), "%s", hint.Of(unset))
 	default:
 		err = fmt.Errorf("%s: %w", p.name, err)
 	}
@@ -133,11 +140,27 @@ type guestHost struct {
 	lost []error
 	// noticed is what the engine has to tell the caller, such as that a session's state was lost.
 	noticed string
+	// unset lists the settings that the guest looked for in vain.
+	unset []string
 
 	toolsChanged, relisting bool
 }
 
 func (g *guestHost) notice(text string) { g.noticed = text }
+
+// noteUnset serves modules that declare no settings, of whose needs nothing was known at install.
+func (g *guestHost) noteUnset(key string) {
+	const most = 8
+	if len(g.door.plugin.pkg.Manifest.Settings) == 0 && len(g.unset) < most && !slices.Contains(g.unset, key) {
+		g.unset = append(g.unset, key)
+	}
+}
+
+func (g *guestHost) unsetSettings() error {
+	name := g.door.plugin.name
+	return hint.With(fmt.Errorf("%s read settings that are not set: %s", name, printable.Line(strings.Join(g.unset, ", "))),
+		"if it needs one, put it under plugins.%s.settings in halter.yaml; for a credential: halter grant %[1]s --secret NAME", name)
+}
 
 func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
 	reach := g.door.plugin.reach

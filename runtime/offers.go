@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/yosida95/uritemplate/v3"
 
@@ -141,6 +142,9 @@ func (s *Session) findOffer(ctx context.Context, c *catalog, kind offerKind, key
 	return nil, notFound{fmt.Errorf("there is no %s %.200q", kind.noun, key)}
 }
 
+// queryEscaper escapes what a template would, though a query may hold it as it is: ?zone=Europe/Berlin.
+var queryEscaper = strings.NewReplacer("/", "%2F", ":", "%3A", "@", "%40", "+", "%2B")
+
 // findResource returns the listed resource with a URI, or else the first template that matches it.
 func (s *Session) findResource(ctx context.Context, c *catalog, uri string) (*offer, error) {
 	const longest = 8 << 10
@@ -148,8 +152,16 @@ func (s *Session) findResource(ctx context.Context, c *catalog, uri string) (*of
 	if err == nil || len(uri) > longest {
 		return o, err
 	}
+	escaped := uri
+	if path, query, ok := strings.Cut(uri, "?"); ok {
+		escaped = path + "?" + queryEscaper.Replace(query)
+	}
 	for _, o := range s.offers(ctx, c, templates) {
-		if template, err := uritemplate.New(o.own); err == nil && template.Regexp().MatchString(uri) && !o.plugin.Hides(uri) {
+		template, err := uritemplate.New(o.own)
+		if err != nil || o.plugin.Hides(uri) || o.plugin.Hides(escaped) {
+			continue
+		}
+		if pattern := template.Regexp(); pattern.MatchString(uri) || pattern.MatchString(escaped) {
 			// Policy is about the resource, whichever way leads to it.
 			o.id = o.plugin.name + "/resource:" + uri
 			return o, nil

@@ -55,7 +55,7 @@ var extismFunctions = []hostFunction{
 	{"memory_bytes", none, i64, func(in *instance, v []uint64) { v[0] = uint64(len(in.kernel.data)) }},
 	{"reset", none, none, func(in *instance, _ []uint64) { in.call.check(); in.kernel.reset() }},
 
-	{"config_get", i64, i64, func(in *instance, v []uint64) { v[0] = in.give([]byte(in.spec.Config[string(in.kernel.block(v[0]))])) }},
+	{"config_get", i64, i64, configGet},
 	{"var_get", i64, i64, func(in *instance, v []uint64) { v[0] = in.give(in.call.vars().get(string(in.take(v[0])))) }},
 	{"var_set", i64 + i64, none, func(in *instance, v []uint64) { in.call.must(in.call.vars().set(string(in.take(v[0])), in.take(v[1]))) }},
 	{"http_request", i64 + i64, i64, httpRequest},
@@ -88,6 +88,15 @@ var userFunctions = []hostFunction{
 var halterFunctions = []hostFunction{userFunction("shell", i64, i64)}
 
 func blockLength(in *instance, v []uint64) { v[0] = uint64(len(in.kernel.block(v[0]))) }
+
+func configGet(in *instance, v []uint64) {
+	key := in.kernel.block(v[0])
+	value, ok := in.spec.Config[string(key)]
+	if !ok && in.call.Unset != nil {
+		in.call.Unset(shorten(key, 128))
+	}
+	v[0] = in.give([]byte(value))
+}
 
 func logFunction(name string, level slog.Level) hostFunction {
 	return hostFunction{name, i64, none, func(in *instance, v []uint64) {

@@ -90,6 +90,8 @@ type Call struct {
 	// Notice is told when the call starts afresh because the session's state was lost, in words
 	// for a model or user. If it is nil, they go to Host.Log.
 	Notice func(text string)
+	// Unset, if not nil, is told the start of each key that the guest reads and Spec.Config lacks.
+	Unset func(key string)
 }
 
 // Exit is how a WASI command ended.
