@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os/exec"
 	"bufio"
 	"context"
 	"encoding/json"
@@ -9,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
