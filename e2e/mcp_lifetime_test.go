@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -20,7 +19,13 @@ func (h mcpHome) awaitAudit(outcome string, n int) {
 	h.t.Helper()
 	for deadline := time.Now().Add(mcpPatience); ; time.Sleep(50 * time.Millisecond) {
 		trail := h.run("audit", "--json")
-		if got := strings.Count(trail, `"`+outcome+`"`); got == n {
+		got := 0
+		for _, record := range mcpMessage(trail).items() {
+			if record.at("event") == nil && record.at("outcome").String() == outcome {
+				got++
+			}
+		}
+		if got == n {
 			return
 		} else if got > n || time.Now().After(deadline) {
 			h.t.Fatalf("the trail has %d calls that are %s, want %d:\n%s", got, outcome, n, trail)
