@@ -1,0 +1,133 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+
+	sdk "github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
+)
+
+const anthropicName = "anthropic"
+
+// anthropic is the Messages API.
+type anthropic struct{}
+
+func (anthropic) dialect() dialect {
+	return dialect{name: anthropicName, idMarks: nameMarks, maxImage: 5 << 20}
+}
+
+func (anthropic) post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error] {
+	// NewClient would read keys, addresses and headers from the environment, and link every service.
+	client := sdk.Client{Options: []option.RequestOption{
+		option.WithBaseURL(x.client.base.String()), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
+	}}
+	if x.key != "" {
+		client.Options = append(client.Options, option.WithAPIKey(x.key))
+	}
+	return func(yield func([]byte, error) bool) {
+		var response *http.Response
+		if err := client.Post(ctx, "v1/messages", body, &response); err != nil {
+			yield(nil, err)
+			return
+		}
+		events := ssestream.NewDecoder(response)
+		relay(events, func() []byte { return events.Event().Data }, yield)
+	}
+}
+
+type anthropicRequest struct {
+	Model      string             `json:"model"`
+	MaxTokens  int                `json:"max_tokens"`
+	Stream     bool               `json:"stream"`
+	Tools      []anthropicTool    `json:"tools,omitempty"`
+	ToolChoice *typed             `json:"tool_choice,omitempty"`
+	System     []any              `json:"system,omitempty"`
+	Messages   []anthropicMessage `json:"messages"`
+}
+
+type typed struct {
+	Type string `json:"type"`
+}
+
+type anthropicTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"input_schema"`
+	Cache       *typed          `json:"cache_control,omitempty"`
+}
+
+type anthropicMessage struct {
+	Role    string `json:"role"`
+	Content []any  `json:"content"`
+}
+
+type anthropicBlock struct {
+	Type    string          `json:"type"`
+	Text    string          `json:"text,omitempty"`
+	Source  *anthropicImage `json:"source,omitempty"`
+	ID      string          `json:"id,omitempty"`
+	Name    string          `json:"name,omitempty"`
+	Input   json.RawMessage `json:"input,omitempty"`
+	CallID  string          `json:"tool_use_id,omitempty"`
+	Content []any           `json:"content,omitempty"`
+	IsError bool            `json:"is_error,omitempty"`
+	Cache   *typed          `json:"cache_control,omitempty"`
+}
+
+type anthropicImage struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+// request spends the four cache breakpoints on the tools, which runs share; the system prompt; the end
+// of the conversation; and the end of the previous request, which the server would not find by itself
+// behind a turn with many calls.
+func (anthropic) request(name string, r Request, _ quirks) any {
+	breakpoint := &typed{"ephemeral"}
+	body := anthropicRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true, Messages: make([]anthropicMessage, len(r.Messages))}
+	for _, tool := range r.Tools {
+		body.Tools = append(body.Tools, anthropicTool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
+	}
+	if n := len(body.Tools); n > 0 {
+		body.Tools[n-1].Cache = breakpoint
+		if r.NoCalls {
+			body.ToolChoice = &typed{"none"}
+		}
+	}
+	if r.System != "" {
+		body.System = []any{&anthropicBlock{Type: "text", Text: r.System, Cache: breakpoint}}
+	}
+	for i, m := range r.Messages {
+		content := anthropicContent(m.Parts)
+		// Roles alternate, so the last four messages have two of the user's.
+		if last, ok := content[len(content)-1].(*anthropicBlock); ok && m.Role == User && i >= len(r.Messages)-4 {
+			last.Cache = breakpoint
+		}
+		body.Messages[i] = anthropicMessage{m.Role, content}
+	}
+	return body
+}
+
+func anthropicContent(parts []Part) []any {
+	content := make([]any, len(parts))
+	for i, p := range parts {
+		switch p.Type {
+		case Text:
+			content[i] = &anthropicBlock{Type: "text", Text: p.Text}
+		case Image:
+			content[i] = &anthropicBlock{Type: "image", Source: &anthropicImage{"base64", p.MIMEType, p.Data}}
+		case Call:
+			content[i] = &anthropicBlock{Type: "tool_use", ID: p.ID, Name: p.Name, Input: json.RawMessage(p.Arguments)}
+		case Result:
+			content[i] = &anthropicBlock{Type: "tool_result", CallID: p.ID, IsError: p.IsError, Content: anthropicContent(p.Parts)}
+		case Opaque:
+			content[i] = json.RawMessage(p.Data)
+		}
+	}
+	return content
+}

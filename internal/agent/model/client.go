@@ -1,0 +1,147 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/securehttp"
+)
+
+// Options choose a model. Nothing is taken from the variables or files that the providers' own tools read.
+type Options struct {
+	// Provider is "anthropic" or "openai".
+	Provider string
+	// BaseURL is by default the provider's public one. With a Key it must be https, or on loopback.
+	Name, BaseURL string
+	// Key is asked at each attempt, so that a new key takes effect in a running conversation. Nil sends none.
+	Key func(context.Context) (string, error)
+	// HTTP replaces the default client. Redirects are not followed with either.
+	HTTP *http.Client
+}
+
+// A provider is one wire format.
+type provider interface {
+	dialect() dialect
+	// request returns what encodes as the body, for a request that was made fit for the dialect.
+	request(name string, r Request, q quirks) any
+	// post has the SDK send the body, and yields the data of each event.
+	post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error]
+	// read builds a reply from those events, and leaves its Stop empty if they end too early.
+	read(events iter.Seq2[[]byte, error], d *draft) error
+}
+
+type client struct {
+	provider provider
+	name     string
+	base     *url.URL
+	key      func(context.Context) (string, error)
+	http     *http.Client
+	patience patience
+	// quirks are those that hold for every request to this server.
+	quirks atomic.Uint32
+	// reached is set once the server has answered.
+	reached atomic.Bool
+}
+
+// New returns a model. It contacts nothing.
+func New(o Options) (Model, error) {
+	c := &client{name: o.Name, key: o.Key, patience: usualPatience}
+	switch o.Provider {
+	case anthropicName:
+		c.provider, o.BaseURL = anthropic{}, cmp.Or(o.BaseURL, "https://api.anthropic.com")
+	case openAIName:
+		c.provider, o.BaseURL = openAI{}, cmp.Or(o.BaseURL, "https://"+openAIHost+"/v1")
+	default:
+		return nil, hint.With(fmt.Errorf("%q is not a model provider", o.Provider), "use anthropic, or openai for any server that is compatible with OpenAI's")
+	}
+	if o.Name == "" {
+		return nil, hint.With(errors.New("the model has no name"), "set model.name in halter.yaml")
+	}
+	var err error
+	// ParseURL returns a URL that lacks only encryption, which is the operator's choice unless a key would travel.
+	if c.base, err = securehttp.ParseURL(o.BaseURL); c.base == nil || err != nil && o.Key != nil {
+		return nil, fmt.Errorf("the model's base URL: %w", err)
+	}
+	if c.base.Hostname() == openAIHost {
+		c.quirks.Store(uint32(completionTokens))
+	}
+
+	switch {
+	case o.HTTP != nil:
+		c.http = new(*o.HTTP)
+	case c.base.Scheme == "http" && o.Key != nil:
+		c.http = securehttp.Client(nil)
+	default:
+		c.http = &http.Client{Transport: pooledTransport()}
+	}
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c, nil
+}
+
+func (c *client) Reply(ctx context.Context, request Request, watch func(Delta)) (*Reply, error) {
+	const defaultMaxTokens = 8192
+	if request.MaxTokens <= 0 {
+		request.MaxTokens = defaultMaxTokens
+	}
+	if watch == nil {
+		watch = func(Delta) {}
+	}
+	q := quirks(c.quirks.Load())
+	retries := retries{patience: c.patience}
+	for {
+		reply, err := c.attempt(ctx, request, q, watch)
+		if err == nil {
+			c.quirks.Store(uint32(q & lasting))
+			return reply, nil
+		} else if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		f, ok := errors.AsType[*failure](err)
+		if !ok {
+			return nil, err
+		} else if q.adapt(&request, f) {
+			continue
+		}
+		if err := retries.wait(ctx, f, c.reached.Load(), watch); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *client) attempt(ctx context.Context, request Request, q quirks, watch func(Delta)) (*Reply, error) {
+	sent := fit(request, c.provider.dialect(), q)
+	body, err := encode(c.provider.request(c.name, sent, q), size(sent))
+	if err != nil {
+		return nil, fmt.Errorf("encode the conversation: %w", err)
+	}
+	x, err := c.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer x.end()
+	d := &draft{watch: watch}
+	err = c.provider.read(c.provider.post(x.ctx, x, body), d)
+	if err != nil || d.stop == "" {
+		return nil, x.explain(err, d)
+	}
+	x.drain()
+	return d.reply(request, sent), nil
+}
+
+// encode stands in for the SDKs' encoders, which copy the text again at each level of nesting.
+func encode(v any, size int) ([]byte, error) {
+	body := bytes.NewBuffer(make([]byte, 0, size+size/4))
+	encoder := json.NewEncoder(body)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return body.Bytes(), err
+}

@@ -1,0 +1,159 @@
+package model
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+)
+
+const (
+	// maxStream leaves room for 128,000 tokens, each in an event of its own.
+	maxStream    = 64 << 20
+	maxErrorBody = 64 << 10
+)
+
+// An exchange is one attempt. As the SDK's HTTP client, it bounds the response in size and time.
+type exchange struct {
+	client *client
+	key    string
+
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	watchdog *time.Timer
+	deadline *time.Timer
+	response *http.Response
+	received int
+}
+
+// pooledTransport keeps more than net/http's two idle connections, since every run talks to the same server.
+func pooledTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 30 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// Without pings, each retry would go down the same dead connection.
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     time.Minute,
+	}
+}
+
+func (c *client) begin(ctx context.Context) (*exchange, error) {
+	x := &exchange{client: c}
+	if c.key != nil {
+		key, err := c.key(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("get the model's key: %w", err)
+		}
+		if x.key = strings.TrimSpace(key); strings.ContainsFunc(x.key, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return nil, hint.With(errors.New("the model's key has characters that no key has"), "set it again with halter secret set")
+		}
+	}
+	x.ctx, x.cancel = context.WithCancelCause(ctx)
+	x.watchdog = time.AfterFunc(c.patience.first, func() { x.cancel(errors.New("it stopped sending")) })
+	x.deadline = time.AfterFunc(c.patience.attempt, func() { x.cancel(fmt.Errorf("its reply took over %s", c.patience.attempt)) })
+	return x, nil
+}
+
+func (x *exchange) end() {
+	x.watchdog.Stop()
+	x.deadline.Stop()
+	x.cancel(nil)
+	if x.response != nil {
+		x.response.Body.Close()
+	}
+}
+
+// Do reads a failure itself, because the SDKs know only their own server's way to write one.
+func (x *exchange) Do(r *http.Request) (*http.Response, error) {
+	var err error
+	if x.response, err = x.client.http.Do(r); err != nil {
+		x.response = nil
+		return nil, err
+	}
+	x.client.reached.Store(true)
+	if x.response.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(io.LimitReader(x.response.Body, maxErrorBody)) // the status says enough without it
+		return nil, responseFailure(x.response.StatusCode, x.response.Header, body)
+	}
+	bounded := *x.response
+	bounded.Body = io.NopCloser(x)
+	return &bounded, nil
+}
+
+func (x *exchange) Read(p []byte) (int, error) {
+	if x.received > maxStream {
+		return 0, errTooLarge
+	}
+	n, err := x.response.Body.Read(p)
+	x.received += n
+	x.watchdog.Reset(x.client.patience.silence)
+	return n, err
+}
+
+// drain waits a moment for the end of the response, without which the connection cannot be used again.
+func (x *exchange) drain() {
+	x.watchdog.Reset(50 * time.Millisecond)
+	_, _ = io.CopyN(io.Discard, x.response.Body, maxErrorBody) // the reply is complete already
+}
+
+// explain turns the reason why d is incomplete into a failure that does not hold the key.
+func (x *exchange) explain(err error, d *draft) *failure {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	f, known := errors.AsType[*failure](err)
+	switch {
+	case known:
+	case x.ctx.Err() != nil:
+		f = &failure{message: context.Cause(x.ctx).Error(), passing: true}
+	case errors.Is(err, errTooLarge):
+		f = &failure{message: err.Error()}
+	case x.response == nil:
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		network, _ := errors.AsType[*net.OpError](err)
+		f = &failure{
+			message: err.Error(), hint: "check model.base_url in halter.yaml, and that the server is running",
+			passing: !untrusted && !errors.Is(err, http.ErrSchemeMismatch), unreachable: network != nil && network.Op == "dial",
+		}
+	case err == nil && d.events == 0 && !strings.Contains(x.response.Header.Get("Content-Type"), "event-stream"):
+		f = &failure{message: "its answer is not a stream of events", hint: checkAddress}
+	case err == nil:
+		f = &failure{message: "its reply broke off", passing: true}
+	default:
+		f = &failure{message: "its reply broke off: " + err.Error(), passing: true}
+	}
+	f.host, f.begun = x.client.base.Host, d.size > 0
+	if x.key != "" {
+		f.message = strings.ReplaceAll(f.message, x.key, "[key]")
+	}
+	return f
+}
+
+// A decoder is either SDK's reader of server-sent events.
+type decoder interface {
+	Next() bool
+	Err() error
+}
+
+func relay(d decoder, data func() []byte, yield func([]byte, error) bool) {
+	for d.Next() {
+		if event := data(); len(bytes.TrimSpace(event)) > 0 && !yield(event, nil) {
+			return
+		}
+	}
+	if err := d.Err(); err != nil {
+		yield(nil, err)
+	}
+}

@@ -1,0 +1,148 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+)
+
+const checkAddress = "check model.provider, model.name and model.base_url in halter.yaml; an OpenAI-compatible URL mostly ends in /v1"
+
+// A failure is why an attempt gave no reply.
+type failure struct {
+	host          string
+	status        int
+	message, hint string
+	// said is the server's message and codes in lower case. It is for matching only, as it may hold the key.
+	said string
+	// passing is set if the same request may succeed later, though not before after.
+	passing bool
+	after   time.Duration
+	tooLong bool
+	// unreachable is set if no connection was made, and begun if part of a reply had come.
+	unreachable, begun bool
+}
+
+func (f *failure) Error() string {
+	const limit = 400
+	message := strings.Join(strings.Fields(f.message), " ")
+	if len(message) > limit {
+		message = strings.ToValidUTF8(message[:limit], "") + "…"
+	}
+	what := "failed"
+	if f.status != 0 {
+		what = "answered " + strconv.Itoa(f.status)
+	}
+	return fmt.Sprintf("the model's server %s %s: %s", f.host, what, printable.Line(cmp.Or(message, "it gave no reason")))
+}
+
+// final returns the error for the caller, with a remark on why there is no further attempt.
+func (f *failure) final(remark string) error {
+	err := fmt.Errorf("%s%s", f.Error(), remark)
+	if f.tooLong {
+		return fmt.Errorf("%w: %w", ErrTooLong, err)
+	} else if f.hint != "" {
+		return hint.With(err, "%s", f.hint)
+	}
+	return err
+}
+
+func (f *failure) says(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(f.said, phrase) })
+}
+
+func responseFailure(status int, header http.Header, body []byte) *failure {
+	f := parseFailure(body)
+	f.status, f.after = status, retryAfter(header, time.Now())
+	f.classify()
+	if header.Get("X-Should-Retry") == "false" {
+		f.passing = false
+	}
+	return f
+}
+
+// streamFailure reads an error that came as an event, when it was too late for a status.
+func streamFailure(event []byte) *failure {
+	f := parseFailure(event)
+	if f.status == 0 && f.says("invalid_request_error", "authentication_error", "permission_error", "billing_error", "not_found_error") {
+		f.status = http.StatusBadRequest
+	}
+	f.classify()
+	return f
+}
+
+// parseFailure finds the message, wherever in the body this server puts it.
+func parseFailure(body []byte) *failure {
+	f := &failure{message: string(body)}
+	var value any
+	if json.Unmarshal(body, &value) == nil {
+		f.said = fmt.Sprint(value)
+		f.message = fmt.Sprint(f.innermost(value))
+	}
+	f.said = strings.ToLower(cmp.Or(f.said, f.message))
+	return f
+}
+
+func (f *failure) innermost(value any) any {
+	switch value := value.(type) {
+	case []any:
+		if len(value) > 0 {
+			return f.innermost(value[0])
+		}
+	case map[string]any:
+		if code, err := strconv.Atoi(fmt.Sprint(value["code"])); err == nil && code >= 400 && code < 600 {
+			f.status = code
+		}
+		if _, nested := value["error"].(map[string]any); nested {
+			return f.innermost(value["error"])
+		} else if message, ok := value["message"].(string); ok {
+			return message
+		}
+		for _, name := range []string{"detail", "error"} {
+			if message, ok := value[name].(string); ok {
+				return message
+			}
+		}
+	}
+	return value
+}
+
+func (f *failure) classify() {
+	switch {
+	case f.status == http.StatusRequestEntityTooLarge, f.says(tooLongPhrases...):
+		f.tooLong = true
+	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
+		f.hint = "check the key that model.secret names in halter.yaml; halter secret set replaces it"
+	case f.status == http.StatusPaymentRequired, f.says("insufficient_quota", "spend_limit_reached", "budget_exceeded"):
+		// These mostly come as 429, but no wait of minutes ends them.
+		f.hint = "check the credit and spending limits of the account"
+	case f.status == http.StatusNotFound, f.status == http.StatusMethodNotAllowed, f.status == http.StatusNotImplemented:
+		f.hint = checkAddress
+	case f.status/100 == 3:
+		f.message, f.hint = "a redirect is not followed", "set model.base_url in halter.yaml to the final address"
+	case f.says("--jinja"):
+		f.hint = "start llama-server with --jinja"
+	default:
+		f.passing = f.status == 0 || f.status >= http.StatusInternalServerError || slices.Contains(
+			[]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooEarly, http.StatusTooManyRequests}, f.status)
+	}
+}
+
+// tooLongPhrases has to hold prose, because few servers have a code for it.
+var tooLongPhrases = []string{
+	"prompt is too long", "prompt_too_long", "exceed context limit", // Anthropic
+	"context_length_exceeded", "exceeds the context window", "request too large for", // OpenAI, the last for a minute's allowance
+	"maximum context length", "maximum model length", "context length is only", // vLLM
+	"exceed_context_size", "exceeds the available context size", "context size has been exceeded", // llama.cpp
+	"exceeds the context length", "prompt too long", // Ollama
+	"contextwindowexceeded", "context_window_exceeded", // LiteLLM
+	"input is too long", "exceeds the maximum number of tokens", "maximum prompt length", "model's context length", "reduce the length of the messages",
+}

@@ -1,0 +1,142 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A dialect is what differs between the providers' rules for a conversation.
+type dialect struct {
+	name string
+	// idMarks are allowed in a call's id, beside letters and digits.
+	idMarks string
+	// maxImage bounds one image, in base64.
+	maxImage int
+}
+
+// fit returns a copy of r that the API accepts, whatever a model or a tool put into it. A message
+// comes out the same however the conversation goes on, so that the server's cache of it stays valid;
+// only [fitImages] looks ahead.
+func fit(r Request, d dialect, q quirks) Request {
+	h := history{dialect: d, quirks: q, tools: len(r.Tools) > 0, used: map[string]bool{}, ids: map[string]string{}}
+	r.Tools = fitTools(r.Tools)
+	if blank(r.System) {
+		r.System = ""
+	}
+	messages := make([]Message, 0, len(r.Messages))
+	for _, m := range r.Messages {
+		parts := h.parts(m.Role, m.Parts)
+		if len(parts) == 0 && m.Role == Assistant {
+			continue
+		}
+		if last := len(messages) - 1; last >= 0 && messages[last].Role == m.Role {
+			messages[last].Parts = append(messages[last].Parts, parts...)
+		} else {
+			messages = append(messages, Message{Role: m.Role, Parts: parts})
+		}
+	}
+	for i := range messages {
+		m := &messages[i]
+		if len(m.Parts) == 0 {
+			m.Parts = []Part{text("(empty)")}
+		}
+		// A paused reply is continued from its last word.
+		if last := &m.Parts[len(m.Parts)-1]; m.Role == Assistant && i == len(messages)-1 {
+			last.Text = strings.TrimRightFunc(last.Text, unicode.IsSpace)
+		}
+	}
+	fitImages(messages, d, q)
+	r.Messages = messages
+	return r
+}
+
+type history struct {
+	dialect
+	quirks quirks
+	tools  bool
+	// used holds the ids that were sent, and ids the one sent for the latest call with each original id.
+	used map[string]bool
+	ids  map[string]string
+}
+
+func (h *history) parts(role string, parts []Part) []Part {
+	kept := make([]Part, 0, len(parts))
+	for _, p := range parts {
+		switch {
+		case p.Type == Text && !blank(p.Text), p.Type == Image && role == User:
+			kept = append(kept, p)
+		case p.Type == Opaque && p.MIMEType == h.name && h.quirks&noOpaque == 0 && isObject(p.Data):
+			kept = append(kept, p)
+		// Calls and results are refused in a request that has no tools, so there they are told in words.
+		case p.Type == Call && !h.tools:
+			kept = append(kept, text(fmt.Sprintf("[call of %s: %s]", p.Name, p.Arguments)))
+		case p.Type == Result && !h.tools && p.IsError:
+			kept = append(append(kept, text("[a call failed]")), h.content(p)...)
+		case p.Type == Result && !h.tools:
+			kept = append(append(kept, text("[result of a call]")), h.content(p)...)
+		case p.Type == Call:
+			kept = append(kept, Part{Type: Call, ID: h.id(p.ID), Name: fitName(p.Name), Arguments: fitArguments(p.Arguments)})
+		case p.Type == Result:
+			kept = append(kept, Part{Type: Result, ID: h.ids[p.ID], IsError: p.IsError, Parts: h.content(p)})
+		}
+	}
+	// Reasoning that led to nothing cannot end a message.
+	for len(kept) > 0 && kept[len(kept)-1].Type == Opaque {
+		kept = kept[:len(kept)-1]
+	}
+	return kept
+}
+
+func (h *history) content(result Part) []Part {
+	parts := slices.DeleteFunc(slices.Clone(result.Parts), func(p Part) bool { return p.Type != Image && (p.Type != Text || blank(p.Text)) })
+	if len(parts) == 0 {
+		return []Part{text("(no output)")}
+	}
+	return parts
+}
+
+// id replaces an id that the other provider made, or that a server used in an earlier reply too.
+func (h *history) id(original string) string {
+	const maxID = 40
+	id := original
+	for n := len(h.used); h.used[id] || !identifier(id, h.idMarks, maxID); n++ {
+		id = "call_" + strconv.Itoa(n)
+	}
+	h.used[id], h.ids[original] = true, id
+	return id
+}
+
+// fitArguments returns a JSON object. What is none goes inside one, so that the model sees its mistake.
+func fitArguments(arguments string) string {
+	switch {
+	case blank(arguments):
+		return "{}"
+	case !isObject([]byte(arguments)):
+		quoted, _ := json.Marshal(arguments) // any string can be encoded
+		return `{"malformed_arguments":` + string(quoted) + "}"
+	case strings.Contains(arguments, `\ud`) || strings.Contains(arguments, `\uD`):
+		// Half a surrogate pair is valid to Go, but not to the APIs. Decoding replaces it.
+		var value any
+		decoder := json.NewDecoder(strings.NewReader(arguments))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // it is an object
+		mended, _ := json.Marshal(value)
+		return string(mended)
+	}
+	return arguments
+}
+
+func isObject(text []byte) bool {
+	text = bytes.Trim(text, " \t\r\n")
+	return len(text) > 1 && text[0] == '{' && text[len(text)-1] == '}' && utf8.Valid(text) && json.Valid(text)
+}
+
+func blank(s string) bool { return strings.TrimSpace(s) == "" }
+
+func text(s string) Part { return Part{Type: Text, Text: s} }

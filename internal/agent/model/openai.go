@@ -1,0 +1,187 @@
+package model
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"slices"
+	"strings"
+
+	sdk "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/ssestream"
+)
+
+const (
+	openAIName = "openai"
+	openAIHost = "api.openai.com"
+)
+
+// openAI is Chat Completions, as OpenAI and the servers that imitate it speak it.
+type openAI struct{}
+
+func (openAI) dialect() dialect {
+	// Some models write ids such as functions.Read:0, and lose their way if those are changed.
+	return dialect{name: openAIName, idMarks: nameMarks + ".:", maxImage: 20 << 20}
+}
+
+func (openAI) post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error] {
+	// NewClient would read keys, addresses and headers from the environment, and link every service.
+	client := sdk.Client{Options: []option.RequestOption{
+		option.WithBaseURL(x.client.base.String()), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithAPIKey(x.key),
+	}}
+	return func(yield func([]byte, error) bool) {
+		var response *http.Response
+		if err := client.Post(ctx, "chat/completions", body, &response); err != nil {
+			yield(nil, err)
+			return
+		}
+		events := ssestream.NewDecoder(response)
+		relay(events, func() []byte { return events.Event().Data }, yield)
+	}
+}
+
+type chatRequest struct {
+	Model               string          `json:"model"`
+	MaxTokens           int             `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int             `json:"max_completion_tokens,omitempty"`
+	Stream              bool            `json:"stream"`
+	StreamOptions       map[string]bool `json:"stream_options,omitempty"`
+	Tools               []chatTool      `json:"tools,omitempty"`
+	ToolChoice          string          `json:"tool_choice,omitempty"`
+	Messages            []chatMessage   `json:"messages"`
+}
+
+// A chatTool is a tool's definition, or a call of it.
+type chatTool struct {
+	ID       string       `json:"id,omitempty"`
+	Type     string       `json:"type"`
+	Function chatFunction `json:"function"`
+}
+
+type chatFunction struct {
+	Name string `json:"name"`
+	// Chat templates print a description without asking whether there is one.
+	Description *string         `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters,omitempty"`
+	Arguments   string          `json:"arguments,omitempty"`
+}
+
+type chatMessage struct {
+	Role string `json:"role"`
+	// Content is a string unless it has images, since not every server takes a list or null.
+	Content any        `json:"content"`
+	Calls   []chatTool `json:"tool_calls,omitempty"`
+	CallID  string     `json:"tool_call_id,omitempty"`
+	chatReasoning
+}
+
+// chatReasoning has the two names that servers give to reasoning. It goes back under the one that it came with.
+type chatReasoning struct {
+	ReasoningContent string `json:"reasoning_content,omitempty"`
+	Reasoning        string `json:"reasoning,omitempty"`
+}
+
+type chatPart struct {
+	Type  string            `json:"type"`
+	Text  string            `json:"text,omitempty"`
+	Image map[string]string `json:"image_url,omitempty"`
+}
+
+func (openAI) request(name string, r Request, q quirks) any {
+	body := chatRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true, Messages: make([]chatMessage, 0, len(r.Messages)+1)}
+	if q&completionTokens != 0 {
+		body.MaxTokens, body.MaxCompletionTokens = 0, r.MaxTokens
+	}
+	if q&noStreamOptions == 0 {
+		body.StreamOptions = map[string]bool{"include_usage": true}
+	}
+	for _, tool := range r.Tools {
+		body.Tools = append(body.Tools, chatTool{Type: "function", Function: chatFunction{Name: tool.Name, Description: &tool.Description, Parameters: tool.Schema}})
+	}
+	if r.NoCalls && len(r.Tools) > 0 {
+		body.ToolChoice = "none"
+	}
+	if r.System != "" {
+		body.Messages = append(body.Messages, chatMessage{Role: "system", Content: r.System})
+	}
+	for _, m := range r.Messages {
+		if m.Role == Assistant {
+			body.Messages = append(body.Messages, chatAssistant(m.Parts))
+		} else {
+			body.Messages = appendChatUser(body.Messages, m.Parts)
+		}
+	}
+	return body
+}
+
+func chatAssistant(parts []Part) chatMessage {
+	m := chatMessage{Role: Assistant, Content: joinTexts(parts)}
+	for _, p := range parts {
+		switch p.Type {
+		case Call:
+			m.Calls = append(m.Calls, chatTool{ID: p.ID, Type: "function", Function: chatFunction{Name: p.Name, Arguments: p.Arguments}})
+		case Opaque:
+			_ = json.Unmarshal(p.Data, &m.chatReasoning) // the conversation can go on without it
+		}
+	}
+	return m
+}
+
+// appendChatUser adds a tool message for each result, and then one user message for the rest and for
+// the results' images, which a tool message cannot hold.
+func appendChatUser(messages []chatMessage, parts []Part) []chatMessage {
+	var rest []Part
+	for _, p := range parts {
+		if p.Type != Result {
+			rest = append(rest, p)
+			continue
+		}
+		content := joinTexts(p.Parts)
+		for _, inner := range p.Parts {
+			if inner.Type == Image {
+				rest = append(rest, text("[image from the call "+p.ID+"]"), inner)
+			}
+		}
+		if content == "" {
+			content = "(the result is an image, which follows)"
+		}
+		if p.IsError {
+			content = "Error: " + content // the format has no flag for it
+		}
+		messages = append(messages, chatMessage{Role: "tool", CallID: p.ID, Content: content})
+	}
+	if len(rest) == 0 {
+		return messages
+	}
+	return append(messages, chatMessage{Role: User, Content: chatContent(rest)})
+}
+
+func chatContent(parts []Part) any {
+	if !slices.ContainsFunc(parts, func(p Part) bool { return p.Type == Image }) {
+		return joinTexts(parts)
+	}
+	var content []chatPart
+	for _, p := range parts {
+		switch p.Type {
+		case Text:
+			content = append(content, chatPart{Type: "text", Text: p.Text})
+		case Image:
+			url := "data:" + p.MIMEType + ";base64," + base64.StdEncoding.EncodeToString(p.Data)
+			content = append(content, chatPart{Type: "image_url", Image: map[string]string{"url": url}})
+		}
+	}
+	return content
+}
+
+func joinTexts(parts []Part) string {
+	var texts []string
+	for _, p := range parts {
+		if p.Type == Text {
+			texts = append(texts, p.Text)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}

@@ -1,0 +1,170 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"iter"
+	"slices"
+)
+
+type chatChunk struct {
+	Object  string
+	Error   any
+	Choices []struct {
+		Delta struct {
+			Content, Refusal loose
+			Calls            []chatCallPiece `json:"tool_calls"`
+			chatReasoning
+		}
+		FinishReason string `json:"finish_reason"`
+	}
+	Usage *struct {
+		Input   int64 `json:"prompt_tokens"`
+		Output  int64 `json:"completion_tokens"`
+		Details struct {
+			CacheRead int64 `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+		// DeepSeek has the first of these, and LiteLLM the second.
+		CacheHit   int64 `json:"prompt_cache_hit_tokens"`
+		CacheWrite int64 `json:"cache_creation_input_tokens"`
+	}
+}
+
+type chatCallPiece struct {
+	Index    *int
+	ID       loose
+	Function struct{ Name, Arguments loose }
+}
+
+// loose is a string, or else the JSON that a server sent in its place, such as arguments as an object.
+type loose string
+
+func (s *loose) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(s)) != nil {
+		*s = loose(bytes.ToValidUTF8(data, []byte("\uFFFD")))
+	}
+	return nil
+}
+
+// A chatReader does the work of the SDK's accumulator, which counts on OpenAI's own numbering of calls.
+type chatReader struct {
+	*draft
+	reasoning, text *block
+	reasoningField  string
+	refused         bool
+}
+
+func (openAI) read(events iter.Seq2[[]byte, error], d *draft) error {
+	r := chatReader{draft: d, reasoning: d.open(Opaque, 0), text: d.open(Text, 0)}
+	for data, err := range events {
+		if err != nil && d.stop != "" {
+			break // only the usage was still to come
+		} else if err != nil {
+			return err
+		}
+		d.events++
+		if bytes.HasPrefix(data, []byte("[DONE]")) {
+			if d.size > 0 {
+				d.stop = cmp.Or(d.stop, Finished) // some servers give no reason
+			}
+			break
+		}
+		if err := r.add(data); err != nil {
+			return err
+		}
+	}
+	if r.refused && d.stop != "" {
+		d.stop = Refused
+	}
+	if len(r.reasoning.content) > 0 {
+		r.reasoning.keep(openAIName, map[string]string{r.reasoningField: string(r.reasoning.content)})
+	}
+	return nil
+}
+
+func (r *chatReader) add(data []byte) error {
+	var chunk chatChunk
+	if err := json.Unmarshal(data, &chunk); err != nil {
+		return err
+	} else if chunk.Error != nil || chunk.Object == "error" {
+		return streamFailure(data)
+	}
+	if u := chunk.Usage; u != nil && u.Input > 0 {
+		r.usage = Usage{Input: u.Input, Output: u.Output, CacheRead: max(u.Details.CacheRead, u.CacheHit, 0), CacheWrite: max(u.CacheWrite, 0)}
+	}
+	if len(chunk.Choices) == 0 {
+		return nil
+	}
+	delta := chunk.Choices[0].Delta
+	// A server that fills both fields puts the same in each.
+	if delta.ReasoningContent != "" {
+		r.reasoningField = "reasoning_content"
+	} else if delta.Reasoning != "" {
+		r.reasoningField = "reasoning"
+	}
+	r.refused = r.refused || delta.Refusal != ""
+	if err := cmp.Or(r.write(r.reasoning, cmp.Or(delta.ReasoningContent, delta.Reasoning)), r.write(r.text, string(delta.Content+delta.Refusal))); err != nil {
+		return err
+	}
+	for _, piece := range delta.Calls {
+		if err := r.addCall(piece); err != nil {
+			return err
+		}
+	}
+	// Whether there are calls is not taken from the reason, which many servers get wrong.
+	switch reason := chunk.Choices[0].FinishReason; reason {
+	case "":
+	case "error", "abort", "insufficient_system_resource":
+		return &failure{message: "its reply ended with " + reason, passing: true}
+	default:
+		r.stop = cmp.Or(chatStops[reason], r.stop, Finished)
+	}
+	return nil
+}
+
+var chatStops = map[string]Stop{"length": Truncated, "max_tokens": Truncated, "model_length": Overflowed, "content_filter": Refused}
+
+func (r *chatReader) addCall(piece chatCallPiece) error {
+	id, name, arguments := string(piece.ID), string(piece.Function.Name), string(piece.Function.Arguments)
+	if id+name+arguments == "" {
+		return nil
+	}
+	call := r.continued(piece)
+	if call == nil {
+		call = r.open(Call, *cmp.Or(piece.Index, new(0)))
+	}
+	before := len(call.id) + len(call.name)
+	call.id = cmp.Or(call.id, id)
+	if name != call.name { // some servers repeat the name in every piece, and some split it
+		call.name += name
+	}
+	return cmp.Or(r.grow(len(call.id)+len(call.name)-before), r.write(call, arguments))
+}
+
+// continued returns the call that piece belongs to, or nil if it begins one. A server may leave out
+// indexes or ids, or give every call the same.
+func (r *chatReader) continued(piece chatCallPiece) *block {
+	id, name := string(piece.ID), string(piece.Function.Name)
+	var call *block
+	for _, b := range slices.Backward(r.blocks) {
+		if b.kind != Call || piece.Index != nil && b.index != *piece.Index {
+			continue
+		}
+		if call = cmp.Or(call, b); id == "" || id == b.id {
+			call = b
+			break
+		}
+	}
+	switch {
+	case call == nil || name == "" || call.name == "":
+		return call
+	case id != "" && call.id != "" && id != call.id:
+		return nil
+	case piece.Index != nil && name == call.name && piece.Function.Arguments == "":
+		return call
+	case isObject(call.content):
+		return nil
+	}
+	return call
+}

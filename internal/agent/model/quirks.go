@@ -1,0 +1,63 @@
+package model
+
+import (
+	"net/http"
+	"slices"
+)
+
+// quirks are the ways in which a request has to differ from the usual one. No server announces its
+// own, so they are learnt from its refusals.
+type quirks uint32
+
+const (
+	// completionTokens names the limit max_completion_tokens. That is not the first choice, because
+	// servers that do not know it ignore it, while those that need it say so.
+	completionTokens quirks = 1 << iota
+	noStreamOptions
+	noImages
+	noOpaque
+
+	// lasting are the server's own. The others may be due to one conversation.
+	lasting = completionTokens | noStreamOptions
+)
+
+// adapt changes the quirks or the request to avoid what f complains of, and reports whether it could.
+// Each change is made once, or shrinks MaxTokens, so adapting ends.
+func (q *quirks) adapt(r *Request, f *failure) bool {
+	const leastTokens = 1024
+	invalid := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
+	switch {
+	case f.begun:
+		return false
+	case invalid && f.says("max_tokens", "max_completion_tokens") && f.says("too large", "maximum allowed", "less than or equal", "valid range"):
+		if r.MaxTokens <= leastTokens {
+			return false
+		}
+		r.MaxTokens = max(r.MaxTokens/2, leastTokens)
+		return true
+	case f.tooLong:
+		return false
+	case invalid && f.says("max_completion_tokens"):
+		return q.add(completionTokens)
+	case invalid && f.says("stream_options", "include_usage"):
+		return q.add(noStreamOptions)
+	// llama.cpp and Ollama report a model without vision as an error of their own.
+	case (invalid && f.says("image", "multimodal", "vision") || f.says("image input")) && r.holds(Image):
+		return q.add(noImages)
+	case invalid && f.says("signature", "thinking", "reasoning") && r.holds(Opaque):
+		return q.add(noOpaque)
+	}
+	return false
+}
+
+func (q *quirks) add(quirk quirks) bool {
+	known := *q&quirk != 0
+	*q |= quirk
+	return !known
+}
+
+func (r *Request) holds(kind string) bool {
+	var is func(Part) bool
+	is = func(p Part) bool { return p.Type == kind || slices.ContainsFunc(p.Parts, is) }
+	return slices.ContainsFunc(r.Messages, func(m Message) bool { return slices.ContainsFunc(m.Parts, is) })
+}
