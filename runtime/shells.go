@@ -247,7 +247,7 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 	s := shape{spec: sandbox.Spec{
 		Owner:  fmt.Sprintf("%s/%s, profile %s", folderName(id.tenant), folderName(id.name), id.profile),
 		Engine: profile.Engine, Image: profile.Image, Runtime: profile.Runtime,
-		Workspace: id.folder, ReadOnly: !id.writable(c), Protected: id.protected(c),
+		Place: id.folder, Workspace: id.folder, ReadOnly: !id.writable(c), Protected: id.protected(c),
 		Env:    withPlaceholders(profile.Env, granted.secrets),
 		Memory: int64(profile.Memory), CPUs: profile.CPUs, Processes: profile.Processes,
 		SuspendAfter: time.Duration(profile.SuspendAfter), RemoveAfter: time.Duration(profile.RemoveAfter),

@@ -188,19 +188,25 @@ func (in *instance) rest() {
 	}
 	if early := in.spec.SuspendAfter - time.Since(in.quiet); early > 0 {
 		left = min(left, early)
-	} else if in.ran && in.jobs == 0 && !in.suspended {
-		in.suspended = true
-		in.record.setSuspended(true)
-		go in.suspend()
+	} else {
+		in.suspend()
 	}
 	in.idle.Reset(left)
 }
 
+// suspend leaves a busy instance alone. It is called with the pool's lock.
 func (in *instance) suspend() {
-	if stream, err := in.session.OpenStream(); err == nil {
-		_ = wire.Write(stream, wire.KindSuspend, nil)
-		_ = stream.Close()
+	if !in.ran || in.suspended || in.commands+in.jobs > 0 || in.ctx.Err() != nil {
+		return
 	}
+	in.suspended = true
+	in.record.setSuspended(true)
+	go func() {
+		if stream, err := in.session.OpenStream(); err == nil {
+			_ = wire.Write(stream, wire.KindSuspend, nil)
+			_ = stream.Close()
+		}
+	}()
 }
 
 // died ends an instance whose connection is lost.

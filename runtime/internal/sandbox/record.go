@@ -68,7 +68,7 @@ func (p *Pool) label() string {
 
 func (p *Pool) newRecord(in *instance, facts engine.Facts, image string) (*record, error) {
 	r := &record{dir: p.recordDir(in.id), Info: Info{
-		ID: in.id, Owner: in.spec.Owner, Workspace: in.spec.Workspace, Engine: facts.Name, Address: facts.Address,
+		ID: in.id, Owner: in.spec.Owner, Workspace: in.spec.Place, Engine: facts.Name, Address: facts.Address,
 		Image: image, PID: os.Getpid(), Started: time.Now().UTC(),
 	}}
 	r.lock = flock.New(filepath.Join(r.dir, lockFile))

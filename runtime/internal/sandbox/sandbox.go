@@ -32,6 +32,15 @@ func (s *Sandbox) Close() {
 	}
 }
 
+// Suspend does now what [Spec.SuspendAfter] would do later. It does not wait for the sandbox.
+func (s *Sandbox) Suspend() {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.current != nil {
+		s.current.suspend()
+	}
+}
+
 // Outputs returns the folder that keeps long output and that of background jobs, which it makes,
 // and the path that results name it by. Commands can read it there too.
 func (s *Sandbox) Outputs() (hostDir, path string) {

@@ -31,9 +31,11 @@ const (
 
 // A Spec says what a sandbox runs on and what it may reach. Zero values take the defaults.
 type Spec struct {
-	// Owner is the user and the profile or plugin. With Workspace it names the home folder and the
+	// Owner is the user and the profile or plugin. With Place it names the home folder and the
 	// saved output, which outlive the sandbox.
 	Owner string
+	// Place names the workspace that the sandbox belongs to, however much of it is shown. The default is Workspace.
+	Place string
 	// Engine is auto, docker, podman or bwrap. With an Image or a Runtime, auto does not take bwrap.
 	Engine, Image, Runtime string
 	// ImageID is what LoadImage returned for Image. It is used if the engine has it.
@@ -73,6 +75,7 @@ type Mount struct {
 
 func (s Spec) withDefaults() Spec {
 	s.Engine = cmp.Or(s.Engine, engine.Auto)
+	s.Place = cmp.Or(s.Place, s.Workspace)
 	s.Memory = cmp.Or(s.Memory, 2<<30)
 	s.CPUs = cmp.Or(s.CPUs, 2)
 	s.Processes = cmp.Or(s.Processes, 1024)
@@ -81,8 +84,8 @@ func (s Spec) withDefaults() Spec {
 	return s
 }
 
-// key names the folders that outlive the sandbox.
-func (s Spec) key() string { return shortHash(fmt.Sprintf("%q %q", s.Owner, s.Workspace)) }
+// key names the folders that outlive the sandbox. Its start lets [Pool.Clear] find them.
+func (s Spec) key() string { return shortHash(s.Place) + "-" + shortHash(s.Owner) }
 
 func shortHash(text string) string {
 	sum := sha256.Sum256([]byte(text))
