@@ -26,11 +26,11 @@ func (w *world) states() string {
 func TestRemovingAWorkspaceTakesAllThatIsItsOwnAndNoMore(t *testing.T) {
 	onEngines(t, func(t *testing.T, profile string) {
 		w := newWorld(t, "sandboxes: {default: {"+profile+"}}\n")
-		w.add("sh", "tools: [{name: script, shell: [bash], stdin: text}]", nil)
+		w.add("sh", "settings: {file: {}}\ntools: [{name: script, shell: [bash], stdin: text}]", map[string]string{"file": "doomed.txt"})
 		doomed, kept := runtime.SessionOptions{Workspace: "doomed"}, runtime.SessionOptions{Workspace: "kept"}
 		s, other := w.session(doomed), w.session(kept)
 		s.ok("Bash", "command", "mkdir ~/cache; touch doomed.txt ~/cache/doomed.txt; chmod 500 ~/cache; seq 20000")
-		s.ok("sh-script", "text", "touch ~/doomed.txt")
+		s.ok("sh-script", "text", "touch ~/${file:?}")
 		other.ok("Bash", "command", "touch kept ~/kept /tmp/kept")
 		cut := make(chan string)
 		go func() { cut <- s.fails("Bash", "command", "touch began; sleep 300") }()
