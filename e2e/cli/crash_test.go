@@ -62,18 +62,24 @@ func TestAKilledChangeIsWholeOrAbsent(t *testing.T) {
 			}
 			began := time.Now()
 			u.run(change.args...)
-			took, random := time.Since(began), rand.New(rand.NewPCG(1, 2))
+			aim, random := 0.8*float64(time.Since(began)), rand.New(rand.NewPCG(1, 2))
 			outcomes := map[string]int{}
 			for range rounds(12) {
 				restore()
 				cmd := u.command(change.args...)
 				testenv.Must(t, cmd.Start())
-				time.Sleep(time.Duration(float64(took) * (0.4 + 0.7*random.Float64()))) // the writes come last
+				time.Sleep(time.Duration(aim * (0.8 + 0.4*random.Float64())))
 				_ = cmd.Process.Kill()
 				_ = cmd.Wait()
 				got := u.versions()
 				if outcomes[got]++; got != "a@1.0.0" && got != change.after {
 					t.Fatalf("the killed command left %s", got)
+				}
+				// The kills close in on the moment of the writes, however busy the machine is.
+				if got == change.after {
+					aim /= 1.2
+				} else {
+					aim *= 1.2
 				}
 				if u.run(change.args...); u.versions() != change.after {
 					t.Fatalf("repeating the command gave %s", u.versions())
