@@ -51,7 +51,7 @@ func TestManifestErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "a plugin needs a name",
 		"name: ../up":                         `plugin.yaml:1:1: name: "../up" cannot be a plugin's name`,
-		"name: a\ndescrpition: x":              "plugin.yaml:2:1: unknown key \"descrpition\"\nhint: did you mean \"description\"?",
+		"name: a\ndescriptin: x":              "plugin.yaml:2:1: unknown key \"descriptin\"\nhint: did you mean \"description\"?",
 		"name: a\nformat: 2":                  "has format 2",
 		"name: a\nrequires: '>=9'":            "needs halter >=9",
 		"name: a\nstate: forever":             "neither call nor session",

@@ -76,7 +76,8 @@ func (c *call) validate() error {
 	} else if c.door.validate != nil {
 		err = c.door.validate(c.Arguments)
 	}
-	if err != nil {
+	// A tool that is hidden gets denied, and what is wrong with its arguments would show its schema.
+	if err != nil && (c.door.housekeeping || c.session.sees(c.catalog, c.door.id)) {
 		return invalid{err}
 	}
 	return nil

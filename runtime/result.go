@@ -18,6 +18,8 @@ type Result struct {
 	Structured json.RawMessage `json:"structuredContent,omitempty"`
 	// IsError is set for a denial, a timeout, a trap and wrong arguments too.
 	IsError bool `json:"isError,omitempty"`
+	// Err is set if the result only words an error, and is not the tool's own.
+	Err error `json:"-"`
 }
 
 // Content is one part of a result. Its JSON is MCP's.
@@ -62,7 +64,7 @@ func textResult(text string) *Result { return &Result{Content: []Content{{Type: 
 
 func errorResult(err error) *Result {
 	r := textResult(hint.Text(err))
-	r.IsError = true
+	r.IsError, r.Err = true, err
 	return r
 }
 

@@ -49,8 +49,8 @@ func (o *tour) request(method, path, body string, headers ...string) reply {
 	return r
 }
 
-func (o *tour) rpc(method string, params ...any) reply {
-	return o.request("POST", "/mcp", rpc(method, params...), "Accept", "application/json, text/event-stream")
+func (o *tour) rpc(method string, params ...any) {
+	o.request("POST", "/mcp", rpc(method, params...), "Accept", "application/json, text/event-stream")
 }
 
 func (o *tour) tool(name string, pairs ...any) {

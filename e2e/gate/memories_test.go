@@ -193,8 +193,8 @@ func TestSkillsAreAnnouncedAndAPackagesAreReadOnly(t *testing.T) {
 	has(t, s.fails("Write", "file_path", "/skills/deploy/SKILL.md", "content", "x"), "package")
 	has(t, s.fails("Bash", "command", "echo x > /skills/deploy/SKILL.md"), "package")
 	has(t, s.ok("Bash", "command", "cat /skills/deploy/SKILL.md"), "Packaged steps")
-	has(t, w.trail(), `"tool":"kit/skill:deploy","digest":"sha256:`)
 
 	w.operate(func(i *install.Installer) error { return i.Remove(t.Context(), "kit") })
 	lacks(t, s.Instructions(t.Context())+s.ok("Bash", "command", "ls /skills"), "deploy")
+	has(t, w.trail(), `"tool":"kit/skill:deploy","digest":"sha256:`)
 }

@@ -83,11 +83,11 @@ func TestFiltersChooseRecords(t *testing.T) {
 			{Since: noon.Add(2 * time.Minute), Until: noon.Add(4 * time.Minute), User: "alice", Outcome: OK}: "32",
 		} {
 			records, err := db.Records(t.Context(), filter, 100)
-			got := ""
+			var got []byte
 			for _, r := range records {
-				got += r.Call
+				got = append(got, r.Call...)
 			}
-			if got != want || err != nil {
+			if string(got) != want || err != nil {
 				t.Errorf("%+v: got %q, want %q: %v", filter, got, want, err)
 			}
 		}

@@ -39,33 +39,32 @@ func (m Memories) owner(path string) string {
 	return ""
 }
 
-// find returns the versions v of a path's owner that a condition chooses, with head bytes of each.
+// find returns the versions of a path's owner that a condition chooses, with head bytes of each.
 // The condition's arguments start at ?3.
-func (m Memories) find(ctx context.Context, path string, head int, from, condition string, args ...any) ([]Memory, error) {
+func (m Memories) find(ctx context.Context, path string, head int, table, condition string, args ...any) ([]Memory, error) {
 	if m.db.absent() || asText(path) != path {
 		return nil, nil
 	}
 	content := "NULL"
 	if head > 0 {
-		content = fmt.Sprintf("substr(v.content, 1, %d)", head)
+		content = fmt.Sprintf("substr(content, 1, %d)", head)
 	}
 	return query(ctx, m.db, func(rows *sql.Rows) (v Memory, err error) {
 		var written int64
 		err = rows.Scan(&v.Path, &v.Version, &v.Size, &written, &v.Author, &v.Tool, &v.Content)
 		v.Removed, v.Size, v.Written = v.Size < 0, max(v.Size, 0), time.UnixMicro(written)
 		return v, err
-	}, "SELECT v.path, v.version, v.size, v.written, v.author, v.tool, "+content+" FROM "+from+" AND "+condition, append([]any{m.tenant, m.owner(path)}, args...)...)
+	}, "SELECT path, version, size, written, author, tool, "+content+" FROM "+table+" WHERE tenant = ?1 AND owner = ?2 AND "+condition, append([]any{m.tenant, m.owner(path)}, args...)...)
 }
 
 const (
-	// SQLite takes a CROSS JOIN as the order to look in.
-	currentVersions = "memories m CROSS JOIN memory_versions v WHERE m.tenant = ?1 AND m.owner = ?2 AND v.tenant = ?1 AND v.owner = ?2 AND v.seq = m.seq"
-	allVersions     = "memory_versions v WHERE v.tenant = ?1 AND v.owner = ?2"
+	currentVersions = "memories"
+	allVersions     = "memory_versions"
 )
 
 // Get returns the file at a path with its content, or nil.
 func (m Memories) Get(ctx context.Context, path string) (*Memory, error) {
-	return first(m.find(ctx, path, memories.MaxSize, currentVersions, "m.path = ?3", path))
+	return first(m.find(ctx, path, memories.MaxSize, currentVersions, "path = ?3", path))
 }
 
 // A Page chooses files in the order of their paths.
@@ -82,14 +81,14 @@ type Page struct {
 func (m Memories) List(ctx context.Context, p Page) ([]Memory, error) {
 	// One lower bound keeps the planner on it. No path holds a control character, and 0 follows /.
 	from := max(p.Folder+"/", asText(p.From), asText(p.After)+"\x01")
-	return m.find(ctx, p.Folder, p.Head, currentVersions, "m.path >= ?3 AND m.path < ?4 ORDER BY m.path LIMIT ?5", from, p.Folder+"0", p.Limit)
+	return m.find(ctx, p.Folder, p.Head, currentVersions, "path >= ?3 AND path < ?4 ORDER BY path LIMIT ?5", from, p.Folder+"0", p.Limit)
 }
 
 // Walk visits the file at a path, or else all that are under it. The path may lie above [memories.Folders].
 func (m Memories) Walk(ctx context.Context, path, after string, head int, visit func(Memory) error) error {
 	for _, folder := range memories.Under(path) {
 		page := Page{Folder: folder, After: after, Limit: min(2000, 64<<20/max(head, 1)), Head: head}
-		found, err := m.find(ctx, folder, head, currentVersions, "m.path = ?3 AND m.path > ?4", folder, asText(after))
+		found, err := m.find(ctx, folder, head, currentVersions, "path = ?3 AND path > ?4", folder, asText(after))
 		for more := true; err == nil && (more || len(found) > 0); {
 			for _, file := range found {
 				if err := visit(file); err != nil {
@@ -115,18 +114,18 @@ func (m Memories) History(ctx context.Context, path string, before int64, n int)
 	if before == 0 {
 		before = 1 << 62
 	}
-	return m.find(ctx, path, 0, allVersions, "v.path = ?3 AND v.version < ?4 ORDER BY v.version DESC LIMIT ?5", path, before, n)
+	return m.find(ctx, path, 0, allVersions, "path = ?3 AND version < ?4 ORDER BY version DESC LIMIT ?5", path, before, n)
 }
 
 // Version returns one version with its content, or nil.
 func (m Memories) Version(ctx context.Context, path string, version int64) (*Memory, error) {
-	return first(m.find(ctx, path, memories.MaxSize, allVersions, "v.path = ?3 AND v.version = ?4", path, version))
+	return first(m.find(ctx, path, memories.MaxSize, allVersions, "path = ?3 AND version = ?4", path, version))
 }
 
 // Skills returns the first n files that are a skill's SKILL.md, each with its beginning.
 func (m Memories) Skills(ctx context.Context, n int) (skills []Memory, err error) {
 	found, err := m.find(ctx, memories.Skills, memories.SkillHead, currentVersions,
-		"m.path > '/skills/' AND m.path < '/skills0' AND m.path LIKE '/skills/%/SKILL.md' AND m.path NOT LIKE '/skills/%/%/%' ORDER BY m.path LIMIT ?3", n)
+		"path > '/skills/' AND path < '/skills0' AND path LIKE '/skills/%/SKILL.md' AND path NOT LIKE '/skills/%/%/%' ORDER BY path LIMIT ?3", n)
 	for _, file := range found {
 		if strings.HasSuffix(file.Path, memories.SkillFile) { // SQLite's LIKE ignores case
 			skills = append(skills, file)
@@ -159,6 +158,6 @@ func (m Memories) Clock(ctx context.Context) (now Clock, err error) {
 
 // ChangedSince returns the paths that were written or removed after a time.
 func (m Memories) ChangedSince(ctx context.Context, then Clock) ([]string, error) {
-	const changed = "SELECT path FROM memory_versions WHERE tenant = ?1 AND "
+	const changed = "SELECT path FROM memory_changes WHERE tenant = ?1 AND "
 	return query(ctx, m.db, scanText, changed+"owner = '' AND seq > ?2 UNION "+changed+"owner = ?3 AND seq > ?4", m.tenant, then.Shared, m.user, then.Own)
 }

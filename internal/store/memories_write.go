@@ -55,11 +55,12 @@ func (m Memories) Change(ctx context.Context, author, tool string, changes ...Ch
 	err = m.db.transact(ctx, func(ctx context.Context) error {
 		for _, c := range changes {
 			differs, err := m.change(ctx, asText(author), asText(tool), c)
-			if err != nil && len(changes) > 1 {
+			switch {
+			case err != nil && len(changes) > 1:
 				return fmt.Errorf("%s: %w", c.Path, err)
-			} else if err != nil {
+			case err != nil:
 				return err
-			} else if differs {
+			case differs:
 				made++
 			}
 		}
@@ -79,7 +80,7 @@ func (m Memories) change(ctx context.Context, author, tool string, c Change) (di
 	if err != nil {
 		return false, err
 	}
-	last, err := first(m.find(ctx, c.Path, memories.MaxSize, allVersions, "v.path = ?3 ORDER BY v.version DESC LIMIT 1", c.Path))
+	last, err := first(m.find(ctx, c.Path, memories.MaxSize, allVersions, "path = ?3 ORDER BY version DESC LIMIT 1", c.Path))
 	if err != nil {
 		return false, err
 	}
@@ -96,34 +97,33 @@ func (m Memories) change(ctx context.Context, author, tool string, c Change) (di
 
 	u, size := locked[0], int64(len(c.Content))
 	u.seq, u.bytes = u.seq+1, u.bytes+size-last.Size
-	if c.Remove {
+	switch {
+	case c.Remove:
 		u.files, size = u.files-1, -1
-		_, err = m.db.exec(ctx, "DELETE FROM memories WHERE tenant = ? AND owner = ? AND path = ?", m.tenant, owner, c.Path)
-	} else {
-		if last.Removed {
-			u.files++
-			err = m.checkFree(ctx, c.Path)
-		}
-		if u.files > maxMemories || u.bytes > maxMemoriesSize {
-			err = hint.With(fmt.Errorf("there is no room: a user's memories, and a team's with its skills, may each be %d files and 1 GiB", maxMemories), "remove some")
-		}
-		if err == nil {
-			_, err = m.db.exec(ctx, `INSERT INTO memories (tenant, owner, path, seq) VALUES (?, ?, ?, ?)
-				ON CONFLICT (tenant, owner, path) DO UPDATE SET seq = excluded.seq`, m.tenant, owner, c.Path, u.seq)
+	case last.Removed:
+		u.files++
+		err = m.checkFree(ctx, c.Path)
+	}
+	if !c.Remove && (u.files > maxMemories || u.bytes > maxMemoriesSize) {
+		err = hint.With(fmt.Errorf("there is no room: a user's memories, and a team's with its skills, may each be %d files and 1 GiB", maxMemories), "remove some")
+	}
+	exec := func(needed bool, statement string, args ...any) {
+		if needed && err == nil {
+			_, err = m.db.exec(ctx, statement, append([]any{m.tenant, owner}, args...)...)
 		}
 	}
-	if err == nil {
-		_, err = m.db.exec(ctx, "INSERT INTO memory_versions (tenant, owner, seq, path, version, size, written, author, tool, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			m.tenant, owner, u.seq, c.Path, last.Version+1, size, time.Now().UnixMicro(), author, tool, append([]byte{}, c.Content...))
-	}
-	if err == nil {
-		_, err = m.db.exec(ctx, "UPDATE memory_owners SET seq = ?, files = ?, bytes = ? WHERE tenant = ? AND owner = ?", u.seq, u.files, u.bytes, m.tenant, owner)
-	}
+	const columns = " (tenant, owner, path, version, size, written, author, tool, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+	version := []any{c.Path, last.Version + 1, size, time.Now().UnixMicro(), author, tool, append([]byte{}, c.Content...)}
+	exec(!last.Removed, "DELETE FROM memories WHERE tenant = ? AND owner = ? AND path = ?", c.Path)
+	exec(!c.Remove, "INSERT INTO memories"+columns, version...)
+	exec(true, "INSERT INTO memory_versions"+columns, version...)
+	exec(true, "INSERT INTO memory_changes (tenant, owner, seq, path) VALUES (?, ?, ?, ?)", u.seq, c.Path)
+	exec(true, "UPDATE memory_owners SET seq = ?3, files = ?4, bytes = ?5 WHERE tenant = ?1 AND owner = ?2", u.seq, u.files, u.bytes)
 	return true, err
 }
 
 // Forget erases all versions but the last of each file under a path that were written before a time,
-// and returns how many there were. The last one stays, also of a removed file, to tell sandboxes of it.
+// and returns how many there were. A removed file's last says so, and has no content.
 func (m Memories) Forget(ctx context.Context, path string, before time.Time) (erased int64, err error) {
 	for _, folder := range memories.Under(path) {
 		n, err := m.db.exec(ctx, `DELETE FROM memory_versions WHERE tenant = ?1 AND owner = ?2 AND (path = ?3 OR path > ?4 AND path < ?5) AND written < ?6
@@ -142,7 +142,7 @@ func (m Memories) checkFree(ctx context.Context, name string) error {
 		return cmp.Or(err, error(syscall.EISDIR))
 	}
 	for dir := path.Dir(name); dir != memories.FolderOf(name); dir = path.Dir(dir) {
-		if found, err := m.find(ctx, dir, 0, currentVersions, "m.path = ?3", dir); err != nil || len(found) > 0 {
+		if found, err := m.find(ctx, dir, 0, currentVersions, "path = ?3", dir); err != nil || len(found) > 0 {
 			return cmp.Or(err, error(syscall.ENOTDIR))
 		}
 	}

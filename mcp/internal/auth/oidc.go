@@ -106,13 +106,14 @@ func (o *OIDC) identify(ctx context.Context, bearer string, late time.Duration) 
 	if err == nil {
 		err = token.Claims(&all)
 	}
-	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok && expired.Expiry.IsZero() {
+	switch expired, ok := errors.AsType[*oidc.TokenExpiredError](err); {
+	case ok && expired.Expiry.IsZero():
 		return Caller{}, Refusal("the token has no expiry")
-	} else if ok {
+	case ok:
 		return Caller{}, Refusal("the token expired at " + expired.Expiry.UTC().Format(time.RFC3339))
-	} else if check.undecided != nil {
+	case check.undecided != nil:
 		return Caller{}, check.undecided
-	} else if err != nil {
+	case err != nil:
 		return Caller{}, Refusal(fmt.Sprintf("the token is not accepted: %.300s", strings.TrimPrefix(err.Error(), "oidc: ")))
 	}
 	return all.caller(c)

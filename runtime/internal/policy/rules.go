@@ -108,7 +108,8 @@ func (all *Rules) Forbid(tool string, roles []string) bool {
 		for _, r := range list {
 			if !r.concerns(tool, roles) {
 				continue
-			} else if r.Action != config.Deny {
+			}
+			if r.Action != config.Deny {
 				break
 			} else if r.when == nil {
 				return true

@@ -53,7 +53,7 @@ If the tool fails, the exit status is 1. Its error goes to stderr, but a command
 				err = errReported
 			}
 			return err
-		case result.IsError && tool != nil && tool.Runs == "sandbox":
+		case result.IsError && result.Err == nil && tool != nil && tool.Runs == "sandbox":
 			return cmp.Or(printResult(result), errReported)
 		case result.IsError:
 			return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))
