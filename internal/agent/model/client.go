@@ -100,7 +100,7 @@ func (c *client) Reply(ctx context.Context, request Request, watch func(Delta)) 
 	for {
 		reply, err := c.attempt(ctx, request, q, watch)
 		if err == nil {
-			c.quirks.Store(uint32(q & lasting))
+			c.quirks.Or(uint32(q & lasting))
 			return reply, nil
 		} else if ctx.Err() != nil {
 			return nil, ctx.Err()

@@ -9,8 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
@@ -78,8 +80,7 @@ func (x *exchange) end() {
 // Do reads a failure itself, because the SDKs know only their own server's way to write one.
 func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	var err error
-	if x.response, err = x.client.http.Do(r); err != nil {
-		x.response = nil
+	if x.response, err = x.send(r); err != nil {
 		return nil, err
 	}
 	x.client.reached.Store(true)
@@ -90,6 +91,25 @@ func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	bounded := *x.response
 	bounded.Body = io.NopCloser(x)
 	return &bounded, nil
+}
+
+// send goes on to another connection if a pooled one turns out to be closed, which is not worth a
+// pause or a notice. llama.cpp closes each after a stream, without saying so.
+func (x *exchange) send(r *http.Request) (*http.Response, error) {
+	const moment = 2 * time.Second
+	var reused atomic.Bool
+	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
+	for start, left := time.Now(), 2; ; left-- {
+		response, err := x.client.http.Do(r.WithContext(ctx))
+		if err == nil {
+			return response, nil
+		} else if !reused.Swap(false) || left == 0 || time.Since(start) > moment || ctx.Err() != nil || r.GetBody == nil {
+			return nil, err
+		}
+		if r.Body, err = r.GetBody(); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (x *exchange) Read(p []byte) (int, error) {

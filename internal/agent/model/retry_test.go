@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,6 +59,22 @@ func TestStreamsThatGoWrong(t *testing.T) {
 					t.Errorf("got %q after %d retries", shown, retries)
 				}
 			})
+		}
+	})
+}
+
+func TestAClosedConnectionIsNoFailure(t *testing.T) {
+	each(t, func(t *testing.T, provider string) {
+		var peers record[string]
+		c, _ := serve(t, provider, func(w http.ResponseWriter, r *http.Request) {
+			if slices.Contains(peers.all(), r.RemoteAddr) {
+				panic(http.ErrAbortHandler)
+			}
+			peers.add(r.RemoteAddr)
+			events(saying(provider, "done")...)(w, r)
+		})
+		for range 3 {
+			equal(t, fmt.Sprint(watched(t, c)), "done0")
 		}
 	})
 }
