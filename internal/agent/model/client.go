@@ -33,7 +33,7 @@ type provider interface {
 	dialect() dialect
 	// request returns what encodes as the body, for a request that was made fit for the dialect.
 	request(name string, r Request, q quirks) any
-	// post has the SDK send the body, and yields the data of each event.
+	// post sends the body, and yields the data of each event.
 	post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error]
 	// read builds a reply from those events, and leaves its Stop empty if they end too early.
 	read(events iter.Seq2[[]byte, error], d *draft) error

@@ -24,7 +24,7 @@ const (
 	maxErrorBody = 64 << 10
 )
 
-// An exchange is one attempt. As the SDK's HTTP client, it bounds the response in size and time.
+// An exchange is one attempt. As the provider's HTTP client, it bounds the response in size and time.
 type exchange struct {
 	client *client
 	key    string
@@ -77,7 +77,7 @@ func (x *exchange) end() {
 	}
 }
 
-// Do reads a failure itself, because the SDKs know only their own server's way to write one.
+// Do reads a failure itself, because an SDK knows only its own server's way to write one.
 func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	var err error
 	if x.response, err = x.send(r); err != nil {

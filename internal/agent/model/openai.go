@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 )
 
@@ -27,17 +26,26 @@ func (openAI) dialect() dialect {
 	return dialect{name: openAIName, idMarks: nameMarks + ".:", maxImage: 20 << 20}
 }
 
+// post takes only the stream's decoder from the SDK. Its client is in the root package, whose init
+// functions keep the types of every service from being dropped: 20 MB, and over a millisecond at each start.
 func (openAI) post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error] {
-	// NewClient would read keys, addresses and headers from the environment, and link every service.
-	client := sdk.Client{Options: []option.RequestOption{
-		option.WithBaseURL(x.client.base.String()), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithAPIKey(x.key),
-	}}
 	return func(yield func([]byte, error) bool) {
-		var response *http.Response
-		if err := client.Post(ctx, "chat/completions", body, &response); err != nil {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, x.client.base.JoinPath("chat/completions").String(), bytes.NewReader(body))
+		if err != nil {
 			yield(nil, err)
 			return
 		}
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("User-Agent", "halter")
+		if x.key != "" {
+			request.Header.Set("Authorization", "Bearer "+x.key)
+		}
+		response, err := x.Do(request)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer response.Body.Close()
 		events := ssestream.NewDecoder(response)
 		relay(events, func() []byte { return events.Event().Data }, yield)
 	}
