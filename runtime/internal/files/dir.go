@@ -59,6 +59,8 @@ func (d *Dir) check(name string, i intent) error {
 	return d.guard.check(name, i)
 }
 
+func (d *Dir) writable(_ context.Context, name string) error { return d.check(name, changing) }
+
 // Lstat implements [FS].
 func (d *Dir) Lstat(_ context.Context, name string) (info fs.FileInfo, err error) {
 	if err := d.check(name, reading); err != nil {
@@ -186,7 +188,7 @@ func (d *Dir) checkContents(ctx context.Context, folder string) error {
 }
 
 // Permit gives a file's or folder's owner some permissions, if they lack any.
-func (d *Dir) Permit(name string, perm fs.FileMode) error {
+func (d *Dir) Permit(_ context.Context, name string, perm fs.FileMode) error {
 	return d.inParent(name, changing, func(parent *os.Root, base string) error {
 		info, err := lstatNoLink(parent, base)
 		if err != nil || info.Mode()&perm == perm {

@@ -56,8 +56,11 @@ func staysAsItIs(t *testing.T, top string) {
 	})
 }
 
-func openDir(t *testing.T, dir string, p Protected) *Dir {
+func openDir(t *testing.T, dir string, p Protected) LinkFS {
 	t.Helper()
+	if os.Getenv(remoteVariable) != "" {
+		return remote(dir, p)
+	}
 	d, err := OpenDir(dir, p)
 	testenv.Must(t, err)
 	t.Cleanup(func() { d.Close() })

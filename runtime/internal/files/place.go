@@ -64,7 +64,7 @@ func (p Place) ReadDir(ctx context.Context) (entries []Entry, err error) {
 // Open opens the regular file at p, with os.OpenFile's flags.
 func (p Place) Open(ctx context.Context, flag int) (File, error) {
 	if writes(flag) {
-		if err := p.Writable(); err != nil {
+		if err := p.mountWritable(); err != nil {
 			return nil, err
 		}
 	}
@@ -77,19 +77,21 @@ func (p Place) Open(ctx context.Context, flag int) (File, error) {
 
 // Replace sets the content of the file at p, as [FS] describes.
 func (p Place) Replace(ctx context.Context, data []byte, old Version) error {
-	if err := p.Writable(); err != nil {
+	if err := p.mountWritable(); err != nil {
 		return err
 	}
 	return p.fail("write", p.mount.FS.Replace(ctx, p.name, data, old))
 }
 
 // Writable returns the denial, if any, that a change of the file at p would meet.
-func (p Place) Writable() error {
+func (p Place) Writable(ctx context.Context) error {
 	if err := p.mountWritable(); err != nil {
 		return err
 	}
-	if dir, ok := p.mount.FS.(*Dir); ok {
-		return p.fail("write", dir.check(p.name, changing))
+	if guarded, ok := p.mount.FS.(interface {
+		writable(ctx context.Context, name string) error
+	}); ok {
+		return p.fail("write", guarded.writable(ctx, p.name))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ type Refusal struct {
 }
 
 func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string, refused []Refusal) {
-	if m.alarm == nil && len(m.copies) >= watchFrom {
+	if m.alarm == nil && m.remote == nil && len(m.copies) >= watchFrom {
 		m.alarm = newAlarm()
 	}
 	if m.alarm.quiet() {
@@ -83,7 +83,7 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 
 // survey visits all but folders under a path, until visit returns false.
 func (m *Mirror) survey(ctx context.Context, folder string, visit func(name string) bool) bool {
-	_ = m.disk.Permit(folder[1:], 0o700) // no mode is stored, and this one must not keep the harness out
+	_ = m.disk.Permit(ctx, folder[1:], 0o700) // no mode is stored, and this one must not keep the harness out
 	m.alarm.watch(filepath.Join(m.Dir(), folder))
 	entries, _ := m.disk.ReadDir(ctx, folder[1:]) // what was copied there is still looked at, by its name
 	for _, entry := range entries {

@@ -36,11 +36,16 @@ type Mirror struct {
 
 	mu     sync.Mutex
 	lock   *flock.Flock // held while the copy exists
-	disk   *files.Dir
+	disk   disk
 	alarm  *alarm
 	closed bool
 	// held is set while a command has the turn.
 	held bool
+
+	// These are for a copy on a volume.
+	remote      *files.Remote
+	epoch       int64
+	fingerprint string
 
 	filled   bool
 	clock    store.Clock
@@ -50,6 +55,12 @@ type Mirror struct {
 	behind map[string]bool
 	// stuck has the files that could not be stored, and stay as the shell left them.
 	stuck map[string]stamp
+}
+
+// A disk is the back end that holds the copy.
+type disk interface {
+	files.LinkFS
+	Permit(ctx context.Context, name string, perm fs.FileMode) error
 }
 
 // New returns a mirror of some folders, which may nest. It will keep them in a folder of its own in
@@ -64,7 +75,7 @@ func New(parent string, folders []string) *Mirror {
 	}
 }
 
-// Dir returns the host folder that holds the copy. Each path lies in it under its own name.
+// Dir returns the folder that holds the copy. Each path lies in it under its own name.
 func (m *Mirror) Dir() string { return filepath.Join(m.dir, "files") }
 
 func (m *Mirror) shows(path string) bool {
@@ -76,6 +87,7 @@ type Visit struct {
 	mirror *Mirror
 	view   *memfs.View
 	turn   bool
+	epoch  int64
 	// Private is set if the copy holds anything from the database.
 	Private bool
 	// Postponed is set by Leave if another command has the turn, and will store this one's changes.
@@ -97,7 +109,8 @@ func (m *Mirror) Enter(ctx context.Context, view *memfs.View, uses bool) (*Visit
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	err := m.open()
+	v.epoch = m.epoch
+	err := m.open(ctx)
 	if err == nil && !m.held {
 		err = m.refresh(ctx, view)
 	}
@@ -125,15 +138,20 @@ func (v *Visit) Leave(ctx context.Context) (stored []string, refused []Refusal) 
 	defer v.yield()
 	if v.Postponed = m.held && !v.turn; m.closed || v.Postponed {
 		return nil, nil
+	} else if m.remote != nil {
+		return v.commitRemote(context.WithoutCancel(ctx))
 	}
 	return m.commit(context.WithoutCancel(ctx), v.view)
 }
 
-func (m *Mirror) open() (err error) {
-	if m.closed {
+func (m *Mirror) open(ctx context.Context) error {
+	switch {
+	case m.closed:
 		return errors.New("the sandbox was closed")
-	} else if m.disk != nil {
+	case m.disk != nil:
 		return nil
+	case m.remote != nil:
+		return m.openRemote(ctx)
 	}
 	sweep(filepath.Dir(m.dir))
 	if m.lock == nil {
@@ -147,7 +165,10 @@ func (m *Mirror) open() (err error) {
 			return err
 		}
 	}
-	m.disk, err = files.OpenUnguarded(m.Dir())
+	dir, err := files.OpenUnguarded(m.Dir())
+	if err == nil {
+		m.disk = dir
+	}
 	return err
 }
 
@@ -155,31 +176,17 @@ func (m *Mirror) open() (err error) {
 func (m *Mirror) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed = true; m.disk != nil {
+	m.closed = true
+	if dir, ok := m.disk.(*files.Dir); ok {
 		m.alarm.close()
-		_ = m.disk.Close()
+		_ = dir.Close()
+	} else if m.remote != nil {
+		m.closeRemote()
 	}
 	if m.lock != nil {
 		_ = m.lock.Close()
-		remove(m.dir) // or else a sweep does
+		_ = files.RemoveAll(m.dir) // or else a sweep does
 	}
-}
-
-// remove deletes a copy, also where a command has made folders read-only.
-func remove(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		defer root.Close()
-		_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = root.Chmod(name, 0o700)
-			}
-			return nil
-		})
-	}
-	_ = os.RemoveAll(dir)
 }
 
 const lockFile = "lock"
@@ -195,7 +202,7 @@ func sweep(parent string) {
 		lock := flock.New(filepath.Join(dir, lockFile))
 		if free, _ := lock.TryLock(); free {
 			_ = lock.Close()
-			remove(dir)
+			_ = files.RemoveAll(dir)
 		}
 	}
 }

@@ -182,7 +182,7 @@ func (m *Mirror) look(ctx context.Context, name string) (*store.Change, error) {
 		return nil, memories.ErrTooLarge
 	}
 	if info.Mode()&0o600 != 0o600 {
-		_ = m.disk.Permit(name[1:], 0o600) // or else no later version could be copied over it
+		_ = m.disk.Permit(ctx, name[1:], 0o600) // or else no later version could be copied over it
 	}
 	f, err := m.disk.Open(ctx, name[1:], os.O_RDONLY)
 	if err != nil {

@@ -36,10 +36,15 @@ func newSession(t testing.TB, content map[string]string) *session {
 }
 
 func sessionIn(t testing.TB, dir string) *session {
-	host, err := files.OpenDir(dir, files.Protected{Hidden: []string{filepath.Join(dir, "home", "halter")}})
+	protected := files.Protected{Hidden: []string{filepath.Join(dir, "home", "halter")}}
+	host, err := files.OpenDir(dir, protected)
 	testenv.Must(t, err)
 	t.Cleanup(func() { host.Close() })
-	tree := files.NewTree(files.Mount{Path: files.Workspace, Alias: dir, FS: host, Writable: true})
+	mount := files.Mount{Path: files.Workspace, Alias: dir, FS: host, Writable: true}
+	if os.Getenv(remoteVariable) != "" {
+		mount.FS = remote(t, dir, protected)
+	}
+	tree := files.NewTree(mount)
 	return &session{Env{Tree: tree, Seen: new(Seen)}, t, dir}
 }
 

@@ -69,7 +69,7 @@ func change(ctx context.Context, env Env, name string, revise func(old []byte, e
 		denial.Write = true
 	}
 	if err == nil {
-		err = p.Writable()
+		err = p.Writable(ctx)
 	}
 	if err != nil {
 		return "", err

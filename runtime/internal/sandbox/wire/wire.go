@@ -19,6 +19,16 @@ const Version = 1
 // Scratch is a small folder in every sandbox for the shim's own files.
 const Scratch = "/.halter/run"
 
+// Volume is where a shim that keeps a volume has it.
+const Volume = "/.halter/volume"
+
+// Folders of a volume.
+const (
+	WorkspaceFolder = "workspace"
+	CopiesFolder    = "copies" // emptied at set-up
+	OwnFolder       = "own"    // the shim, and the files of Setup.Keep
+)
+
 // ShimThreads is how much of a limit on processes the shim may take.
 const ShimThreads = 16
 
@@ -36,6 +46,7 @@ const (
 	KindStdout
 	KindStderr
 	KindExit
+	KindFiles // both ways, with a shim that keeps a volume; package files says what it holds
 )
 
 // Limits on a frame's payload.
@@ -54,6 +65,9 @@ type Setup struct {
 	// Limits that the engine cannot enforce, for the shim to keep as well as it can. Zero is none.
 	Memory    int64
 	Processes int
+	// Keep makes the shim serve the files of Volume on every later stream, and so run no command. It
+	// holds files for sandboxes to mount, by name.
+	Keep map[string]string `json:",omitempty"`
 }
 
 // Ready answers Setup.
