@@ -10,6 +10,7 @@ import (
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
+	"github.com/halter/halter/runtime/internal/sandbox"
 )
 
 // A Request is one call of a tool, or the like for a prompt or a resource.
@@ -50,6 +51,7 @@ type call struct {
 	used     usage
 	timedOut bool
 	opened   []io.Closer
+	volume   *sandbox.Lease
 	memfs    *memfs.FS
 }
 

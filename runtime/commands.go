@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/files/tools"
 	"github.com/halter/halter/runtime/internal/sandbox"
 )
@@ -45,7 +45,7 @@ func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox
 		return changes, err
 	}
 	defer sh.leave(c)
-	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, foldersOf(sh.shape.spec))
+	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, sh.sawAFile)
 	if changes, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
 	}
@@ -79,18 +79,23 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 	return result, nil
 }
 
-// outputs returns the grant that shows the file tools what Bash saved, if there can be any.
-func (c *call) outputs() []plugins.Files {
+// outputs returns the mount that shows the file tools what Bash saved, if there can be any.
+func (c *call) outputs() []files.Mount {
 	h := c.session.harness
 	shape, err := h.shapeOf(c.catalog, c.shellID())
 	if err != nil {
 		return nil
 	}
+	if lease, _ := c.lease(); lease != nil {
+		folder, path := lease.Outputs(shape.spec)
+		return []files.Mount{{Path: path, FS: folder}}
+	}
 	folder, path := h.pool.Sandbox(shape.spec).Outputs()
-	if _, err := os.Stat(folder); err != nil {
+	m, err := c.mount(plugins.Files{Path: path, From: folder, Access: plugins.Read})
+	if err != nil {
 		return nil
 	}
-	return []plugins.Files{{Path: path, From: folder, Access: plugins.Read}}
+	return []files.Mount{m}
 }
 
 // ran is how a package's command ended. Notes on it follow its own errors.

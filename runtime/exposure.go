@@ -19,8 +19,8 @@ import (
 type sender struct {
 	user
 	credential, folder, tool string
-	// sees are the host folders that it can read without halter's knowing.
-	sees []string
+	// sees, if set, reports whether it can read a file without halter's knowing.
+	sees func(context.Context) bool
 }
 
 func (c *call) sender() sender {
@@ -44,10 +44,17 @@ func (h *Harness) expose(ctx context.Context, c *catalog, key string) {
 }
 
 // exposeTo counts all that a sandbox can see as read, since halter does not see it read.
-func (h *Harness) exposeTo(ctx context.Context, c *catalog, key string, folders []string) {
-	if !h.exposure.Fresh(key) && slices.ContainsFunc(folders, holdsAFile) {
+func (h *Harness) exposeTo(ctx context.Context, c *catalog, key string, sees func(context.Context) bool) {
+	if sees != nil && !h.exposure.Fresh(key) && sees(ctx) {
 		h.expose(ctx, c, key)
 	}
+}
+
+func (sh *shell) sawAFile(ctx context.Context) bool {
+	if sh.shape.spec.Volume != nil {
+		return sh.SawAFile(context.WithoutCancel(ctx))
+	}
+	return slices.ContainsFunc(foldersOf(sh.shape.spec), holdsAFile)
 }
 
 func foldersOf(spec sandbox.Spec) (folders []string) {

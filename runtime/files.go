@@ -28,9 +28,14 @@ func (c *call) mount(grant plugins.Files) (files.Mount, error) {
 		protected.GitWrite = false
 		m.Alias = folder
 	} else {
-		err = c.session.ensure()
-		m.Sub = inWorkspace(m.Path)
-		m.Alias, m.Writable = filepath.Join(folder, m.Sub), m.Writable && c.place().writable(c.catalog)
+		m.Sub, m.Writable = inWorkspace(m.Path), m.Writable && c.place().writable(c.catalog)
+		if lease, err := c.lease(); err != nil {
+			return m, err
+		} else if lease != nil {
+			m.FS = lease.Workspace(protected)
+			return m, nil
+		}
+		m.Alias, err = filepath.Join(folder, m.Sub), c.session.ensure()
 	}
 	if err != nil {
 		return m, err
@@ -43,8 +48,8 @@ func (c *call) mount(grant plugins.Files) (files.Mount, error) {
 	return m, nil
 }
 
-func (c *call) tree(grants ...plugins.Files) (*files.Tree, error) {
-	var mounts []files.Mount
+// tree returns what some grants show, beside the mounts that it is given.
+func (c *call) tree(grants []plugins.Files, mounts ...files.Mount) (*files.Tree, error) {
 	for _, grant := range grants {
 		if inDatabase(grant) {
 			mounts = append(mounts, c.memoryFS().Mounts(path.Clean(grant.Path), grant.Access == plugins.Write)...)
@@ -94,7 +99,10 @@ func fileTool(t tools.Tool) *tool {
 			c.expose(ctx)
 		}
 		out, err := t.Run(ctx, tools.Env{Tree: tree, Seen: &c.session.state.Seen, Touched: c.used.path}, c.Arguments)
-		if _, ok := errors.AsType[*files.Denial](err); ok {
+		// A search goes on past what it cannot read, and would pass for complete.
+		if lost := c.volume.Failure(); lost != nil && (err != nil || t.ReadOnly) {
+			return nil, lost
+		} else if _, ok := errors.AsType[*files.Denial](err); ok {
 			return nil, denied{err}
 		} else if err != nil {
 			return nil, err
@@ -118,7 +126,7 @@ func fileTool(t tools.Tool) *tool {
 
 // toolTree returns all that the file tools see.
 func (c *call) toolTree() (*files.Tree, error) {
-	return c.tree(slices.Concat(c.outputs(), allMemories, []plugins.Files{{Path: files.Workspace, Access: plugins.Write}})...)
+	return c.tree(slices.Concat(allMemories, []plugins.Files{{Path: files.Workspace, Access: plugins.Write}}), c.outputs()...)
 }
 
 // withCanonical returns the call's arguments, with the path under key as absolute and free of links.

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,6 +40,7 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 			}
 			return parseResult(answer, len(t.OutputSchema) > 0)
 		})
+		host.unheard = cmp.Or(c.volume.Failure(), host.unheard) // the guest saw only an I/O error
 		if err == nil && host.unheard != nil && (result.IsError || host.unheardMatters) {
 			result.addText(hint.Text(host.unheard))
 		}
@@ -179,7 +181,7 @@ func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Resp
 
 func (g *guestHost) Mount(path string) sys.FS {
 	if g.files == nil {
-		if g.files, g.failure = g.tree(g.door.plugin.Grants.Files...); g.failure != nil {
+		if g.files, g.failure = g.tree(g.door.plugin.Grants.Files); g.failure != nil {
 			g.files, g.unheard = files.NewTree(), g.failure
 		}
 		g.mounts = map[string]sys.FS{}

@@ -48,7 +48,11 @@ func (h *Harness) attachMirror(sh *shell, spec *sandbox.Spec) {
 	if len(all) == 0 {
 		return
 	}
-	sh.mirror = mirror.New(filepath.Join(h.home.Data, "mirrors"), all)
+	parent := filepath.Join(h.home.Data, "mirrors")
+	if spec.Volume != nil {
+		parent = sandbox.CopiesFolder
+	}
+	sh.mirror = mirror.New(parent, all)
 	for _, folder := range all {
 		spec.Copies = append(spec.Copies, sandbox.Mount{Host: filepath.Join(sh.mirror.Dir(), folder), Path: folder, Writable: sh.shape.mirrored[folder]})
 	}
@@ -64,6 +68,15 @@ type storing struct {
 func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() error) (storing, error) {
 	if sh.mirror == nil {
 		return storing{}, run()
+	}
+	if volume := sh.shape.spec.Volume; volume != nil {
+		lease := c.session.harness.pool.Lease(*volume)
+		defer lease.Close()
+		epoch, err := lease.Epoch(ctx)
+		if err != nil {
+			return storing{}, fmt.Errorf("the command did not run: %w", err)
+		}
+		sh.mirror.KeepOn(lease.Folder(filepath.ToSlash(sh.mirror.Dir())), epoch)
 	}
 	visit, err := sh.mirror.Enter(ctx, new(c.view()), uses)
 	if err != nil {

@@ -25,7 +25,8 @@ type Sandbox struct {
 	Started   time.Time `json:"started"`
 }
 
-// Sandboxes lists the home's sandboxes, oldest first.
+// Sandboxes lists the home's sandboxes, and those of every replica in the namespaces that its profiles
+// name on Kubernetes, oldest first.
 func (h *Harness) Sandboxes(ctx context.Context) ([]Sandbox, error) {
 	found, err := h.pool.List(ctx)
 	all := make([]Sandbox, len(found))
@@ -44,7 +45,7 @@ func (h *Harness) Images(ctx context.Context) []string {
 	c, images := h.shells.newest(), map[string]bool{}
 	for _, name := range c.profiles() {
 		profile, _ := c.Config.Profile(name)
-		if images[profile.Image] = true; profile.Image == "" {
+		if images[profile.Image] = true; profile.Image == "" && profile.Engine != config.Kube {
 			report, _ := h.pool.Probe(ctx, sandbox.Spec{Engine: profile.Engine, Runtime: profile.Runtime})
 			images[report.Image] = true
 		}
@@ -63,15 +64,18 @@ func (c *catalog) profiles() []string {
 // engineFor returns the engine of the first profile that has an image, or else the default profile's.
 func (c *catalog) engineFor(image string) string {
 	for _, name := range c.profiles() {
-		if profile := c.Config.Sandboxes[name]; cmp.Or(profile.Image, sandbox.DefaultImage) == image && profile.Engine != "bwrap" {
+		if profile := c.Config.Sandboxes[name]; cmp.Or(profile.Image, sandbox.DefaultImage) == image && holdsImages(profile.Engine) {
 			return profile.Engine
 		}
 	}
-	if engine := c.Config.Sandboxes[config.DefaultSandbox].Engine; engine != "bwrap" {
+	if engine := c.Config.Sandboxes[config.DefaultSandbox].Engine; holdsImages(engine) {
 		return engine
 	}
 	return ""
 }
+
+// holdsImages is false for bubblewrap, which needs none, and for Kubernetes, whose nodes pull their own.
+func holdsImages(engine string) bool { return engine != "bwrap" && engine != config.Kube }
 
 // SaveImage writes an image as `docker save` does. The engine pulls it first if need be.
 func (h *Harness) SaveImage(ctx context.Context, image string, w io.Writer) error {

@@ -72,7 +72,7 @@ func (s *shells) close() {
 func (sh *shell) sender() sender {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	return sender{sh.id.user, sh.credential, sh.id.folder, cmp.Or(sh.id.plugin, bashName), foldersOf(sh.shape.spec)}
+	return sender{sh.id.user, sh.credential, sh.id.folder, cmp.Or(sh.id.plugin, bashName), sh.sawAFile}
 }
 
 // A shape is what a sandbox has to be replaced for. Hosts are not in it: they are looked up for
@@ -96,8 +96,9 @@ type shells struct {
 func (h *Harness) newPool() *sandbox.Pool {
 	return sandbox.NewPool(sandbox.Options{
 		Shim: h.options.Shim, Dir: filepath.Join(h.home.Data, "sandboxes"), Cache: filepath.Join(h.home.Cache, "shim"), Log: h.log,
-		Offline: func() bool { c := h.shells.newest(); return c.Config.Offline || c.managed.Offline },
-		Scrub:   func(r io.Reader) io.Reader { return h.shells.newest().network.gateway.Scrubber().Reader(r) },
+		Namespaces: func() []sandbox.Namespace { return h.namespaces(h.shells.newest()) },
+		Offline:    func() bool { c := h.shells.newest(); return c.Config.Offline || c.managed.Offline },
+		Scrub:      func(r io.Reader) io.Reader { return h.shells.newest().network.gateway.Scrubber().Reader(r) },
 	})
 }
 
@@ -252,6 +253,11 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 		Memory: int64(profile.Memory), CPUs: profile.CPUs, Processes: profile.Processes,
 		SuspendAfter: time.Duration(profile.SuspendAfter), RemoveAfter: time.Duration(profile.RemoveAfter),
 	}}
+	if s.spec.Volume, err = h.volumeOf(c, id.place); err != nil {
+		return shape{}, err
+	} else if s.spec.Volume != nil {
+		s.spec.Place, s.spec.Workspace = s.spec.Volume.Name, sandbox.WorkspaceFolder
+	}
 	if len(granted.secrets) > 0 || len(c.network.caFiles) > 0 {
 		s.authority = c.network
 	}
@@ -266,7 +272,8 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 // narrow turns a profile's sandbox into a plugin's, which keeps only its engine and its limits.
 func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
 	// The owner names the home folder, which neither another workspace nor another package may inherit.
-	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.name), folderName(p.name+" "+trust.Repository(p.Source)+" "+id.folder))
+	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.name), folderName(p.name+" "+trust.Repository(p.Source)+" "+spec.Place))
+	workspace := spec.Workspace
 	spec.Image, spec.Workspace = cmp.Or(p.pkg.Manifest.Image, spec.Image), ""
 	spec.Env = maps.Clone(p.key.config)
 	maps.DeleteFunc(spec.Env, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })
@@ -276,6 +283,10 @@ func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
 			continue
 		}
 		m := sandbox.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
+		if grant.From != "" && spec.Volume != nil {
+			return hint.With(fmt.Errorf("the commands of %s run on Kubernetes, where the host folder at %s cannot be shown", p.name, m.Path),
+				"take the grant with from out of plugins.%s.grants.files, or use a profile with another engine", p.name)
+		}
 		if grant.From != "" {
 			var err error
 			if m.Host, err = h.home.Resolve(grant.From); err != nil {
@@ -283,7 +294,7 @@ func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
 			}
 			spec.Protected.GitWrite = false
 		} else {
-			m.Host, m.Sub, m.Writable = id.folder, inWorkspace(m.Path), m.Writable && workspaceWritable
+			m.Host, m.Sub, m.Writable = workspace, inWorkspace(m.Path), m.Writable && workspaceWritable
 		}
 		if m.Path == files.Workspace && grant.From == "" {
 			spec.Workspace, spec.ReadOnly = m.Host, !m.Writable

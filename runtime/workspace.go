@@ -9,12 +9,12 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/files"
 )
 
 // RemoveWorkspace deletes the private workspace that a session with these options would work in,
 // with its sandboxes, their home folders and their saved output. Commands in flight are cut off.
-// One that does not exist is no error, and a later call in it starts with an empty one.
+// On Kubernetes that is its claim. One that does not exist is no error, and a later call in it starts with an empty one.
 func (h *Harness) RemoveWorkspace(ctx context.Context, options SessionOptions) error {
 	if options.Folder != "" {
 		return hint.With(errors.New("halter removes only its private workspaces, not a folder of the host"), "delete the folder yourself")
@@ -32,9 +32,9 @@ func (h *Harness) RemoveWorkspace(ctx context.Context, options SessionOptions) e
 	}
 	h.shells.closeIn(p.folder)
 	if err = h.pool.Clear(ctx, p.folder); err == nil {
-		err = sandbox.RemoveAll(p.folder)
+		err = files.RemoveAll(p.folder)
 	}
-	if err != nil {
+	if err = errors.Join(err, h.removeVolumes(ctx, c, p)); err != nil {
 		return fmt.Errorf("remove the workspace %s: %w", cmp.Or(options.Workspace, "default"), err)
 	}
 	return nil

@@ -71,9 +71,9 @@ func TestTheFileToolsWorkOnMemories(t *testing.T) {
 }
 
 func TestTheShellWorksOnMemories(t *testing.T) {
-	onEngines(t, func(t *testing.T, profile string) {
+	onKubeToo(t, func(t *testing.T, profile string) {
 		w := newWorld(t, "sandboxes: {default: {"+profile+"}}\n")
-		alice, bob := w.local(), w.as("default", "bob")
+		alice, bob := w.as("default", "local"), w.as("default", "bob")
 		bob.ok("Write", "file_path", notes, "content", "one\n")
 		has(t, alice.ok("Bash", "command", "grep -r one /memories && echo two >> "+notes), notes+":one")
 		is(t, bob.history(notes), "bob/Write:one\n local/Bash:one\ntwo\n")
@@ -93,7 +93,7 @@ func TestTheShellWorksOnMemories(t *testing.T) {
 		alice.ok("Bash", "command", "until [ -e began ]; do sleep 0.01; done")
 		bob.ok("Read", "file_path", notes)
 		bob.ok("Write", "file_path", notes, "content", "first\n")
-		w.file("ws/go", "")
+		alice.ok("Write", "file_path", "go", "content", "")
 		result := <-lost
 		if has(t, result.Text(), "Conflict: "+notes, "other changes were stored"); !result.IsError {
 			t.Error("a conflict is no error")

@@ -36,6 +36,12 @@ func onEngines(t *testing.T, test func(t *testing.T, profile string)) {
 	})
 }
 
+// onKubeToo is onEngines for a test that needs no folder of the host, and at most two workspaces.
+func onKubeToo(t *testing.T, test func(t *testing.T, profile string)) {
+	onEngines(t, test)
+	t.Run("kube", func(t *testing.T) { test(t, kubeProfile(t, 2)) })
+}
+
 func overMCP(t *testing.T, s session) func(tool string, arguments map[string]any) string {
 	serverIn, clientOut := io.Pipe()
 	clientIn, serverOut := io.Pipe()
@@ -60,7 +66,7 @@ func overMCP(t *testing.T, s session) func(tool string, arguments map[string]any
 
 func TestCloneEditTestAndPushWithATokenThatTheSandboxNeverHolds(t *testing.T) {
 	const token = "ghp_marker0123456789"
-	onEngines(t, func(t *testing.T, profile string) {
+	onKubeToo(t, func(t *testing.T, profile string) {
 		w := newWorld(t, "sandboxes: {default: {"+profile+"}}\n")
 		w.file("seed/greet.sh", "echo Helo\n")
 		w.file("seed/test.sh", `test "$(bash greet.sh)" = Hello && echo passed`)

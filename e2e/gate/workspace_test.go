@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,7 +19,9 @@ func (w *world) states() string {
 	testenv.Must(w.t, err)
 	var states []string
 	for _, s := range all {
-		states = append(states, s.State)
+		if s.PID == os.Getpid() { // a cluster also lists those of other packages' tests
+			states = append(states, s.State)
+		}
 	}
 	return strings.Join(states, " ")
 }
@@ -68,7 +71,7 @@ func TestAHostFolderIsNeverRemoved(t *testing.T) {
 }
 
 func TestASessionSuspendsItsIdleSandboxes(t *testing.T) {
-	onEngines(t, func(t *testing.T, profile string) {
+	onKubeToo(t, func(t *testing.T, profile string) {
 		w := newWorld(t, "sandboxes: {default: {"+profile+"}}\n")
 		s, other := w.session(runtime.SessionOptions{}), w.session(runtime.SessionOptions{Workspace: "other"})
 		s.Suspend()

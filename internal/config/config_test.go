@@ -55,13 +55,17 @@ func TestConfigErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"plugin: {}": `did you mean "plugins"?`,
 		"plugins:\n  a:\n    source: x\n    grants: {hosts: [ok.org, 'https://a.org/x']}": "halter.yaml:4:30: plugins.a.grants.hosts[1]",
-		"plugins: {a: {}}":                        "it has no source",
-		"plugins: {a: {source: x, hide: ['[']}}":  "not a pattern",
-		"sandboxes: {default: {engine: lxc}}":     `"lxc" is not one of auto`,
-		"secrets: {T: {env: A, file: b}}":         "exactly one of env, file and command",
-		"private_networks: [10.0.0.1]":            "not a network such as",
-		"format: 2":                               "upgrade halter",
-		"sandboxes: {default: {env: {'A=B': c}}}": "cannot be a variable",
+		"plugins: {a: {}}":                                   "it has no source",
+		"plugins: {a: {source: x, hide: ['[']}}":             "not a pattern",
+		"sandboxes: {a: {namespace: b}}":                     "are for Kubernetes",
+		"sandboxes: {a: {engine: kube, namespace: ../b}}":    "cannot be the name of a namespace",
+		"sandboxes: {a: {engine: kube, storage_class: A}}":   "cannot be the name of a storage class",
+		"sandboxes: {a: {engine: kube, storage_size: 1MiB}}": "less than the least",
+		"sandboxes: {default: {engine: lxc}}":                `"lxc" is not one of auto`,
+		"secrets: {T: {env: A, file: b}}":                    "exactly one of env, file and command",
+		"private_networks: [10.0.0.1]":                       "not a network such as",
+		"format: 2":                                          "upgrade halter",
+		"sandboxes: {default: {env: {'A=B': c}}}":            "cannot be a variable",
 	} {
 		if _, err := newHome(t, text).Load(); err == nil || !strings.Contains(hint.Text(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

@@ -108,6 +108,9 @@ func (h Home) Private(c *Config) []string {
 			named = append(named, secret.Command[0])
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Sandboxes)) {
+		named = append(named, c.Sandboxes[name].Kubeconfig)
+	}
 	private := []string{h.Own, h.Data, h.Cache, h.Config, h.Lock(), h.journal()}
 	for _, name := range named {
 		if path, err := h.Resolve(name); name != "" && err == nil {

@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +17,9 @@ import (
 
 // DefaultSandbox is the profile that Bash uses unless a session names another.
 const DefaultSandbox = "default"
+
+// Kube is the engine whose workspaces are volumes of a cluster, and not folders of the host.
+const Kube = "kube"
 
 // A Sandbox is a profile: what a shell runs on, and what it was granted.
 type Sandbox struct {
@@ -31,6 +36,12 @@ type Sandbox struct {
 	Processes    int               `json:"processes,omitempty"`
 	SuspendAfter plugins.Duration  `json:"suspend_after,omitempty"`
 	RemoveAfter  plugins.Duration  `json:"remove_after,omitempty"`
+
+	// These are for the engine kube.
+	Kubeconfig   string       `json:"kubeconfig,omitempty"`
+	Namespace    string       `json:"namespace,omitempty"`
+	StorageClass string       `json:"storage_class,omitempty"`
+	StorageSize  plugins.Size `json:"storage_size,omitempty"`
 }
 
 // Grants returns the hosts and secrets of the profile.
@@ -57,11 +68,30 @@ func (s Sandbox) check(name string) error {
 		return yamlfile.At(fmt.Errorf("%v is negative", s.Processes), "processes")
 	}
 	return cmp.Or(
-		oneOf("engine", s.Engine, "auto", "docker", "podman", "bwrap"),
+		oneOf("engine", s.Engine, "auto", "docker", "podman", "bwrap", Kube),
+		s.checkKube(),
 		oneOf("workspace", string(s.Workspace), "read", "write"),
 		oneOf("git", string(s.Git), "read", "write"),
 		s.Grants().Check(),
 	)
+}
+
+// kubeName is a name of Kubernetes, which for a namespace has no dots.
+var kubeName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`)
+
+func (s Sandbox) checkKube() error {
+	const leastStorage = plugins.Size(64 << 20)
+	switch {
+	case s.Engine != Kube && (s.Kubeconfig+s.Namespace+s.StorageClass != "" || s.StorageSize != 0):
+		return hint.With(errors.New("kubeconfig, namespace, storage_class and storage_size are for Kubernetes"), "set engine: kube, or leave them out")
+	case s.Namespace != "" && (!kubeName.MatchString(s.Namespace) || strings.Contains(s.Namespace, ".") || len(s.Namespace) > 63):
+		return yamlfile.At(fmt.Errorf("%.80q cannot be the name of a namespace", s.Namespace), "namespace")
+	case s.StorageClass != "" && !kubeName.MatchString(s.StorageClass):
+		return yamlfile.At(fmt.Errorf("%.80q cannot be the name of a storage class", s.StorageClass), "storage_class")
+	case s.StorageSize != 0 && s.StorageSize < leastStorage:
+		return yamlfile.At(fmt.Errorf("%v is less than the least, %v", s.StorageSize, leastStorage), "storage_size")
+	}
+	return nil
 }
 
 func oneOf(key, value string, choices ...string) error {

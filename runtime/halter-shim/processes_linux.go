@@ -52,12 +52,20 @@ func killCommand(leader int) {
 	}
 }
 
+// killAll ends every process of every command.
+func killAll() {
+	_ = syscall.Kill(everyone, syscall.SIGSTOP) // so that none is missed
+	for _, p := range processes() {
+		_ = syscall.Kill(p.pid, syscall.SIGKILL)
+	}
+}
+
 type process struct {
 	pid, parent, session, threads int
 	resident                      int64
 }
 
-// processes lists the sandbox's processes, without the shim.
+// processes lists the sandbox's processes, without the shim and a pod's relay, whose parent is outside.
 func processes() []process {
 	entries, _ := os.ReadDir("/proc")
 	var all []process
@@ -69,7 +77,7 @@ func processes() []process {
 		stat := readSmall("/proc/" + entry.Name() + "/stat")
 		// The fields of proc_pid_stat(5) from the third on: the name before them may hold anything.
 		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 22 {
+		if len(fields) < 22 || fields[1] == "0" {
 			continue
 		}
 		field := func(n int) int {

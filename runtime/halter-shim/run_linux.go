@@ -58,7 +58,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 	// With no room for one more process, not even `kill` could be run to make some.
 	for try := 0; errors.Is(err, syscall.EAGAIN) && try < 40; try++ {
 		if try == 20 {
-			_ = syscall.Kill(everyone, syscall.SIGKILL)
+			killAll()
 			exit.Cleared = true
 		}
 		time.Sleep(50 * time.Millisecond)

@@ -8,10 +8,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hashicorp/yamux"
 
+	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/sandbox/wire"
 )
 
@@ -21,11 +23,15 @@ type shim struct {
 	limits   limits
 	env      []string
 	shell    string
+	keeping  atomic.Bool
 }
 
 // serve takes the word "serve", which displaces an image's own command, and then UID:GID from an
-// engine that can start it only as root.
+// engine that can start it only as root. In a pod the word is "pod", and "relay" for a second process.
 func serve(args []string) error {
+	if slices.Equal(args, []string{"relay"}) {
+		return relay()
+	}
 	// Anywhere else, the signals that it sends to every process would reach someone's real ones.
 	if os.Getpid() != 1 {
 		return errors.New("the shim runs only as PID 1 of a sandbox")
@@ -33,7 +39,11 @@ func serve(args []string) error {
 	if err := harden(args); err != nil {
 		return err
 	}
-	conn, err := openStdio()
+	open := func() (stdio, error) { return openStdio(0, 1) }
+	if slices.Equal(args, []string{"pod"}) {
+		open = awaitRelay
+	}
+	conn, err := open()
 	if err != nil {
 		return err
 	}
@@ -46,7 +56,11 @@ func serve(args []string) error {
 		if err != nil {
 			return nil //nolint:nilerr // The end of the connection is the request to exit.
 		}
-		go s.answer(stream)
+		if s.keeping.Load() {
+			go files.Serve(wire.Volume, stream)
+		} else {
+			go s.answer(stream)
+		}
 	}
 }
 
@@ -57,9 +71,9 @@ func (s stdio) Write(p []byte) (int, error) { return s.out.Write(p) }
 func (s stdio) Close() error                { return s.in.Close() }
 
 // openStdio puts the connection on Go's poller, so that waiting for it takes no thread.
-func openStdio() (stdio, error) {
-	err := errors.Join(syscall.SetNonblock(0, true), syscall.SetNonblock(1, true))
-	return stdio{os.NewFile(0, "stdin"), os.NewFile(1, "stdout")}, err
+func openStdio(in, out int) (stdio, error) {
+	err := errors.Join(syscall.SetNonblock(in, true), syscall.SetNonblock(out, true))
+	return stdio{os.NewFile(uintptr(in), "stdin"), os.NewFile(uintptr(out), "stdout")}, err
 }
 
 // answer drops errors in writing: they mean that the harness is gone, and serve then returns.
@@ -93,10 +107,16 @@ func (s *shim) setUp(payload []byte) error {
 	if err := json.Unmarshal(payload, &setup); err != nil {
 		return err
 	}
-	// Podman hands its own proxy variables to containers, and they may hold a password.
+	if setup.Keep != nil {
+		s.keeping.Store(true)
+		return keep(setup.Keep)
+	}
+	// Podman hands its own proxy variables to containers, and they may hold a password. Kubernetes
+	// names its API server to every pod, even without service links.
 	s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == "PWD" || strings.HasSuffix(strings.ToLower(name), "_proxy")
+		return name == "PWD" || strings.HasSuffix(strings.ToLower(name), "_proxy") ||
+			strings.HasPrefix(name, "KUBERNETES_SERVICE_") || strings.HasPrefix(name, "KUBERNETES_PORT")
 	})
 	s.setenv("PATH", strings.Join(append([]string{cmp.Or(s.getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")}, setup.Path...), ":"))
 	if os.Geteuid() == 0 {

@@ -23,6 +23,9 @@ func (r *rig) savedFile(text string) string {
 	if name == nil {
 		r.Fatalf("no file of output is named in:\n%.2000s", text)
 	}
+	if r.target == onKube {
+		return r.path("../outputs/" + r.sandbox().spec.key() + "/" + name[1])
+	}
 	dir, _ := r.sandbox().Outputs()
 	return filepath.Join(dir, name[1])
 }

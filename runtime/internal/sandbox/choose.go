@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,9 +15,8 @@ const pullTimeout = 30 * time.Minute
 
 // A choice is the engine for a spec.
 type choice struct {
-	engine engine.Engine
-	// For Docker and Podman:
-	daemon  *engine.Daemon
+	engine  engine.Engine
+	daemon  *engine.Daemon // for Docker and Podman
 	image   string
 	imageID string // "" if the engine does not have the image
 }
@@ -28,6 +26,20 @@ var cures = map[string]string{
 	engine.Podman: "start Podman's service (systemctl --user start podman.socket, or podman machine start), or set CONTAINER_HOST to its socket",
 	engine.Bwrap:  "install bubblewrap (apt install bubblewrap), or set HALTER_BWRAP to the program",
 	engine.Auto:   "start Docker or Podman",
+}
+
+// choose is [Pool.choose], or else waits for the keeper of the instance's volume, with which the instance will end.
+func (in *instance) choose() (choice, error) {
+	if in.lease == nil {
+		return in.pool.choose(in.ctx, in.spec)
+	}
+	k, err := in.lease.await(in.ctx)
+	if err != nil {
+		return choice{}, err
+	}
+	stop := context.AfterFunc(k.ctx, func() { in.end(context.Cause(k.ctx)) })
+	context.AfterFunc(in.ctx, func() { stop() })
+	return choice{engine: k.engine, image: in.spec.image(), imageID: in.spec.image()}, nil // its node pulls it
 }
 
 // choose finds the engine. Only a spec that names no engine, image or runtime may get bubblewrap
@@ -71,7 +83,7 @@ func (p *Pool) chooseImage(ctx context.Context, spec Spec) (choice, error) {
 	if err := d.CheckRuntime(spec.Runtime); err != nil {
 		return choice{}, err
 	}
-	chosen := choice{engine: d, daemon: d, image: cmp.Or(spec.Image, DefaultImage)}
+	chosen := choice{engine: d, daemon: d, image: spec.image()}
 	for _, ref := range []string{spec.ImageID, chosen.image} {
 		if ref != "" && chosen.imageID == "" {
 			if chosen.imageID, err = d.ImageID(ctx, ref); err != nil {

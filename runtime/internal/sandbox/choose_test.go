@@ -56,7 +56,7 @@ func TestWithoutAnEngineNothingRuns(t *testing.T) {
 }
 
 func TestAutoTakesWhatAnswers(t *testing.T) {
-	everywhere(t, func(t *testing.T, r *rig) {
+	onEach(t, onTheHost, func(t *testing.T, r *rig) {
 		r.spec.Engine = "auto"
 		report, err := r.pool().Probe(t.Context(), r.spec)
 		testenv.Must(t, err)

@@ -24,14 +24,20 @@ var _ = os.Setenv("HALTER_TEST_MARKER", "of-the-harness")
 const someone = 4242
 
 func TestHardening(t *testing.T) {
-	everywhere(t, func(t *testing.T, r *rig) { checkHardening(t, r, os.Geteuid()) })
+	everywhere(t, func(t *testing.T, r *rig) {
+		if r.target == onKube {
+			checkHardening(t, r, podUser.UID)
+		} else {
+			checkHardening(t, r, os.Geteuid())
+		}
+	})
 }
 
 func TestRootRunsCommandsAsTheWorkspacesOwner(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can act for another user")
 	}
-	everywhere(t, func(t *testing.T, r *rig) {
+	onEach(t, onTheHost, func(t *testing.T, r *rig) {
 		testenv.Must(t, os.Chown(r.spec.Workspace, someone, someone))
 		checkHardening(t, r, someone)
 	})
@@ -76,7 +82,7 @@ func checkHardening(t *testing.T, r *rig, owner int) {
 			if contains(r, text, "GRANTED=by-the-profile"); strings.Contains(text, "of-the-harness") {
 				r.Errorf("a variable of the harness is in:\n%s", text)
 			}
-			beside := filepath.Join(r.spec.Workspace, "..", "beside")
+			beside := r.path("../beside")
 			testenv.Must(r, os.WriteFile(beside, nil, 0o644))
 			testenv.Must(r, os.Symlink(beside, r.path("link")))
 			r.prints(fmt.Sprintf(`for path in link ../beside '%s' '%s' '%s' /etc/shadow /var/run/docker.sock; do
@@ -87,6 +93,9 @@ func checkHardening(t *testing.T, r *rig, owner int) {
 			testenv.Must(r, err)
 			defer server.Close()
 			r.fails(fmt.Sprintf(": </dev/tcp/127.0.0.1/%d", server.Addr().(*net.TCPAddr).Port), "refused")
+			if r.target == onKube { // a pod has routes, and a policy that closes them
+				return
+			}
 			r.prints("tail -n +2 /proc/net/route | grep -v ^lo; env | grep -i _proxy=; true", "(no output)")
 		},
 		"the shim is out of reach": func(r *rig) {
@@ -100,6 +109,9 @@ func checkHardening(t *testing.T, r *rig, owner int) {
 		},
 		"the engine has limits, and records no data": func(r *rig) {
 			if r.ok("true"); r.target == onBwrap {
+				return
+			} else if r.target == onKube {
+				r.checkPods()
 				return
 			}
 			found, err := r.api().ContainerInspect(r.Context(), "halter-"+r.list()[0].ID, client.ContainerInspectOptions{})

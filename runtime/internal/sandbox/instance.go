@@ -15,13 +15,14 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/wire"
 )
 
-// An instance is one container or bubblewrap, from before its start until its removal.
+// An instance is one container, pod or bubblewrap, from before its start until its removal.
 type instance struct {
-	id   string
-	pool *Pool
-	spec Spec
-	ctx  context.Context
-	end  context.CancelCauseFunc
+	id    string
+	pool  *Pool
+	spec  Spec
+	lease *Lease // nil unless it is on Kubernetes
+	ctx   context.Context
+	end   context.CancelCauseFunc
 
 	pulling chan struct{} // closed when the start turns out to need the image
 	ready   chan struct{} // closed when it has started; the next fields are then set
@@ -44,6 +45,9 @@ func newInstance(s *Sandbox) *instance {
 	in := &instance{
 		id: strings.ToLower(rand.Text()[:12]), pool: s.pool, spec: s.spec,
 		pulling: make(chan struct{}), ready: make(chan struct{}),
+	}
+	if s.spec.Volume != nil {
+		in.lease = s.pool.Lease(*s.spec.Volume)
 	}
 	in.ctx, in.end = context.WithCancelCause(s.pool.ctx)
 	in.idle = time.AfterFunc(s.spec.RemoveAfter, in.rest)
@@ -71,6 +75,9 @@ func (in *instance) live() {
 	}
 	if in.record != nil {
 		in.record.close(err == nil)
+	}
+	if in.lease != nil {
+		_ = in.lease.Close()
 	}
 	in.pool.mu.Lock()
 	defer in.pool.mu.Unlock()
@@ -117,7 +124,7 @@ func (in *instance) await(ctx context.Context, progress func(string)) error {
 		case <-ctx.Done():
 			return fmt.Errorf("the command has not run, as the sandbox was still %s: %w", doing, context.Cause(ctx))
 		case <-pulling:
-			if doing = "pulling " + cmp.Or(in.spec.Image, DefaultImage); progress != nil {
+			if doing = "pulling " + in.spec.image(); progress != nil {
 				progress("The sandbox is " + doing + ".\n")
 			}
 		}
@@ -211,5 +218,5 @@ func (in *instance) suspend() {
 
 // died ends an instance whose connection is lost.
 func (in *instance) died() {
-	in.end(errors.New("the sandbox died or was removed from outside"))
+	in.end(cmp.Or(in.lease.Failure(), errors.New("the sandbox died or was removed from outside")))
 }

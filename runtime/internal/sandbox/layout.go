@@ -24,6 +24,7 @@ var errMoved = hint.With(errors.New("a protected path kept changing while it was
 
 // A layout is the files that a sandbox sees.
 type layout struct {
+	ground
 	user   engine.User
 	mounts []engine.Mount
 	seen   []sighting // the host paths that mounts rest on, parents first
@@ -40,12 +41,15 @@ type sighting struct {
 }
 
 func (in *instance) lay(facts engine.Facts) (*layout, error) {
+	if in.lease != nil {
+		return in.layOnVolume()
+	}
 	shim, err := in.pool.shim(facts.Arch)
 	if err != nil {
 		return nil, err
 	}
 	folders, own := in.spec.folders(), in.record.dir
-	l := &layout{user: userFor(folders), emptyDir: filepath.Join(own, "empty"), emptyFile: filepath.Join(own, "nothing")}
+	l := &layout{ground: onHost{}, user: userFor(folders), emptyDir: filepath.Join(own, "empty"), emptyFile: filepath.Join(own, "nothing")}
 	home := filepath.Join(in.pool.options.Dir, "homes", in.spec.key())
 	outputs := filepath.Join(in.pool.options.Dir, "outputs", in.spec.key())
 	err = cmp.Or(os.MkdirAll(home, 0o700), giveTo(l.user, home), makeOpenDir(outputs), makeOpenDir(l.emptyDir), writeOpenFile(l.emptyFile, ""))
@@ -58,24 +62,16 @@ func (in *instance) lay(facts engine.Facts) (*layout, error) {
 	if inside.UID == 0 && facts.Name == engine.Bwrap {
 		inside = engine.User{UID: engine.StandIn, GID: engine.StandIn}
 	}
-	for name, text := range map[string]string{
-		"passwd": fmt.Sprintf("user:x:%d:%d::%s:/bin/sh\nroot:x:0:0::%[3]s:/bin/sh\n", inside.UID, inside.GID, homePath),
-		"group":  fmt.Sprintf("user:x:%d:\nroot:x:0:\n", inside.GID),
-		"hosts":  "127.0.0.1 localhost sandbox\n::1 localhost\n",
-	} {
+	etc := accounts(inside)
+	etc["hosts"] = "127.0.0.1 localhost sandbox\n::1 localhost\n"
+	for name, text := range etc {
 		if err := writeOpenFile(filepath.Join(own, name), text); err != nil {
 			return nil, err
 		}
 		l.mounts = append(l.mounts, engine.Mount{Host: filepath.Join(own, name), Path: "/etc/" + name})
 	}
 
-	for _, m := range slices.SortedFunc(slices.Values(in.spec.Copies), byPath) {
-		// One that adds nothing to a writable one around it could have been swapped for a link.
-		if slices.ContainsFunc(in.spec.Copies, func(outer Mount) bool {
-			return outer != m && within(m.Path, outer.Path) && (outer.Writable || !m.Writable)
-		}) {
-			continue
-		}
+	for _, m := range in.spec.copies() {
 		if err := giveTo(l.user, m.Host); err != nil {
 			return nil, err
 		}
@@ -88,16 +84,28 @@ func (in *instance) lay(facts engine.Facts) (*layout, error) {
 	if facts.Name == engine.Bwrap {
 		l.hideInUsr(protected.Hidden)
 	}
+	return l, l.showAll(folders, protected)
+}
+
+// accounts returns the files of /etc that give the user a name.
+func accounts(user engine.User) map[string]string {
+	return map[string]string{
+		"passwd": fmt.Sprintf("user:x:%d:%d::%s:/bin/sh\nroot:x:0:0::%[3]s:/bin/sh\n", user.UID, user.GID, homePath),
+		"group":  fmt.Sprintf("user:x:%d:\nroot:x:0:\n", user.GID),
+	}
+}
+
+func (l *layout) showAll(folders []Mount, protected files.Protected) error {
 	for _, folder := range folders {
 		if err := l.show(folder, protected); err != nil {
-			return nil, fmt.Errorf("mount %s: %w", folder.Path, err)
+			return fmt.Errorf("mount %s: %w", folder.Path, err)
 		}
 	}
 	if len(l.mounts) > maxMounts {
-		return nil, hint.With(fmt.Errorf("guarding the protected paths takes %d mounts, over the limit of %d", len(l.mounts), maxMounts),
+		return hint.With(fmt.Errorf("guarding the protected paths takes %d mounts, over the limit of %d", len(l.mounts), maxMounts),
 			"choose a workspace with fewer repositories in it")
 	}
-	return l, nil
+	return nil
 }
 
 func writeOpenFile(path, text string) error {
@@ -135,18 +143,11 @@ const (
 
 // show mounts a folder, and mounts over its protected paths.
 func (l *layout) show(m Mount, protected files.Protected) error {
-	root, err := filepath.Abs(m.Host)
-	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
-	}
+	root, hidden, readOnly, err := l.survey(m.Host, protected)
 	if err != nil {
 		return err
 	}
-	hidden, readOnly, err := protected.Within(root)
-	if err != nil {
-		return err
-	}
-	info, err := os.Lstat(root)
+	info, err := l.lstat(root)
 	if err != nil {
 		return err
 	}
@@ -190,8 +191,8 @@ func (l *layout) show(m Mount, protected files.Protected) error {
 }
 
 func (l *layout) sight(path string) (fs.FileInfo, error) {
-	parentChanged, changed := changeTime(filepath.Dir(path)), changeTime(path)
-	info, err := os.Lstat(path)
+	parentChanged, changed := l.changeTime(filepath.Dir(path)), l.changeTime(path)
+	info, err := l.lstat(path)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +211,7 @@ func (l *layout) verify() error {
 		return errMoved
 	}
 	for _, s := range l.seen {
-		if s.changed != 0 && changeTime(s.path) != s.changed && changeTime(filepath.Dir(s.path)) != s.parentChanged {
+		if s.changed != 0 && l.changeTime(s.path) != s.changed && l.changeTime(filepath.Dir(s.path)) != s.parentChanged {
 			return errMoved
 		}
 	}
@@ -221,7 +222,7 @@ func (l *layout) verify() error {
 // editor does to save a file.
 func (l *layout) intact() bool {
 	return !slices.ContainsFunc(l.seen, func(s sighting) bool {
-		now, err := os.Lstat(s.path)
-		return err != nil || !os.SameFile(now, s.info) || now.Mode().Type() != s.info.Mode().Type()
+		now, err := l.lstat(s.path)
+		return err != nil || !l.same(now, s.info) || now.Mode().Type() != s.info.Mode().Type()
 	})
 }

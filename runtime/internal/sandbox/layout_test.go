@@ -16,24 +16,30 @@ func TestProtectedPaths(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		guarded := []string{
 			".git/config", ".git/hooks/pre-commit", ".mcp.json", ".vscode/tasks.json", "deep/er/.git/config", "upper/.VSCode/tasks.json",
-			"settings/editor/tasks.json", "own/halter/halter.yaml", "own/key",
+			"settings/editor/tasks.json",
+		}
+		// halter's own files can lie only in a folder of the host.
+		hides, parents := r.target != onKube, ".git .vscode deep deep/er deep/er/.git upper settings"
+		if hides {
+			guarded, parents = append(guarded, "own/halter/halter.yaml", "own/key"), parents+" own own/halter own/key"
 		}
 		for _, name := range guarded {
 			r.write(name, "original")
 		}
 		testenv.Must(t, os.Symlink("settings/editor", r.path(".cursor")))
-		r.spec.Protected.Hidden = []string{r.path("own/halter"), r.path("own/key")}
-		r.options.Dir, r.options.Cache = r.path("own/data"), r.path("own/cache")
-
-		r.prints("cat .git/config; cat own/key", "original")
-		r.prints("find own/halter own/data own/cache -mindepth 1", "(no output)")
+		if hides {
+			r.spec.Protected.Hidden = []string{r.path("own/halter"), r.path("own/key")}
+			r.options.Dir, r.options.Cache = r.path("own/data"), r.path("own/cache")
+			r.prints("cat own/key; find own/halter own/data own/cache -mindepth 1; touch own/file", "(no output)")
+		}
+		r.prints("cat .git/config", "original")
 		r.prints(`set -- `+strings.Join(guarded, " ")+`; exec 2>/dev/null
 			umount "$@" .git own/halter
 			mkdir links; ln -t links --backup=numbered "$@"; for f in "$@" links/*; do [ -e $f ] && echo planted > $f && echo wrote $f; done
 			chmod -c 777 "$@" | grep -v ^failed
 			rm -v "$@"
 			echo planted > new; mv new .mcp.json && echo replaced
-			for f in .git .vscode deep deep/er deep/er/.git upper settings own own/halter own/key; do mv -T $f moved && echo moved $f; done
+			for f in `+parents+`; do mv -T $f moved && echo moved $f; done
 			true`, "(no output)")
 		r.fails("echo planted > .git/commondir", "Read-only")
 		r.fails("echo planted > .cursor/mcp.json", "Read-only")
@@ -44,7 +50,7 @@ func TestProtectedPaths(t *testing.T) {
 				t.Errorf("%s holds %q", name, got)
 			}
 		}
-		r.ok("touch deep/file deep/er/file own/file")
+		r.ok("touch deep/file deep/er/file")
 
 		// An editor saves by renaming, which takes the mount away.
 		r.write("draft", "saved")
@@ -61,12 +67,13 @@ func TestMounts(t *testing.T) {
 		r.write("repo/.git/config", "")
 		r.write("repo/part/file", "part")
 		r.write("work/file", "work")
+		in := func(name string) string { return filepath.Join(r.spec.Workspace, name) }
 		r.spec.Mounts = []Mount{
-			{Host: r.path(odd), Path: "/data/" + odd},
-			{Host: r.path("repo"), Path: "/repo", Writable: true},
-			{Host: r.path("repo"), Path: "/part", Sub: "part", Writable: true},
+			{Host: in(odd), Path: "/data/" + odd},
+			{Host: in("repo"), Path: "/repo", Writable: true},
+			{Host: in("repo"), Path: "/part", Sub: "part", Writable: true},
 		}
-		r.spec.Workspace, r.spec.ReadOnly, r.spec.Protected.GitWrite = r.path("work"), true, true
+		r.spec.Workspace, r.spec.ReadOnly, r.spec.Protected.GitWrite = in("work"), true, true
 		r.spec.Owner, r.spec.Env = "--privileged -v /:/host", map[string]string{"--cap-add": "ALL", "LD_PRELOAD_": "$(touch /repo/ran)\n--bind / /"}
 
 		r.prints("cat /data/*/file /part/file file; echo /part/* /data/*", "oddpartwork/part/file /data/"+odd)
@@ -79,7 +86,7 @@ func TestMounts(t *testing.T) {
 
 // A command can choose the name of a folder that the next sandbox has a mount in.
 func TestAFoldersNameNeverBecomesAMountOption(t *testing.T) {
-	onEach(t, []target{onDocker, onPodman, onBwrap}, func(t *testing.T, r *rig) {
+	onEach(t, []target{onDocker, onPodman, onBwrap, onKube}, func(t *testing.T, r *rig) {
 		for _, name := range []string{"a,rw", `"b"`, "c=d", "e\nf", "g:rw", "--bind", "h\\", " i "} {
 			r.write(name+"/.git/config", "original")
 		}
@@ -139,7 +146,7 @@ func TestAPathThatWasSwappedDuringTheStartIsNoticed(t *testing.T) {
 	root := t.TempDir()
 	git := filepath.Join(root, "sub", ".git")
 	testenv.Must(t, os.MkdirAll(git, 0o755))
-	var l layout
+	l := layout{ground: onHost{}}
 	testenv.Must(t, l.show(Mount{Host: root, Path: workspacePath, Writable: true}, files.Protected{}))
 	time.Sleep(20 * time.Millisecond) // a file system's clock is coarse
 	testenv.Must(t, os.WriteFile(filepath.Join(git, "index"), nil, 0o644))

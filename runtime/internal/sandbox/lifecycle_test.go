@@ -29,8 +29,11 @@ func (r *rig) address() string { return r.env[hostVariables[r.engine]] }
 // containers counts those of the rig's pool, in any state.
 func (r *rig) containers() int {
 	r.Helper()
-	if r.target == onBwrap {
+	switch r.target {
+	case onBwrap:
 		return 0
+	case onKube:
+		return len(r.pods(",halter.sandbox", "status.phase=Running"))
 	}
 	list, err := r.api().ContainerList(r.Context(), client.ContainerListOptions{
 		All: true, Filters: client.Filters{}.Add("label", "halter.pool="+r.pool().label()),
@@ -125,9 +128,12 @@ func TestKilledSandboxIsReplacedAndItsCommandIsNotRunAgain(t *testing.T) {
 		job := r.ok("sleep 300", "run_in_background", true)
 		wait := r.begin(r.sandbox(), "echo run >> runs; echo home > ~/file; touch begun; sleep 300")
 		r.awaitFile("begun")
-		if r.target == onBwrap {
+		switch r.target {
+		case onBwrap:
 			testenv.Must(t, childWith(t, r.spec.Workspace).Kill())
-		} else {
+		case onKube:
+			r.kubectl("delete", "pod", "--wait=false", "halter-"+r.list()[0].ID)
+		default:
 			_, err := r.api().ContainerKill(t.Context(), "halter-"+r.list()[0].ID, client.ContainerKillOptions{Signal: "KILL"})
 			if err != nil {
 				t.Log(err) // it may be gone before the engine has answered

@@ -63,7 +63,7 @@ func TestAGigabyteOfOutputTakesNoMemory(t *testing.T) {
 			r.write("megabyte", strings.Repeat("some text\n", 100_000))
 			r.ok("true")
 			megabytes := 1000
-			if on == onGvisor {
+			if on == onGvisor || on == onKube {
 				megabytes = 40 // its pipes are slow, and the harness reads it as it does Docker
 			}
 			var text string

@@ -1,4 +1,4 @@
-// Package sandbox runs commands away from the harness, on Docker, Podman or bubblewrap.
+// Package sandbox runs commands away from the harness, on Docker, Podman, bubblewrap or Kubernetes.
 //
 // A Pool hands out a Sandbox for each user, workspace and set of grants. Behind that handle a real
 // sandbox, an instance, is started at the first command, suspended and removed when idle, and
@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,13 +34,15 @@ type Options struct {
 	Dir string
 	// Cache keeps the shim, where engines can mount it, and what Podman said of itself. The default is Dir.
 	Cache string
-	// Max bounds the sandboxes that run at once. The default is 16.
+	// Max bounds the sandboxes that run at once. The default is 16, and besides those 256 on Kubernetes.
 	Max int
 	Log *slog.Logger
 	// Offline, if it returns true, keeps a missing image from being pulled.
 	Offline func() bool
 	// Scrub removes secrets' values from all that Bash returns, reports or saves.
 	Scrub func(io.Reader) io.Reader
+	// Namespaces returns where List and Remove look for the sandboxes of other homes.
+	Namespaces func() []Namespace
 	// Getenv reads DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP. The default is os.Getenv.
 	Getenv func(string) string
 }
@@ -50,7 +54,7 @@ type Pool struct {
 	cancel  context.CancelFunc
 	work    sync.WaitGroup
 	swept   sync.Once
-	writing sync.Map // the paths of saved output that are open
+	writing sync.Map // the names of saved output that are open
 
 	// mu also guards the state of every Sandbox and instance. Nothing slow happens under it.
 	mu        sync.Mutex
@@ -58,6 +62,9 @@ type Pool struct {
 	changed   chan struct{}      // if not nil, closed when one of them falls idle or ends
 	daemons   map[string]*engine.Daemon
 	shims     map[string]string // paths, by architecture
+	clusters  map[Namespace]*knownCluster
+	keepers   map[keeperKey]*keeper
+	epochs    int64
 }
 
 // NewPool returns a Pool. It does no work and contacts no engine.
@@ -67,7 +74,6 @@ func NewPool(options Options) *Pool {
 			*dir = abs
 		}
 	}
-	options.Max = cmp.Or(options.Max, 16)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	if options.Getenv == nil {
 		options.Getenv = os.Getenv
@@ -75,10 +81,14 @@ func NewPool(options Options) *Pool {
 	if options.Offline == nil {
 		options.Offline = func() bool { return false }
 	}
+	if options.Namespaces == nil {
+		options.Namespaces = func() []Namespace { return nil }
+	}
 	if options.Scrub == nil {
 		options.Scrub = func(r io.Reader) io.Reader { return r }
 	}
 	p := &Pool{options: options, instances: map[*instance]bool{}, daemons: map[string]*engine.Daemon{}, shims: map[string]string{}}
+	p.clusters, p.keepers = map[Namespace]*knownCluster{}, map[keeperKey]*keeper{}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -99,20 +109,32 @@ func (p *Pool) Close() {
 	for _, d := range p.daemons {
 		d.Close()
 	}
+	for _, c := range p.clusters {
+		c.Close()
+	}
+}
+
+// most returns how many sandboxes may run on Kubernetes, or else on this machine.
+func (p *Pool) most(pods bool) int {
+	if pods {
+		return cmp.Or(p.options.Max, 256)
+	}
+	return cmp.Or(p.options.Max, 16)
 }
 
 // admit waits until there is room for an instance, ending the one that has been idle longest.
 func (p *Pool) admit(in *instance) error {
 	const patience = 30 * time.Second
-	expired := time.After(patience)
+	expired, most := time.After(patience), p.most(in.lease != nil)
 	for {
 		p.mu.Lock()
-		if len(p.instances) < p.options.Max {
+		rivals := slices.DeleteFunc(slices.Collect(maps.Keys(p.instances)), func(other *instance) bool { return (other.lease != nil) != (in.lease != nil) })
+		if len(rivals) < most {
 			p.instances[in] = true
 			p.mu.Unlock()
 			return nil
 		}
-		p.evict()
+		evict(rivals)
 		if p.changed == nil {
 			p.changed = make(chan struct{})
 		}
@@ -123,16 +145,16 @@ func (p *Pool) admit(in *instance) error {
 		case <-in.ctx.Done():
 			return context.Cause(in.ctx)
 		case <-expired:
-			return hint.With(fmt.Errorf("all %d sandboxes stayed busy for %v", p.options.Max, patience),
+			return hint.With(fmt.Errorf("all %d sandboxes stayed busy for %v", most, patience),
 				"try again later, or end one: halter sandbox list, then halter sandbox remove ID")
 		}
 	}
 }
 
 // evict ends the instance that has been idle longest, unless one is ending already.
-func (p *Pool) evict() {
+func evict(rivals []*instance) {
 	var oldest *instance
-	for in := range p.instances {
+	for _, in := range rivals {
 		if in.ctx.Err() != nil {
 			return
 		}

@@ -23,6 +23,9 @@ func (p *Pool) Probe(ctx context.Context, spec Spec) (Report, error) {
 	if err := spec.check(); err != nil {
 		return Report{}, err
 	}
+	if spec.Volume != nil {
+		return p.probeCluster(ctx, spec)
+	}
 	chosen, err := p.choose(ctx, spec)
 	if err != nil {
 		return Report{}, err

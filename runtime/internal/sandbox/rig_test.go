@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -20,11 +21,13 @@ import (
 type target struct{ name, engine, runtime string }
 
 var (
-	onDocker = target{"docker", "docker", ""}
-	onPodman = target{"podman", "podman", ""}
-	onBwrap  = target{"bwrap", "bwrap", ""}
-	onGvisor = target{"gvisor", "docker", "runsc"}
-	targets  = []target{onDocker, onPodman, onBwrap, onGvisor}
+	onDocker  = target{"docker", "docker", ""}
+	onPodman  = target{"podman", "podman", ""}
+	onBwrap   = target{"bwrap", "bwrap", ""}
+	onGvisor  = target{"gvisor", "docker", "runsc"}
+	onKube    = target{"kube", "kube", ""}
+	onTheHost = []target{onDocker, onPodman, onBwrap, onGvisor}
+	targets   = append(onTheHost, onKube)
 )
 
 // shimVariable names the shim's program for a copy of this test that cannot build one.
@@ -38,6 +41,8 @@ type rig struct {
 	options Options
 	spec    Spec
 	shell   Shell
+	cluster testenv.Cluster
+	work    string // on Kubernetes, where this machine has the workspace
 
 	thePool    *Pool
 	theSandbox *Sandbox
@@ -62,6 +67,8 @@ func newRig(t testing.TB, on target) *rig {
 		r.env["CONTAINER_HOST"], r.spec.Image = testenv.Podman(t), testenv.Image
 	case "bwrap":
 		r.env["HALTER_BWRAP"] = testenv.Bwrap(t)
+	case "kube":
+		r.useKube(dir)
 	}
 	if path := os.Getenv(shimVariable); path != "" {
 		r.options.Shim = func(string) ([]byte, error) { return os.ReadFile(path) }
@@ -96,7 +103,7 @@ func (r *rig) each(t *testing.T, cases map[string]func(*rig)) {
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		s := r.sandbox()
 		t.Run(name, func(t *testing.T) {
-			cases[name](&rig{TB: t, target: r.target, env: r.env, options: r.options, spec: r.spec, thePool: r.thePool, theSandbox: s})
+			cases[name](&rig{TB: t, target: r.target, env: r.env, options: r.options, spec: r.spec, cluster: r.cluster, work: r.work, thePool: r.thePool, theSandbox: s})
 		})
 	}
 }
@@ -165,12 +172,13 @@ func (r *rig) fails(command string, words ...string) {
 	contains(r, result.Text, words...)
 }
 
-func (r *rig) path(name string) string { return filepath.Join(r.spec.Workspace, name) }
+func (r *rig) path(name string) string { return filepath.Join(cmp.Or(r.work, r.spec.Workspace), name) }
 
 func (r *rig) write(name, text string) {
 	r.Helper()
 	testenv.Must(r, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
 	testenv.Must(r, os.WriteFile(r.path(name), []byte(text), 0o644))
+	r.handOver()
 }
 
 // read returns "" for a file that does not exist.
@@ -191,7 +199,8 @@ func (r *rig) list() []Info {
 	r.Helper()
 	all, err := r.pool().List(r.Context())
 	testenv.Must(r, err)
-	return all
+	// Tests share the namespace.
+	return slices.DeleteFunc(all, func(info Info) bool { return r.target == onKube && info.Workspace != r.spec.Volume.Name })
 }
 
 func contains(t testing.TB, text string, words ...string) {

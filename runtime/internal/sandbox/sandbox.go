@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -106,8 +107,9 @@ func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance
 		if in.layout.intact() {
 			return in, nil
 		}
+		why := cmp.Or(in.lease.Failure(), errors.New("a mounted or protected path was replaced from outside"))
 		s.pool.mu.Lock()
-		in.retire(errors.New("a mounted or protected path was replaced on the host"))
+		in.retire(why)
 		s.pool.mu.Unlock()
 		in.release()
 	}

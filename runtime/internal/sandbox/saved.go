@@ -2,8 +2,11 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
 )
 
 // Limits on saved output. Those of a folder are kept whenever a file is added to it.
@@ -26,7 +30,8 @@ const (
 type saved struct {
 	pool    *Pool
 	path    string // in the sandbox
-	file    *os.File
+	name    string // in the pool's list of those being written
+	file    io.WriteCloser
 	size    int64
 	end     tail
 	midLine bool
@@ -35,15 +40,37 @@ type saved struct {
 
 func (s *Sandbox) newSaved(kind string) (*saved, error) {
 	kind, extension, _ := strings.Cut(kind, ".")
-	dir, inside := s.Outputs()
-	s.pool.prune(dir)
 	name := kind + "-" + strings.ToLower(rand.Text()[:8]) + "." + cmp.Or(extension, "txt")
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := s.createSaved(name)
 	if err != nil {
 		return nil, err
 	}
-	s.pool.writing.Store(file.Name(), true)
-	return &saved{pool: s.pool, path: inside + "/" + name, file: file, err: file.Chmod(0o644)}, nil
+	s.pool.writing.Store(name, true)
+	return &saved{pool: s.pool, path: outputsPath + "/" + name, name: name, file: file}, nil
+}
+
+func (s *Sandbox) createSaved(name string) (io.WriteCloser, error) {
+	const flag = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	ctx := context.Background() // the output of a cancelled command is saved too
+	if s.spec.Volume != nil {
+		lease := s.lease()
+		if lease == nil {
+			return nil, errors.New("the sandbox is gone")
+		}
+		folder, _ := lease.Outputs(s.spec)
+		s.pool.prune(ctx, folder)
+		return folder.Open(ctx, name, flag)
+	}
+	dir, _ := s.Outputs()
+	if folder, err := files.OpenUnguarded(dir); err == nil {
+		s.pool.prune(ctx, folder)
+		_ = folder.Close()
+	}
+	file, err := os.OpenFile(filepath.Join(dir, name), flag, 0o644)
+	if err == nil {
+		_ = file.Chmod(0o644) // whatever the umask; some file systems have no modes
+	}
+	return file, err
 }
 
 // Keep saves data beside the output of commands, and returns the path by which they can read it.
@@ -90,25 +117,24 @@ func (f *saved) close(lastLine string) {
 		f.line(lastLine)
 	}
 	f.err = cmp.Or(f.err, f.file.Close())
-	f.pool.writing.Delete(f.file.Name())
+	f.pool.writing.Delete(f.name)
 }
 
 // prune deletes the oldest files of a folder of output until one more fits, but none that is being written.
-func (p *Pool) prune(dir string) {
-	entries, _ := os.ReadDir(dir)
+func (p *Pool) prune(ctx context.Context, folder files.FS) {
+	entries, _ := folder.ReadDir(ctx, ".")
 	var all []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
+		if info, err := folder.Lstat(ctx, entry.Name); err == nil {
 			all = append(all, info)
 		}
 	}
 	slices.SortFunc(all, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	total := int64(maxSaved + maxSavedEnd)
 	for i, info := range all {
-		path := filepath.Join(dir, info.Name())
 		total += info.Size()
-		if _, open := p.writing.Load(path); !open && (i+1 >= maxSavedFiles || total > maxSavedTotal) {
-			_ = os.Remove(path)
+		if _, open := p.writing.Load(info.Name()); !open && (i+1 >= maxSavedFiles || total > maxSavedTotal) {
+			_ = folder.Remove(ctx, info.Name())
 		}
 	}
 }

@@ -36,11 +36,13 @@ type Spec struct {
 	Owner string
 	// Place names the workspace that the sandbox belongs to, however much of it is shown. The default is Workspace.
 	Place string
-	// Engine is auto, docker, podman or bwrap. With an Image or a Runtime, auto does not take bwrap.
+	// Engine is auto, docker, podman, bwrap or kube. With an Image or a Runtime, auto does not take bwrap.
 	Engine, Image, Runtime string
 	// ImageID is what LoadImage returned for Image. It is used if the engine has it.
 	ImageID string
 
+	// Volume is set for kube. Every folder below is then one of the volume, and Place is its name.
+	Volume *Volume
 	// Workspace is the host folder shown at /workspace, or "" for none.
 	Workspace string
 	ReadOnly  bool // applies to Workspace
@@ -75,7 +77,9 @@ type Mount struct {
 
 func (s Spec) withDefaults() Spec {
 	s.Engine = cmp.Or(s.Engine, engine.Auto)
-	s.Place = cmp.Or(s.Place, s.Workspace)
+	if s.Place = cmp.Or(s.Place, s.Workspace); s.Volume != nil {
+		s.Place = s.Volume.Name
+	}
 	s.Memory = cmp.Or(s.Memory, 2<<30)
 	s.CPUs = cmp.Or(s.CPUs, 2)
 	s.Processes = cmp.Or(s.Processes, 1024)
@@ -83,6 +87,8 @@ func (s Spec) withDefaults() Spec {
 	s.RemoveAfter = cmp.Or(s.RemoveAfter, time.Hour)
 	return s
 }
+
+func (s Spec) image() string { return cmp.Or(s.Image, DefaultImage) }
 
 // key names the folders that outlive the sandbox. Its start lets [Pool.Clear] find them.
 func (s Spec) key() string { return shortHash(s.Place) + "-" + shortHash(s.Owner) }
@@ -100,6 +106,16 @@ func (s Spec) folders() []Mount {
 	}
 	slices.SortStableFunc(all, byPath)
 	return all
+}
+
+// copies returns those that need a mount, parents first. One that adds nothing to a writable one around
+// it could have been swapped for a link.
+func (s Spec) copies() []Mount {
+	return slices.DeleteFunc(slices.SortedFunc(slices.Values(s.Copies), byPath), func(m Mount) bool {
+		return slices.ContainsFunc(s.Copies, func(outer Mount) bool {
+			return outer != m && within(m.Path, outer.Path) && (outer.Writable || !m.Writable)
+		})
+	})
 }
 
 func byPath(a, b Mount) int { return cmp.Compare(a.Path, b.Path) }

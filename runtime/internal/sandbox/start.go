@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/hashicorp/yamux"
+
 	"github.com/halter/halter/internal/atomicfile"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/runtime/internal/sandbox/engine"
@@ -19,11 +21,13 @@ import (
 
 const startTimeout = time.Minute
 
+var errNoShim = hint.With(errors.New("this program was built without the sandbox's shim"), "build halter with `make build`")
+
 func (in *instance) start() (err error) {
 	if err := in.spec.check(); err != nil {
 		return err
 	}
-	chosen, err := in.pool.choose(in.ctx, in.spec)
+	chosen, err := in.choose()
 	if err != nil {
 		return err
 	}
@@ -63,9 +67,16 @@ func (in *instance) launch(chosen choice) (err error) {
 	if err != nil {
 		return hint.With(err, "%s", cmp.Or(hint.Of(err), "check the workspace and the granted folders"))
 	}
-	ctx, cancel := context.WithTimeoutCause(in.ctx, startTimeout, fmt.Errorf("it did not start in %v", startTimeout))
+	timeout := startTimeout
+	if in.lease != nil {
+		timeout = engine.PodTimeout
+	}
+	ctx, cancel := context.WithTimeoutCause(in.ctx, timeout, fmt.Errorf("it did not start in %v", timeout))
 	defer cancel()
 	if in.conn, err = chosen.engine.Start(ctx, plan); err != nil {
+		if in.lease != nil { // it says what the pod was waiting for
+			return err
+		}
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	if in.session, err = wire.Harness(in.conn); err != nil {
@@ -73,7 +84,7 @@ func (in *instance) launch(chosen choice) (err error) {
 	}
 	session := in.session
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
-	if err := in.setUp(setup); err != nil {
+	if err := setUp(session, setup); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		if _ = in.disconnect(); in.conn.Complaint() != "" {
 			return errors.New(in.conn.Complaint())
@@ -90,7 +101,7 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err
 		return plan, setup, err
 	}
 	plan = engine.Plan{
-		ID: in.id, Pool: in.pool.label(), Image: chosen.imageID, Runtime: spec.Runtime, User: in.layout.user,
+		ID: in.id, Pool: in.pool.label(), Owner: spec.Owner, Image: chosen.imageID, Runtime: spec.Runtime, User: in.layout.user,
 		Mounts:    in.layout.mounts,
 		Temporary: []engine.Temporary{{Path: "/tmp", Size: spec.Memory / 2}, {Path: wire.Scratch, Size: 8 << 20}},
 		Memory:    spec.Memory, CPUs: spec.CPUs, Processes: spec.Processes + wire.ShimThreads,
@@ -100,7 +111,8 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err
 		Proxy: spec.Proxy != nil, CACert: spec.CACert,
 	}
 	// A runtime with a kernel of its own dies whole at the engine's limits, so the shim acts first.
-	own := spec.Runtime != "" && spec.Runtime != "runc" && spec.Runtime != "crun"
+	// So does a pod, where the node has cgroups of version 2.
+	own := in.lease != nil || spec.Runtime != "" && spec.Runtime != "runc" && spec.Runtime != "crun"
 	if own {
 		plan.Memory, plan.Processes = plan.Memory+512<<20, 4*plan.Processes+1024
 	}
@@ -113,8 +125,8 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err
 	return plan, setup, nil
 }
 
-func (in *instance) setUp(setup wire.Setup) error {
-	stream, err := in.session.OpenStream()
+func setUp(session *yamux.Session, setup wire.Setup) error {
+	stream, err := session.OpenStream()
 	if err != nil {
 		return err
 	}
@@ -150,7 +162,7 @@ func (p *Pool) shim(goarch string) (string, error) {
 		return path, nil
 	}
 	if p.options.Shim == nil {
-		return "", hint.With(errors.New("this program was built without the sandbox's shim"), "build halter with `make build`")
+		return "", errNoShim
 	}
 	program, err := p.options.Shim(goarch)
 	if err != nil {

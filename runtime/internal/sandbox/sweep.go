@@ -20,8 +20,16 @@ import (
 const abandonedAfter = 10 * time.Minute
 
 // List returns the sandboxes of every process that shares the pool's folder, oldest first. It
-// contacts no engine. With an error it still returns those that it could read.
-func (p *Pool) List(context.Context) (all []Info, err error) {
+// contacts no engine but those of [Options.Namespaces], whose sandboxes it adds. With an error it
+// still returns those that it could read.
+func (p *Pool) List(ctx context.Context) ([]Info, error) {
+	all, err := p.records()
+	all, podsErr := p.withPods(ctx, all)
+	slices.SortFunc(all, func(a, b Info) int { return a.Started.Compare(b.Started) })
+	return all, errors.Join(err, podsErr)
+}
+
+func (p *Pool) records() (all []Info, err error) {
 	entries, err := os.ReadDir(p.recordDir(""))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -36,7 +44,6 @@ func (p *Pool) List(context.Context) (all []Info, err error) {
 			err = errors.Join(err, readErr)
 		}
 	}
-	slices.SortFunc(all, func(a, b Info) int { return a.Started.Compare(b.Started) })
 	return all, err
 }
 
@@ -62,6 +69,10 @@ func (p *Pool) remove(ctx context.Context, info Info) error {
 		}
 		// An orphan has exited, and the engine removes such a container by itself when it is back.
 		if err != nil && (d != nil || info.State != Orphaned || ctx.Err() != nil) {
+			return err
+		}
+	} else if info.Engine == engine.Kube {
+		if err := p.eachCluster(func(c *engine.Cluster) error { return c.Remove(ctx, info.ID) }); err != nil {
 			return err
 		}
 	} else if bell, err := os.OpenFile(filepath.Join(dir, bellFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
@@ -90,7 +101,7 @@ func (p *Pool) remove(ctx context.Context, info Info) error {
 
 // Sweep removes what dead harnesses left, and returns how many sandboxes that was.
 func (p *Pool) Sweep(ctx context.Context) (removed int, err error) {
-	all, err := p.List(ctx)
+	all, err := p.records()
 	for _, info := range all {
 		if info.State == Orphaned {
 			if removeErr := p.remove(ctx, info); removeErr != nil {

@@ -47,6 +47,7 @@ type doomed struct {
 	Env              map[string]string
 	Engine, Runtime  string
 	Image, Workspace string
+	Volume           *Volume
 }
 
 const doomedVariable = "HALTER_TEST_DOOMED"
@@ -68,7 +69,7 @@ func (d doomed) run() {
 	s := NewPool(Options{
 		Dir: d.Dir, Shim: func(string) ([]byte, error) { return os.ReadFile(d.Shim) },
 		Getenv: func(name string) string { return d.Env[name] }, Offline: func() bool { return true },
-	}).Sandbox(Spec{Engine: d.Engine, Runtime: d.Runtime, Image: d.Image, Workspace: d.Workspace})
+	}).Sandbox(Spec{Engine: d.Engine, Runtime: d.Runtime, Image: d.Image, Workspace: d.Workspace, Volume: d.Volume})
 	bash := func(ctx context.Context, command string) string {
 		result, err := new(Shell).Bash(ctx, s, arguments(command, "timeout", 600_000), nil)
 		if err != nil && !errors.Is(err, context.Canceled) {
@@ -102,7 +103,7 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		d := doomed{
 			Dir: r.options.Dir, Shim: r.shimFile(t.TempDir()), Word: "sleeper-" + rand.Text(), Env: r.env,
-			Engine: r.engine, Runtime: r.runtime, Image: r.spec.Image, Workspace: r.spec.Workspace,
+			Engine: r.engine, Runtime: r.runtime, Image: r.spec.Image, Workspace: r.spec.Workspace, Volume: r.spec.Volume,
 		}
 		text, err := json.Marshal(d)
 		testenv.Must(t, err)
@@ -134,6 +135,11 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 		r.awaitState(Orphaned)
 		if n, err := r.pool().Sweep(t.Context()); n != 1 || err != nil || len(r.list()) != 0 {
 			t.Errorf("Sweep removed %d and left %+v: %v", n, r.list(), err)
+		}
+		if r.target == onKube {
+			cluster, err := r.pool().cluster(r.spec.Volume.Namespace)
+			testenv.Must(t, err)
+			eventually(t, "the volume's own pod is swept", func() bool { return cluster.Sweep(t.Context()) == nil && len(r.pods("", "")) == 0 })
 		}
 	})
 }

@@ -17,6 +17,7 @@ const (
 	Docker = "docker"
 	Podman = "podman"
 	Bwrap  = "bwrap"
+	Kube   = "kube"
 )
 
 // ShimPath is where a Plan mounts the shim.
@@ -47,6 +48,7 @@ type Facts struct {
 type Plan struct {
 	ID             string
 	Pool           string // the same for all sandboxes whose records lie in one folder
+	Owner          string // for people
 	Image, Runtime string
 	User           User
 	Mounts         []Mount // parents before their children

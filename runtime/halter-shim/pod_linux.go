@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kubernetes logs all that PID 1 writes, and nothing of a process that is started beside it. So in a
+// pod the harness starts such a relay, which hands its standard input and output to PID 1 before any
+// command runs. No data passes through the relay, so it may be stopped with the commands.
+
+// meeting is a socket in the pod's own network namespace.
+var meeting = &net.UnixAddr{Net: "unix", Name: "@halter-shim"}
+
+// meetingPatience ends a pod whose harness died before it could connect.
+const meetingPatience = 2 * time.Minute
+
+func awaitRelay() (stdio, error) {
+	listener, err := net.ListenUnix("unix", meeting)
+	if err != nil {
+		return stdio{}, err
+	}
+	defer listener.Close()
+	_ = listener.SetDeadline(time.Now().Add(meetingPatience))
+	conn, err := listener.AcceptUnix()
+	if err != nil {
+		return stdio{}, fmt.Errorf("no harness connected: %w", err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(meetingPatience))
+	control := make([]byte, syscall.CmsgSpace(2*4))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return stdio{}, err
+	}
+	if messages, _ := syscall.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
+		if fds, _ := syscall.ParseUnixRights(&messages[0]); len(fds) == 2 {
+			// The harness sends nothing until it has this, since a program before the relay could have read it.
+			if _, err := syscall.Write(fds[1], []byte("\n")); err != nil {
+				return stdio{}, err
+			}
+			return openStdio(fds[0], fds[1])
+		}
+	}
+	return stdio{}, errors.New("the relay sent no connection")
+}
+
+// relay never returns once it has done its work: Kubernetes ends the stream when it exits.
+func relay() error {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("refuse tracing: %w", err)
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals)
+	conn, err := net.DialUnix("unix", nil, meeting)
+	for began := time.Now(); err != nil && time.Since(began) < meetingPatience/4; {
+		time.Sleep(10 * time.Millisecond)
+		conn, err = net.DialUnix("unix", nil, meeting)
+	}
+	if err != nil {
+		return fmt.Errorf("reach PID 1: %w", err)
+	}
+	if _, _, err := conn.WriteMsgUnix([]byte{0}, syscall.UnixRights(0, 1), nil); err != nil {
+		return err
+	}
+	_, _ = io.Copy(io.Discard, conn)
+	_ = errors.Join(conn.Close(), os.Stdin.Close(), os.Stdout.Close())
+	for {
+		<-signals
+	}
+}

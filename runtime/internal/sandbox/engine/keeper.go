@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// A Claim is the PersistentVolumeClaim of one workspace.
+type Claim struct {
+	Name      string
+	Workspace string // for people
+	// Class and Size apply when it is made. Without a class it gets the cluster's default.
+	Class string
+	Size  int64
+}
+
+// A Keeper is the pod that holds a claim for one harness. Its shim serves the claim's files and runs no
+// command. It has the claim's name, so that there is never a second one. It is also the engine for the
+// sandboxes on that claim, which mount parts of it, the shim among them.
+type Keeper struct {
+	Conn
+	cluster *Cluster
+	claim   Claim
+	pod     pod
+}
+
+// The image need not hold the shim. The keeper's shell waits two minutes for it, and then becomes it.
+// The harness sends it to a second shell, which first makes sure that the pod is not a successor's.
+const (
+	keeperShim  = wire.Scratch + "/shim"
+	awaitShim   = `n=0; until [ -x "$0" ]; do [ $n -lt 2400 ] || exit 1; n=$((n + 1)); sleep 0.05; done; exec "$0" pod`
+	receiveShim = `[ "$HALTER_KEEPER" = "$1" ] && uname -m && read -r size && head -c "$size" > "$0" && chmod +x "$0" && exec "$0" relay`
+)
+
+// Keep makes the claim if need be, takes it from any other harness, and starts its keeper. Of the plan
+// it uses the id, the image, the runtime and the user.
+func (c *Cluster) Keep(ctx context.Context, claim Claim, plan Plan, shim func(goarch string) ([]byte, error)) (_ *Keeper, err error) {
+	if _, err := c.CheckIsolation(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.makeClaim(ctx, claim); err != nil {
+		return nil, fmt.Errorf("make the claim %s: %w", claim.Name, err)
+	}
+	plan.Memory, plan.CPUs = 512<<20, 1
+	plan.Mounts, plan.Temporary = []Mount{{Path: wire.Volume, Writable: true}}, []Temporary{{wire.Scratch, 32 << 20}}
+	m, err := newManifest(claim.Name, claim, plan)
+	if err != nil {
+		return nil, err
+	}
+	m.container["command"] = []string{"sh", "-c", awaitShim, keeperShim}
+	m.container["env"] = []object{{"name": "HALTER_KEEPER", "value": plan.ID}}
+
+	k, ofClaim := &Keeper{cluster: c, claim: claim}, claimLabel+"="+claim.Name
+	for range 3 {
+		if err = c.evict(ctx, ofClaim); err == nil {
+			k.pod, err = c.run(ctx, m)
+		}
+		if !refusedWith(err, http.StatusConflict) { // another harness got in between
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	k.Conn, err = c.connect(ctx, k.pod, []string{"sh", "-c", receiveShim, keeperShim, plan.ID}, func(s *execStream) error {
+		// The last harness may have made a sandbox as its keeper went.
+		if err := c.evict(ctx, ofClaim+","+idLabel); err != nil {
+			return err
+		}
+		return hint.With(sendShim(s, shim), "the profile's image needs sh, uname, head, chmod and sleep")
+	})
+	return k, err
+}
+
+func sendShim(s *execStream, shim func(goarch string) ([]byte, error)) error {
+	machine, err := s.line()
+	if err != nil {
+		return err
+	}
+	goarch := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[strings.TrimSpace(machine)]
+	if goarch == "" {
+		return fmt.Errorf("there is no shim for a node of the kind %q", machine)
+	}
+	program, err := shim(goarch)
+	if err == nil {
+		_, err = s.Write(append(fmt.Appendln(nil, len(program)), program...))
+	}
+	return err
+}
+
+// Facts describes the cluster.
+func (k *Keeper) Facts() Facts { return k.cluster.Facts() }
+
+// Start starts a sandbox's pod. A mount's Host is a path in the claim.
+func (k *Keeper) Start(ctx context.Context, plan Plan) (Conn, error) {
+	m, err := newManifest(containerName(plan.ID), k.claim, plan)
+	if err != nil {
+		return nil, err
+	}
+	m.container["command"] = []string{ShimPath, "pod"}
+	m.metadata["ownerReferences"] = []object{{"apiVersion": "v1", "kind": "Pod", "name": k.pod.Metadata.Name, "uid": k.pod.Metadata.UID}}
+	// Most volumes can be on only one node at a time.
+	m.spec["affinity"] = object{"nodeAffinity": object{"requiredDuringSchedulingIgnoredDuringExecution": object{"nodeSelectorTerms": []object{
+		{"matchFields": []object{{"key": "metadata.name", "operator": "In", "values": []string{k.pod.Spec.NodeName}}}},
+	}}}}
+	started, err := k.cluster.run(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	return k.cluster.connect(ctx, started, []string{ShimPath, "relay"}, nil)
+}
+
+func (c *Cluster) makeClaim(ctx context.Context, claim Claim) error {
+	spec := object{"accessModes": []string{"ReadWriteOnce"}, "resources": object{"requests": object{"storage": claim.Size}}}
+	if claim.Class != "" {
+		spec["storageClassName"] = claim.Class
+	}
+	about := object{"name": claim.Name, "labels": object{managerLabel: manager}, "annotations": object{workspaceNote: claim.Workspace}}
+	// It looks first, since a full quota refuses even a claim that exists. One that is being deleted has to go first.
+	return poll(ctx, func() (bool, error) {
+		var found struct{ Metadata metadata }
+		err := c.call(ctx, http.MethodGet, c.core("persistentvolumeclaims", claim.Name), nil, &found)
+		if refusedWith(err, http.StatusNotFound) {
+			err = c.call(ctx, http.MethodPost, c.core("persistentvolumeclaims"), object{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": about, "spec": spec}, nil)
+		} else if err == nil && found.Metadata.DeletionTimestamp != nil {
+			return false, c.evict(ctx, claimLabel+"="+claim.Name)
+		}
+		if refusedWith(err, http.StatusConflict) {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+// RemoveClaim deletes a claim, if there is one, and waits until its pods are gone.
+func (c *Cluster) RemoveClaim(ctx context.Context, name string) error {
+	err := c.call(ctx, http.MethodDelete, c.core("persistentvolumeclaims", name), nil, nil)
+	if err != nil && !refusedWith(err, http.StatusNotFound) {
+		return err
+	}
+	return c.evict(ctx, claimLabel+"="+name)
+}

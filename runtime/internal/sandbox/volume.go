@@ -1,0 +1,199 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"sync"
+
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/sandbox/engine"
+	"github.com/halter/halter/runtime/internal/sandbox/wire"
+)
+
+// Folders of a [Volume].
+const (
+	// WorkspaceFolder is the workspace.
+	WorkspaceFolder = wire.WorkspaceFolder
+	// CopiesFolder is for [Spec.Copies]. It is empty at the start of each [Lease.Epoch].
+	CopiesFolder = wire.CopiesFolder
+)
+
+// A Namespace is where sandboxes run on Kubernetes.
+type Namespace = engine.Namespace
+
+// A Volume holds one workspace on Kubernetes, with the home folders and saved output of its sandboxes.
+// One process has it at a time, and takes it from any other.
+type Volume struct {
+	Namespace Namespace
+	// Name is the same in every process that means this workspace.
+	Name  string
+	Class string // the cluster's default
+	Size  int64  // 10 GiB
+	// Image and Runtime are those of the pod that serves its files. That pod sees all of them, so the
+	// image must not be a package's.
+	Image, Runtime string
+}
+
+func (v Volume) claim() engine.Claim {
+	return engine.Claim{Name: "halter-" + shortHash(v.Name), Workspace: v.Name, Class: v.Class, Size: cmp.Or(v.Size, 10<<30)}
+}
+
+// A Lease is one caller's use of a volume. From its first use on it is bound to one keeper, and fails
+// once that has ended, so that nothing which was learned from one is applied to the next.
+type Lease struct {
+	pool   *Pool
+	volume Volume
+
+	mu     sync.Mutex
+	keeper *keeper
+	closed bool
+}
+
+// Lease returns a lease, and does no work.
+func (p *Pool) Lease(v Volume) *Lease { return &Lease{pool: p, volume: v} }
+
+// Close lets the keeper end once it is idle. Until then, what was opened still works.
+func (l *Lease) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.keeper != nil && !l.closed {
+		l.keeper.release()
+	}
+	l.closed = true
+	return nil
+}
+
+// await waits for the keeper's start. That goes on without the caller.
+func (l *Lease) await(ctx context.Context) (*keeper, error) {
+	l.mu.Lock()
+	if l.keeper == nil && !l.closed {
+		l.keeper = l.pool.hold(l.volume)
+	}
+	k := l.keeper
+	l.mu.Unlock()
+	if k == nil {
+		return nil, ErrClosed
+	}
+	select {
+	case <-k.ready:
+	case <-k.ctx.Done():
+	case <-ctx.Done():
+		return nil, fmt.Errorf("the workspace's volume was not ready yet: %w", context.Cause(ctx))
+	}
+	return k, context.Cause(k.ctx)
+}
+
+// Epoch makes the volume ready. It returns a number that grows whenever the process has had to open it anew.
+func (l *Lease) Epoch(ctx context.Context) (int64, error) {
+	k, err := l.await(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return k.epoch, nil
+}
+
+// Folder returns a folder of the volume, without protected paths. It does no work.
+func (l *Lease) Folder(name string) *files.Remote {
+	return &files.Remote{Folder: name, Unguarded: true, Dial: l.dial, Lost: func() { l.keeper.lost() }}
+}
+
+// Workspace returns the workspace. It does no work.
+func (l *Lease) Workspace(protected files.Protected) *files.Remote {
+	r := l.Folder(WorkspaceFolder)
+	r.Unguarded, r.Protected.GitWrite = false, protected.GitWrite // none of the host's paths is there
+	return r
+}
+
+// Outputs returns what [Sandbox.Outputs] does, for a spec on the volume.
+func (l *Lease) Outputs(spec Spec) (_ *files.Remote, shownAt string) {
+	return l.Folder(path.Join("outputs", spec.withDefaults().key())), outputsPath
+}
+
+func (l *Lease) dial(ctx context.Context) (net.Conn, error) {
+	k, err := l.await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := k.session.OpenStream()
+	if err != nil {
+		k.lost()
+		return nil, files.ErrLost
+	}
+	return stream, nil
+}
+
+// RemoveVolume deletes a volume, if it exists, and ends the sandboxes that any process has on it.
+func (p *Pool) RemoveVolume(ctx context.Context, v Volume) error {
+	cluster, err := p.cluster(v.Namespace)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	k := p.keepers[keeperKey{v.Namespace, v.Name}]
+	p.mu.Unlock()
+	if k != nil {
+		k.end(errRemoved)
+		select {
+		case <-k.gone: // or else one that is starting could make the claim again
+		case <-ctx.Done():
+		}
+	}
+	return errors.Join(p.endOwn(ctx, v.Name), cluster.RemoveClaim(ctx, v.claim().Name))
+}
+
+// Failure returns why the volume could not be opened or was lost, or else nil. So does a nil lease.
+func (l *Lease) Failure() error {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.keeper == nil {
+		return nil
+	}
+	return context.Cause(l.keeper.ctx)
+}
+
+// lease returns that of the newest instance, if it has started. A new one could take the volume back from another process.
+func (s *Sandbox) lease() *Lease {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.current == nil {
+		return nil
+	}
+	select {
+	case <-s.current.ready:
+		return s.current.lease
+	default:
+		return nil
+	}
+}
+
+// SawAFile reports whether the parts of the volume that commands were shown hold a file. In doubt they do.
+func (s *Sandbox) SawAFile(ctx context.Context) bool {
+	const mostFolders = 100
+	lease := s.lease()
+	if lease == nil {
+		return false
+	}
+	var queue []string
+	for _, m := range s.spec.folders() {
+		queue = append(queue, path.Join(m.Host, m.Sub))
+	}
+	for i := 0; i < len(queue); i++ {
+		entries, err := lease.Folder(".").ReadDir(ctx, queue[i])
+		if err != nil || len(queue)+len(entries) > mostFolders {
+			return true
+		}
+		for _, entry := range entries {
+			if queue = append(queue, queue[i]+"/"+entry.Name); !entry.Type.IsDir() {
+				return true
+			}
+		}
+	}
+	return false
+}
