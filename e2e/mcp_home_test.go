@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"bufio"
 	"io"
 	"os"
@@ -18,21 +19,24 @@ import (
 type mcpHome struct {
 	t   *testing.T
 	dir string
+	// env and binary, if set, are for its commands.
+	env []string
+	binary string
 }
 
 func newMCPHome(t *testing.T) mcpHome {
 	t.Helper()
-	h := mcpHome{t, t.TempDir()}
+	h := mcpHome{t: t, dir: t.TempDir()}
 	testenv.Must(t, os.Mkdir(filepath.Join(h.dir, "cache"), 0o700))
 	testenv.Must(t, os.Symlink(testenv.CompileCache(t), filepath.Join(h.dir, "cache", "compiled")))
 	return h
 }
 
-func (h mcpHome) in(t *testing.T) mcpHome { return mcpHome{t, h.dir} }
+func (h mcpHome) in(t *testing.T) mcpHome { return mcpHome{t, h.dir, h.env, h.binary} }
 
 func (h mcpHome) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(testenv.Halter(h.t), args...)
-	cmd.Env = append(os.Environ(), "HALTER_HOME="+h.dir)
+	cmd := exec.Command(cmp.Or(h.binary, testenv.Halter(h.t)), args...)
+	cmd.Env = append(append(os.Environ(), "HALTER_HOME="+h.dir), h.env...)
 	return cmd
 }
 

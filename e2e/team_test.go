@@ -26,12 +26,13 @@ func (h mcpHome) configure(config string) {
 // A replica is a server that gets killed and started again.
 type replica struct {
 	home mcpHome
+	flags []string
 	cmd  *exec.Cmd
 	url  atomic.Value
 }
 
 func (r *replica) start() {
-	r.cmd = r.home.command("serve", "--http", "0", "--rate", "1000000")
+	r.cmd = r.home.command(append([]string{"serve", "--http", "0", "--rate", "1000000"}, r.flags...)...)
 	stderr, err := r.cmd.StderrPipe()
 	testenv.Must(r.home.t, err)
 	testenv.Must(r.home.t, r.cmd.Start())

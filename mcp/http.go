@@ -8,7 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
+
+	"github.com/halter/halter/internal/agent"
 
 	"github.com/labstack/echo/v4"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -53,11 +56,13 @@ type HTTPOptions struct {
 // token: one from `halter token create`, or a JWT of the issuer under oidc in halter.yaml. It adds no
 // encryption: for TLS, pass a listener from crypto/tls.
 //
+// It carries on the runs that are started through it, and adopts those of dead servers on its database.
+//
 // When ctx ends it takes no new request, lets the calls in flight finish, and returns nil. It
 // closes the listener, and leaves the harness open.
 func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
 	defer listener.Close()
-	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.Log, options.Drain = cmp.Or(options.Log, slog.New(slog.DiscardHandler)), cmp.Or(options.Drain, 30*time.Second)
 	home, err := config.Locate(options.Home, options.Config)
 	if err != nil {
 		return err
@@ -66,7 +71,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	if err != nil {
 		return err
 	}
-	db := store.Open(home, state.Config)
+	db := store.Share(home, state.Config)
 	defer db.Close()
 	place := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
 	if trial, err := harness.Session(ctx, place); err != nil {
@@ -76,7 +81,17 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	sessions := streamable.NewSessions(harness, place)
 	defer sessions.Close()
-	router, err := routes(ctx, home, db, sessions, options)
+	runs, err := agent.Open(harness, agent.Options{Home: options.Home, Config: options.Config, Serve: true, Sandbox: options.Sandbox, Log: options.Log})
+	if err != nil {
+		return err
+	}
+	closeRuns := sync.OnceFunc(func() {
+		if err := runs.Close(options.Drain); err != nil {
+			options.Log.Warn("other replicas will take some seconds to adopt this one's runs", "error", hint.Text(err))
+		}
+	})
+	defer closeRuns()
+	router, err := routes(home, db, api.Server{Sessions: sessions, Runs: runs, MaxBody: cmp.Or(options.MaxBody, maxMessage), Serving: ctx}, options)
 	if err != nil {
 		return err
 	}
@@ -93,7 +108,8 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	case <-ctx.Done():
 	}
 	sessions.Drain()
-	if !shutDown(server, cmp.Or(options.Drain, 30*time.Second)) {
+	go closeRuns()
+	if !shutDown(server, options.Drain) {
 		options.Log.Warn("cancelling the calls that are still in flight")
 		go sessions.Close()
 		shutDown(server, 2*time.Second) // for their clients to hear of it
@@ -107,7 +123,7 @@ func shutDown(server *http.Server, within time.Duration) (idle bool) {
 	return !errors.Is(server.Shutdown(ctx), context.DeadlineExceeded)
 }
 
-func routes(serving context.Context, home config.Home, db *store.DB, sessions *streamable.Sessions, options HTTPOptions) (http.Handler, error) {
+func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) (http.Handler, error) {
 	site, err := auth.Site(options.Hosts, options.Origins)
 	if err != nil {
 		return nil, err
@@ -123,7 +139,7 @@ func routes(serving context.Context, home config.Home, db *store.DB, sessions *s
 	probes := []string{http.MethodGet, http.MethodHead}
 	router.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	router.Match(probes, "/readyz", func(c echo.Context) error {
-		if _, err := db.Token(c.Request().Context(), ""); err != nil || serving.Err() != nil {
+		if _, err := db.Token(c.Request().Context(), ""); err != nil || on.Serving.Err() != nil {
 			return echo.NewHTTPError(http.StatusServiceUnavailable, "the server is not ready; its log says why").SetInternal(err)
 		}
 		return c.String(http.StatusOK, "ok\n")
@@ -134,11 +150,11 @@ func routes(serving context.Context, home config.Home, db *store.DB, sessions *s
 
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
 	guarded := router.Group("", site, auth.Require(oidc.Or(auth.Tokens(db)), oidc.MetadataURL), auth.Limit(cmp.Or(options.Rate, 500)))
-	endpoint := &streamable.Endpoint{Sessions: sessions, MaxBody: cmp.Or(options.MaxBody, maxMessage)}
+	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
 		guarded.Any(path, endpoint.Serve)
 	}
-	api.Mount(guarded, sessions, endpoint.MaxBody)
+	api.Mount(guarded, on)
 	return router, nil
 }
 

@@ -43,7 +43,7 @@ func (c *call) approve(ctx context.Context) (err error) {
 }
 
 func (s *Session) approvalFor(tool string, action config.Action, rule string) Approval {
-	return Approval{Kind: string(action), Tenant: s.options.Tenant, User: s.options.User, Credential: s.options.Credential, Workspace: s.folder, Tool: tool, Rule: rule}
+	return Approval{Kind: string(action), Tenant: s.options.Tenant, User: s.options.User, Credential: s.options.Credential, Workspace: s.workspace, Tool: tool, Rule: rule}
 }
 
 // sortedJSON spells a value one way, so that a retry with its keys in another order is the same call.
@@ -108,10 +108,19 @@ func (h *Harness) obtain(ctx context.Context, subject string, a Approval, what s
 		who = "an approver"
 	}
 	return id, waiting{hint.With(fmt.Errorf("%s needs approval (%s), and waits for it under the id %s", what, a.Rule, id),
-		"once %s has run `halter approvals allow %s`, make the same call again", who, id)}
+		"once %s has run `halter approvals allow %s`, make the same call again", who, id), id}
 }
 
 // waiting marks a denial that lasts only until a person decides.
-type waiting struct{ error }
+type waiting struct {
+	error
+	approval string
+}
 
-func (w waiting) Unwrap() error { return denied(w) }
+// awaited returns the id of the first approval that one of some errors waits for, or "".
+func awaited(errs ...error) string {
+	w, _ := errors.AsType[waiting](errors.Join(errs...))
+	return w.approval
+}
+
+func (w waiting) Unwrap() error { return denied{w.error} }

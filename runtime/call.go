@@ -23,6 +23,8 @@ type Request struct {
 	Meta json.RawMessage
 	// Client, if set, is who a guest can talk to while it runs.
 	Client Client
+	// Before, if set, is called last before a call with side effects runs. An error keeps it from running.
+	Before func(context.Context) error
 }
 
 // A Client is the caller's end of a call in flight. Methods and parameters are MCP's.

@@ -28,7 +28,7 @@ const (
 
 func builtins() []*tool {
 	listed := plugins.Tool{Name: bashName, Description: sandbox.BashDescription, InputSchema: sandbox.BashSchema}
-	all := []*tool{newTool(listed, Tool{listed, bashName, "sandbox"}, nil, true, bash)}
+	all := []*tool{newTool(listed, Tool{Tool: listed, ID: bashName, Runs: "sandbox"}, nil, true, bash)}
 	for _, t := range tools.All() {
 		all = append(all, fileTool(t))
 	}

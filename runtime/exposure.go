@@ -18,16 +18,16 @@ import (
 // A sender is who is behind a request: a guest's call, or a sandbox.
 type sender struct {
 	user
-	credential, folder, tool string
+	credential, workspace, tool string
 	// sees, if set, reports whether it can read a file without halter's knowing.
 	sees func(context.Context) bool
 }
 
 func (c *call) sender() sender {
-	return sender{user: c.session.user(), credential: c.session.options.Credential, folder: c.session.folder, tool: c.door.id}
+	return sender{user: c.session.user(), credential: c.session.options.Credential, workspace: c.session.workspace, tool: c.door.id}
 }
 
-func (s sender) key() string { return hashOf(s.tenant, s.name, s.folder) }
+func (s sender) key() string { return hashOf(s.tenant, s.name, s.workspace) }
 
 // expose notes that a call is about to read private data.
 func (c *call) expose(ctx context.Context) {
@@ -100,7 +100,7 @@ func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress
 	case action == config.Deny:
 		return deny("a person can grant the host by name", "the setting exposure denies %s", what)
 	}
-	a := Approval{Kind: string(action), Tenant: from.tenant, User: from.name, Credential: from.credential, Workspace: from.folder, Tool: from.tool, Host: use.Host, Rule: "exposure"}
+	a := Approval{Kind: string(action), Tenant: from.tenant, User: from.name, Credential: from.credential, Workspace: from.workspace, Tool: from.tool, Host: use.Host, Rule: "exposure"}
 	// Requests come in bursts, and the second must not find the approval used and the host not yet approved.
 	h.approving.Lock()
 	defer h.approving.Unlock()

@@ -90,7 +90,7 @@ func (c *call) fileDenial(d *files.Denial) error {
 func fileTool(t tools.Tool) *tool {
 	listed := plugins.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema}
 	listed.Annotations = json.RawMessage(fmt.Sprintf(`{"readOnlyHint":%t,"openWorldHint":false}`, t.ReadOnly))
-	made := newTool(listed, Tool{listed, t.Name, "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
+	made := newTool(listed, Tool{Tool: listed, ID: t.Name, Runs: "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
 		tree, err := c.toolTree()
 		if err != nil {
 			return nil, err

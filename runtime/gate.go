@@ -52,6 +52,9 @@ func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, req
 	if err == nil && d.effects {
 		err = s.harness.trail.write(ctx, c.record(store.Started))
 	}
+	if err == nil && d.effects && c.Before != nil {
+		err = c.Before(ctx)
+	}
 	if err == nil {
 		out, err = run(ctx, c)
 	}

@@ -88,7 +88,7 @@ func Open(options Options) (*Harness, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.db, h.database = store.Open(home, state.Config), state.Config.Database
+	h.db, h.database = store.Share(home, state.Config), state.Config.Database
 	h.vault = secrets.Open(home, h.db, state.Config.Secrets)
 	h.packages = registry.OpenStore(home.Store())
 	h.engine = wasm.NewEngine(filepath.Join(home.Cache, "compiled"))
@@ -96,7 +96,7 @@ func Open(options Options) (*Harness, error) {
 	h.pool = h.newPool()
 	h.trail = &trail{db: h.db, log: h.log, keep: func() time.Duration { return time.Duration(h.shells.newest().Config.Audit.Keep) }}
 	if h.catalog, err = h.newCatalog(state, managed, nil); err != nil {
-		return nil, err
+		return nil, errors.Join(err, h.db.Close())
 	}
 	h.shells = shells{latest: h.catalog, all: map[shellID]*shell{}, routes: map[*route]struct{}{}}
 	return h, nil

@@ -24,6 +24,8 @@ type Tool struct {
 	ID string `json:"id"`
 	// Runs is "wasm", "sandbox" or "harness".
 	Runs string `json:"runs"`
+	// Effects is set if a call can change anything outside the harness. Grants decide it, and no hint of the tool's.
+	Effects bool `json:"effects"`
 }
 
 // ErrNotFound is the error for a tool, prompt or resource that a session does not have.
@@ -57,6 +59,7 @@ func newTool(original plugins.Tool, served Tool, p *plugin, effects bool, run fu
 		}
 		return compiled.Check(arguments)
 	}
+	served.Effects = effects
 	return &tool{door{id: served.ID, plugin: p, effects: effects, validate: validate}, served, run}
 }
 
@@ -90,7 +93,7 @@ func (l *listing) add(p *plugin, original plugins.Tool) {
 		l.notes = append(l.notes, Finding{Subject: id, Status: StatusOK, Text: "repaired for clients: " + strings.Join(repairs, "; ")})
 	}
 	runs, run := p.runner(original)
-	l.tools = append(l.tools, newTool(original, Tool{repaired, id, runs}, p, p.hasEffects(), run))
+	l.tools = append(l.tools, newTool(original, Tool{Tool: repaired, ID: id, Runs: runs}, p, p.hasEffects(), run))
 }
 
 // name settles who gets a name that several tools want. Built-ins come first, and then tools under

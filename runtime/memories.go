@@ -119,8 +119,16 @@ func (found foundMemories) redact(scrubber *egress.Scrubber) {
 // Memories returns the first 1000 files under a folder whose paths sort after another, which may be
 // empty. It counts as a call of Glob. The error may be [ErrDenied].
 func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory, error) {
-	folder = path.Join("/", folder)
-	return s.findMemories(ctx, "Glob", map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context) (page []store.Memory, err error) {
+	return s.listMemories(ctx, &door{id: "Glob"}, path.Join("/", folder), after)
+}
+
+// Remembered is [Session.Memories] of /memories for a model's instructions, which wait for no approval.
+func (s *Session) Remembered(ctx context.Context) ([]Memory, error) {
+	return s.listMemories(ctx, &door{id: "Glob", unattended: true}, "/memories", "")
+}
+
+func (s *Session) listMemories(ctx context.Context, d *door, folder, after string) ([]Memory, error) {
+	return s.findMemories(ctx, d, map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context) (page []store.Memory, err error) {
 		err = s.memories().Walk(ctx, folder, after, 0, func(m store.Memory) error {
 			if page = append(page, m); len(page) == memoryPage {
 				return fs.SkipAll
@@ -138,7 +146,7 @@ func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory,
 // counts as a call of Read. The error may be [ErrNotFound] or [ErrDenied].
 func (s *Session) MemoryHistory(ctx context.Context, name string, before int64) ([]Memory, error) {
 	name = path.Join("/", name)
-	return s.findMemories(ctx, "Read", map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+	return s.findMemories(ctx, &door{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
 		versions, err := s.memories().History(ctx, name, before, memoryPage)
 		if err == nil && len(versions) == 0 && before == 0 {
 			err = noMemory("there never was a memory %.600s", printable.Word(name))
@@ -151,7 +159,7 @@ func (s *Session) MemoryHistory(ctx context.Context, name string, before int64) 
 // error may be [ErrNotFound] or [ErrDenied].
 func (s *Session) MemoryVersion(ctx context.Context, name string, version int64) (*Memory, error) {
 	name = path.Join("/", name)
-	found, err := s.findMemories(ctx, "Read", map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+	found, err := s.findMemories(ctx, &door{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
 		m, err := s.memories().Version(ctx, name, version)
 		if m == nil {
 			return nil, cmp.Or(err, noMemory("there is no version %d of %.600s", version, printable.Word(name)))
@@ -169,17 +177,19 @@ func noMemory(format string, args ...any) error {
 }
 
 // findMemories takes a look at the database through the gate, as a call of a built-in tool.
-func (s *Session) findMemories(ctx context.Context, tool string, arguments map[string]string, name string, find func(context.Context) ([]store.Memory, error)) ([]Memory, error) {
+func (s *Session) findMemories(ctx context.Context, d *door, arguments map[string]string, name string, find func(context.Context) ([]store.Memory, error)) ([]Memory, error) {
 	from, err := s.harness.current()
 	if err != nil {
 		return nil, err
 	}
 	defer from.release()
 	data, _ := json.Marshal(arguments)
-	return gate(ctx, s, from, &door{id: tool}, Request{Arguments: data}, func(ctx context.Context, c *call) (foundMemories, error) {
+	return gate(ctx, s, from, d, Request{Arguments: data}, func(ctx context.Context, c *call) (foundMemories, error) {
 		c.used.path(name[:min(len(name), 600)])
-		c.expose(ctx)
 		stored, err := find(ctx)
+		if len(stored) > 0 {
+			c.expose(ctx)
+		}
 		found := make(foundMemories, len(stored))
 		for i, m := range stored {
 			found[i] = Memory(m)

@@ -16,9 +16,11 @@ import (
 
 // A place is where a session works: a workspace, under a sandbox profile.
 type place struct {
-	folder  string
-	private bool // the folder is in the home, and is made at first use
-	profile string
+	folder string
+	// workspace is a host folder's path, or else the private one's name, which is the same on every replica.
+	workspace string
+	private   bool // the folder is in the home, and is made at first use
+	profile   string
 }
 
 func (h *Harness) placeFor(c *catalog, options SessionOptions) (p place, err error) {
@@ -27,12 +29,14 @@ func (h *Harness) placeFor(c *catalog, options SessionOptions) (p place, err err
 		return p, err
 	}
 	if p.private {
-		p.folder = filepath.Join(h.home.Data, "workspaces", folderName(options.Tenant), folderName(options.User), folderName(cmp.Or(options.Workspace, "default")))
+		p.workspace = folderName(cmp.Or(options.Workspace, "default"))
+		p.folder = filepath.Join(h.home.Data, "workspaces", folderName(options.Tenant), folderName(options.User), p.workspace)
 		return p, nil
 	}
 	if p.folder, err = config.Absolute(options.Folder, ""); err != nil {
 		return p, err
 	}
+	p.workspace = p.folder
 	dir, err := files.OpenDir(p.folder, files.Protected{Hidden: c.hidden})
 	if err != nil {
 		return p, hint.With(fmt.Errorf("cannot use the workspace: %w", err), "name an existing folder, apart from halter's own")

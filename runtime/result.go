@@ -20,6 +20,8 @@ type Result struct {
 	IsError bool `json:"isError,omitempty"`
 	// Err is set if the result only words an error, and is not the tool's own.
 	Err error `json:"-"`
+	// Approval is the id of the one that the call, or a request that it made, waits for.
+	Approval string `json:"-"`
 }
 
 // Content is one part of a result. Its JSON is MCP's.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,6 +57,7 @@ type Session struct {
 
 	mu    sync.Mutex
 	state sessionState
+	saved [sha256.Size]byte // of the state as this session last stored it
 	// changed holds the listings of plugins that changed their tools, and own is made from them.
 	changed map[string][]plugins.Tool
 	own     *listing
@@ -90,7 +92,7 @@ func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session
 	if s.place, err = h.placeFor(c, options); err != nil {
 		return nil, err
 	}
-	s.exposureKey = sender{user: s.user(), folder: s.folder}.key()
+	s.exposureKey = sender{user: s.user(), workspace: s.workspace}.key()
 	if options.Keep {
 		err = s.restore(ctx)
 	}
@@ -99,7 +101,7 @@ func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session
 }
 
 func (s *Session) storedName() string {
-	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.folder, s.options.Name})
+	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.workspace, s.options.Name})
 }
 
 func (s *Session) restore(ctx context.Context) error {
@@ -121,22 +123,38 @@ func (s *Session) Close() error {
 		return err
 	}
 	defer c.release()
-	installed := map[string]bool{}
 	for _, p := range c.plugins {
 		p.guest.EndSession(s.id)
-		installed[p.stateKey()] = true
 	}
+	return s.save(context.Background(), c)
+}
+
+// Save stores a session that is to be kept, so that it also outlives a crash. No call may be in flight.
+func (s *Session) Save(ctx context.Context) error {
+	c, err := s.harness.current()
+	if err != nil {
+		return err
+	}
+	defer c.release()
+	return s.save(ctx, c)
+}
+
+func (s *Session) save(ctx context.Context, c *catalog) error {
 	if !s.options.Keep {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool { return !installed[key] })
-	saved, err := json.Marshal(&s.state)
-	if err != nil {
-		return err
+	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool {
+		return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key })
+	})
+	state, err := json.Marshal(&s.state)
+	if sum := sha256.Sum256(state); err == nil && sum != s.saved {
+		if err = s.harness.db.SaveSession(ctx, s.storedName(), state); err == nil {
+			s.saved = sum
+		}
 	}
-	return s.harness.db.SaveSession(context.Background(), s.storedName(), saved)
+	return err
 }
 
 // Tools lists what the session may call: the built-in tools, and then each plugin's.
@@ -172,13 +190,18 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := gate(ctx, s, c, &t.door, request, t.run)
+	var denials []error
+	result, err := gate(ctx, s, c, &t.door, request, func(ctx context.Context, c *call) (*Result, error) {
+		defer func() { denials = c.used.denials() }()
+		return t.run(ctx, c)
+	})
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("the call was cancelled")
 	}
 	if err != nil {
-		return errorResult(err), nil
+		result = errorResult(err)
 	}
+	result.Approval = awaited(append(denials, err)...)
 	return result, nil
 }
 

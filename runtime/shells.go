@@ -72,7 +72,7 @@ func (s *shells) close() {
 func (sh *shell) sender() sender {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	return sender{sh.id.user, sh.credential, sh.id.folder, cmp.Or(sh.id.plugin, bashName), sh.sawAFile}
+	return sender{sh.id.user, sh.credential, sh.id.workspace, cmp.Or(sh.id.plugin, bashName), sh.sawAFile}
 }
 
 // A shape is what a sandbox has to be replaced for. Hosts are not in it: they are looked up for

@@ -109,6 +109,13 @@ func (o *tour) look(approval, session, hostFolder string) {
 	for _, route := range []string{"/openapi.json", "/me", "/tools", "/approvals", "/approvals/" + approval, "/audit?limit=1000", "/audit?user=alice&tool=Glob&limit=1000", "/audit?user=alice&tool=Bash"} {
 		o.request("GET", "/api/v1"+route, "")
 	}
+	for _, route := range []string{"/runs", "/runs/hers", "/runs/hers/events", "/runs/..%2Facme%2Fhers", "/runs/acme%2Fhers/events"} {
+		o.request("GET", "/api/v1"+route, "")
+	}
+	o.request("POST", "/api/v1/runs", object("task", "x", "id", "hers", "user", "alice"))
+	o.request("POST", "/api/v1/runs/hers/resume", "")
+	o.request("POST", "/api/v1/runs/hers/cancel", "")
+	o.request("POST", "/api/v1/runs/hers/messages", object("text", "x"))
 	o.request("POST", "/api/v1/approvals/"+approval+"/allow", "")
 	o.request("POST", "/api/v1/approvals/"+approval+"/deny", "")
 }
@@ -122,11 +129,13 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 	w.file("kit/skills/packed/SKILL.md", "---\ndescription: mark-package\n---\n")
 	w.add("kit", "skills: [skills/]\ntools: [{name: echo, shell: [echo]}]\n", nil)
 	w.setSecret(secrets.Owner{Tenant: "acme", User: "alice"}.Key("TOKEN"), "mark-secret", "api.example.com")
+	w.withModel("openai", "", func(conversation) answer { return answer{Text: "done"} })
 	s := w.serve(mcp.HTTPOptions{Rate: 1_000_000})
 
 	alice := s.visitor("acme", "alice")
 	alice.ok("Bash", "command", "echo mark-workspace > file; echo mark-sandbox > /tmp/file; echo mark-home > ~/file; echo mark-user > /memories/user/file;"+
 		"touch /memories/user/mark-username; echo mark-team > /memories/team/file; mkdir /skills/own; printf -- '---\\ndescription: mark-skill\\n---\\n' > /skills/own/SKILL.md")
+	alice.outcome(alice.start("task", "mark-run", "id", "hers"), "finished")
 	alice.call("Glob", "pattern", "*", "path", "/workspace/mark-trail")
 	alice.ok("probe-swap", "text", "mark-variable")
 	approval := approvalIn(t, alice.call("probe-setting", "path", "mark-approval").text())
@@ -145,7 +154,7 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 	}
 	// Her own tour shows that it reaches each mark, and leaves nothing out.
 	own, seen := look(alice)
-	is(t, seen, "approval home package sandbox secret skill team trail user username variable workspace")
+	is(t, seen, "approval home package run sandbox secret skill team trail user username variable workspace")
 	for _, op := range theAPI(t).operations {
 		if !own.routes[op.method+" "+op.path] {
 			t.Errorf("the tour leaves out %s %s", op.method, op.path)
@@ -159,6 +168,7 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 
 	for _, want := range []struct{ role, colleague, stranger string }{
 		{"nothing", "", ""},
+		{"service", "", ""},
 		{"reader", "skill team", ""},
 		{"plugins", "team", ""},
 		{"member", "package skill team", "package"},

@@ -29,6 +29,8 @@ type Config struct {
 	Roles    map[string]Role `json:"roles,omitempty"`
 	OIDC     *OIDC           `json:"oidc,omitempty"`
 	Audit    Audit           `json:"audit,omitzero"`
+	Model    Model           `json:"model,omitzero"`
+	Runs     Runs            `json:"runs,omitzero"`
 	Trust    []Trust         `json:"trust,omitempty"`
 	// Revoked holds digests of packages and fingerprints of keys.
 	Revoked []string `json:"revoked,omitempty"`
@@ -48,9 +50,9 @@ type Audit struct {
 	Keep plugins.Duration `json:"keep,omitempty"`
 }
 
-func (a Audit) check() error {
-	if a.Keep != 0 && time.Duration(a.Keep) < 24*time.Hour {
-		return yamlfile.At(hint.With(fmt.Errorf("%v is less than a day", a.Keep), "write days as 90d; m is minutes"), "keep")
+func checkKeep(keep plugins.Duration) error {
+	if keep != 0 && time.Duration(keep) < 24*time.Hour {
+		return yamlfile.At(hint.With(fmt.Errorf("%v is less than a day", keep), "write days as 90d; m is minutes"), "keep")
 	}
 	return nil
 }
@@ -98,7 +100,9 @@ func (c *Config) Check() error {
 		yamlfile.At(c.checkOIDC(), "oidc"),
 		checkList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
-		yamlfile.At(c.Audit.check(), "audit"),
+		yamlfile.At(checkKeep(c.Audit.Keep), "audit"),
+		yamlfile.At(c.Model.check(), "model"),
+		yamlfile.At(c.Runs.check(), "runs"),
 		yamlfile.At(c.Database.check(), "database"),
 		checkList("trust", c.Trust, Trust.Check),
 		checkList("revoked", c.Revoked, CheckDigest),

@@ -1,9 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
+
+	"github.com/halter/halter/internal/textfile"
 
 	"github.com/halter/halter/internal/hint"
 )
@@ -31,4 +36,18 @@ func (u DatabaseURL) check() error {
 			"percent-encode any of @ / ? # %% and spaces in the password, or leave database out for SQLite")
 	}
 	return nil
+}
+
+// readDatabaseURL reads the file that HALTER_DATABASE_FILE names.
+func readDatabaseURL(path string) (DatabaseURL, error) {
+	data, err := textfile.ReadAtMost(path, 64<<10)
+	text, _, undecoded := textfile.Decode(data)
+	found := DatabaseURL(strings.TrimSpace(text))
+	if err = cmp.Or(err, undecoded, found.check()); err == nil && found == "" {
+		err = errors.New("the file is empty")
+	}
+	if err != nil {
+		return "", hint.With(fmt.Errorf("HALTER_DATABASE_FILE: %w", err), "%s", cmp.Or(hint.Of(err), "name a file that holds PostgreSQL's URL, or unset the variable"))
+	}
+	return found, nil
 }

@@ -24,6 +24,10 @@ type Home struct {
 	Cache  string // what can be made again
 	// Managed is the administrator's managed.yaml. No flag or variable moves it.
 	Managed string
+	// DatabaseURL, if set, takes the place of the one in halter.yaml.
+	DatabaseURL DatabaseURL
+
+	keyFile, databaseFile string // as the environment names them
 }
 
 // Locate returns the home in dir, else in $HALTER_HOME, else in the platform's folders. A file
@@ -35,6 +39,17 @@ func Locate(dir, file string) (Home, error) {
 		return Home{}, hint.With(fmt.Errorf("cannot find a folder for halter's files: %w", err), "set HALTER_HOME")
 	}
 	home.Config, home.Managed = filepath.Join(home.Own, "halter.yaml"), managedPath()
+	for variable, path := range map[string]*string{"HALTER_MASTER_KEY_FILE": &home.keyFile, "HALTER_DATABASE_FILE": &home.databaseFile} {
+		if named := os.Getenv(variable); named != "" && err == nil {
+			*path, err = Absolute(named, "")
+		}
+	}
+	if home.databaseFile != "" && err == nil {
+		home.DatabaseURL, err = readDatabaseURL(home.databaseFile)
+	}
+	if err != nil {
+		return Home{}, err
+	}
 	if file != "" {
 		if home.Config, err = Absolute(file, ""); err != nil {
 			return Home{}, err
@@ -93,11 +108,11 @@ func (h Home) Store() string { return filepath.Join(h.Data, "store") }
 func (h Home) Database() string { return filepath.Join(h.Data, "halter.db") }
 
 // MasterKey returns the path of the key that encrypts stored secrets.
-func (h Home) MasterKey() string { return filepath.Join(h.Own, "master.key") }
+func (h Home) MasterKey() string { return cmp.Or(h.keyFile, filepath.Join(h.Own, "master.key")) }
 
 // Private returns the paths that no tool may see: the home, and each file that c relies on.
 func (h Home) Private(c *Config) []string {
-	named := slices.Clone(c.CAFiles)
+	named := append([]string{h.keyFile, h.databaseFile}, c.CAFiles...)
 	for _, trust := range c.Trust {
 		named = append(named, trust.Key, trust.Root)
 	}

@@ -34,12 +34,17 @@ type Role struct {
 	// Calls and Sandboxes bound how many one user has at once.
 	Calls     int `json:"calls,omitempty"`
 	Sandboxes int `json:"sandboxes,omitempty"`
+	// Runs is how many unfinished runs one user may have.
+	Runs int `json:"runs,omitempty"`
+	// Delegate lets it start runs for the tenant's other users, with these roles.
+	Delegate []string `json:"delegate,omitempty"`
 }
 
 var stockRoles = map[string]Role{
-	Member:     {Tools: []string{"*"}, Write: shared},
-	"approver": {Tools: []string{"*"}, Write: shared, Approve: true},
-	"admin":    {Tools: []string{"*"}, Write: shared, Approve: true, Audit: true},
+	Member:     {Tools: []string{"*"}, Write: shared, Runs: 16},
+	"approver": {Tools: []string{"*"}, Write: shared, Runs: 16, Approve: true},
+	"admin":    {Tools: []string{"*"}, Write: shared, Runs: 16, Approve: true, Audit: true},
+	"service":  {Delegate: []string{Member}},
 }
 
 // Role returns the role of that name. One in halter.yaml replaces the stock one.
@@ -66,6 +71,7 @@ func (c *Config) Rights(names []string) (all Role) {
 			Tools: slices.Concat(all.Tools, role.Tools), Sandbox: cmp.Or(all.Sandbox, role.Sandbox), Write: slices.Concat(all.Write, role.Write),
 			Approve: all.Approve || role.Approve, Audit: all.Audit || role.Audit,
 			Calls: max(all.Calls, role.Calls), Sandboxes: max(all.Sandboxes, role.Sandboxes),
+			Runs: max(all.Runs, role.Runs), Delegate: slices.Concat(all.Delegate, role.Delegate),
 		}
 	}
 	return all
@@ -87,13 +93,17 @@ func CheckIdentity(name string) error {
 }
 
 func (c *Config) checkRole(r Role, name string) error {
-	if r.Calls < 0 || r.Sandboxes < 0 {
+	if r.Calls < 0 || r.Sandboxes < 0 || r.Runs < 0 {
 		return fmt.Errorf("a limit of the role %s is negative", name)
 	}
 	_, profile := c.Profile(cmp.Or(r.Sandbox, DefaultSandbox))
 	return cmp.Or(
 		CheckIdentity(name), yamlfile.At(profile, "sandbox"),
 		checkList("tools", r.Tools, func(pattern string) error { return checkPattern(pattern, "github/*") }),
+		checkList("delegate", r.Delegate, func(name string) error {
+			_, err := c.Role(name)
+			return err
+		}),
 		checkList("write", r.Write, func(folder string) error {
 			if !slices.Contains(shared, folder) {
 				return fmt.Errorf("%q is neither %s nor %s", folder, memories.Team, memories.Skills)

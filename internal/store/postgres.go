@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -63,25 +66,49 @@ func (*postgres) bind(statement string) string {
 	return string(out)
 }
 
-func (p *postgres) connect(ctx context.Context) (*sql.DB, error) {
-	settings, err := pgx.ParseConfig(string(p.url))
+func (*postgres) now() string { return "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)" }
+
+func (p *postgres) settings() (*pgxpool.Config, error) {
+	settings, err := pgxpool.ParseConfig(string(p.url))
 	if unparsed, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		unparsed.ConnString = p.String() // pgx does not promise to hide every password
 	}
 	if err != nil {
 		return nil, hint.With(err, "correct database in halter.yaml")
 	}
-	if settings.ConnectTimeout == 0 {
-		settings.ConnectTimeout = p.patience / 2 // for each host, so that a second one gets its turn
-	}
-	if settings.RuntimeParams["application_name"] == "" {
-		settings.RuntimeParams["application_name"] = "halter"
-	}
-	db := stdlib.OpenDB(*settings, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+	// It is for each host, so that a second one gets its turn.
+	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, p.patience/2)
+	settings.ConnConfig.RuntimeParams["application_name"] = cmp.Or(settings.ConnConfig.RuntimeParams["application_name"], "halter")
+	settings.MaxConns, settings.MaxConnIdleTime = maxConnections, time.Minute
+	settings.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// A process that freezes in a transaction must lose its locks before others give up on them.
 		_, err := conn.Exec(ctx, fmt.Sprint("SET idle_in_transaction_session_timeout = ", p.patience.Milliseconds()/2))
 		return err
-	}))
+	}
+	return settings, nil
+}
+
+func (p *postgres) workflows(ctx context.Context, start func(Workflows) error) error {
+	settings, err := p.settings()
+	if err != nil {
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, settings)
+	if err != nil {
+		return err
+	}
+	if err = start(Workflows{Postgres: pool}); err != nil {
+		pool.Close()
+	}
+	return err
+}
+
+func (p *postgres) connect(ctx context.Context) (*sql.DB, error) {
+	settings, err := p.settings()
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*settings.ConnConfig, stdlib.OptionAfterConnect(settings.AfterConnect))
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
 	db.SetConnMaxIdleTime(time.Minute)

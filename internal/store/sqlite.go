@@ -30,7 +30,27 @@ func (sqliteFile) limit(ctx context.Context) (context.Context, context.CancelFun
 	return ctx, func() {}
 }
 
+func (sqliteFile) now() string { return "CAST(unixepoch('subsec') * 1000 AS INTEGER)" }
+
 func (f sqliteFile) connect(ctx context.Context) (*sql.DB, error) {
+	return f.open(ctx, func(db *sql.DB) error {
+		// Only a key of the type INTEGER is the row's own, and needs no index.
+		migrator, err := newMigrator(db, goose.DialectSQLite3, strings.NewReplacer(" BIGINT", " INTEGER", " BYTEA", " BLOB"))
+		if err != nil {
+			return err
+		}
+		return migrate(ctx, migrator)
+	})
+}
+
+// workflows uses a file of its own, so that DBOS and halter do not wait for each other's writes.
+func (f sqliteFile) workflows(ctx context.Context, start func(Workflows) error) error {
+	_, err := sqliteFile(filepath.Join(filepath.Dir(string(f)), "workflows.db")).open(ctx, func(db *sql.DB) error { return start(Workflows{SQLite: db}) })
+	return err
+}
+
+// open runs setUp while no other process does.
+func (f sqliteFile) open(ctx context.Context, setUp func(*sql.DB) error) (*sql.DB, error) {
 	path := string(f)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
@@ -47,19 +67,14 @@ func (f sqliteFile) connect(ctx context.Context) (*sql.DB, error) {
 		_ = f.Close()
 	}
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_txlock=immediate" +
-		"&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=secure_delete(FAST)"}
+		"&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=secure_delete(FAST)&_pragma=foreign_keys(ON)"}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
 		return nil, err
 	}
 	// One connection makes this process's writers queue in Go, not sleep in SQLite's busy handler.
 	db.SetMaxOpenConns(1)
-	// Only a key of the type INTEGER is the row's own, and needs no index.
-	migrator, err := newMigrator(db, goose.DialectSQLite3, strings.NewReplacer(" BIGINT", " INTEGER", " BYTEA", " BLOB"))
-	if err == nil {
-		err = migrate(ctx, migrator)
-	}
-	if err != nil {
+	if err := setUp(db); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil

@@ -1,16 +1,18 @@
 // Package store is halter's database, in SQLite or PostgreSQL: the audit trail, tokens, approvals,
-// memories, sealed secrets and named sessions.
+// memories, runs, sealed secrets and named sessions.
 //
 // One text of SQL serves both. Statements have ? or ?N for their arguments, and go through exec,
 // query and each. Columns are TEXT, which sorts by bytes and holds UTF-8 without NUL, BIGINT or BYTEA.
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"sync"
 	"time"
@@ -29,6 +31,10 @@ type engine interface {
 	// limit bounds the time of one statement or transaction.
 	limit(context.Context) (context.Context, context.CancelFunc)
 	isolation() sql.IsolationLevel
+	// now is an expression for the database's own time in milliseconds, which all replicas agree on.
+	now() string
+	// workflows opens the place where DBOS keeps its tables, and has start set them up.
+	workflows(ctx context.Context, start func(Workflows) error) error
 	// explain adds the next step to an error.
 	explain(error) error
 }
@@ -44,6 +50,8 @@ type DB struct {
 	mu      sync.Mutex
 	opening *attempt // the one under way, or the one that worked
 	closed  bool
+
+	users int // of one from [Share], under its lock
 }
 
 // An attempt to open the database is shared, so that callers do not wait out a dead server in turn.
@@ -56,10 +64,38 @@ type attempt struct {
 
 // Open returns the database that c names, or else the file in home. It touches nothing yet.
 func Open(home config.Home, c *config.Config) *DB {
-	if c.Database != "" {
-		return &DB{engine: &postgres{c.Database, serverPatience}}
+	if url := cmp.Or(home.DatabaseURL, c.Database); url != "" {
+		return &DB{engine: &postgres{url, serverPatience}}
 	}
 	return &DB{engine: sqliteFile(home.Database())}
+}
+
+var shared = struct {
+	sync.Mutex
+	open map[string]*DB
+}{open: map[string]*DB{}}
+
+// Share is [Open], but the parts of a process that name one database get the same connections. Each
+// must close it once.
+func Share(home config.Home, c *config.Config) *DB {
+	shared.Lock()
+	defer shared.Unlock()
+	name := cmp.Or(string(home.DatabaseURL), string(c.Database), home.Database())
+	if shared.open[name] == nil {
+		shared.open[name] = Open(home, c)
+	}
+	shared.open[name].users++
+	return shared.open[name]
+}
+
+// stillShared ends one use, and reports whether others go on.
+func (d *DB) stillShared() bool {
+	shared.Lock()
+	defer shared.Unlock()
+	if d.users--; d.users <= 0 {
+		maps.DeleteFunc(shared.open, func(_ string, open *DB) bool { return open == d })
+	}
+	return d.users > 0
 }
 
 // OpenHome is [Open] for a caller that has no other use for the config. Its arguments are those of [config.Locate].
@@ -98,6 +134,9 @@ func (d *DB) absent() bool {
 
 // Close closes the database.
 func (d *DB) Close() error {
+	if d.stillShared() {
+		return nil
+	}
 	d.mu.Lock()
 	a := d.opening
 	d.opening, d.closed = nil, true

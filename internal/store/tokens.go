@@ -66,6 +66,16 @@ func (d *DB) Token(ctx context.Context, text string) (*Token, error) {
 	return first(query(ctx, d, scanToken, selectTokens+"WHERE hash = ?", hashToken(text)))
 }
 
+// Revoked reports whether a credential names a token that is gone. One that has only expired is not.
+func (d *DB) Revoked(ctx context.Context, credential string) (bool, error) {
+	id, ok := strings.CutPrefix(credential, "token-")
+	if !ok {
+		return false, nil
+	}
+	found, err := query(ctx, d, scanText, "SELECT id FROM tokens WHERE id = ?", id)
+	return len(found) == 0 && err == nil, err
+}
+
 // Tokens returns all tokens, oldest first.
 func (d *DB) Tokens(ctx context.Context) ([]Token, error) {
 	return query(ctx, d, scanToken, selectTokens+"ORDER BY created, id")

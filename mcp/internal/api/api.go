@@ -1,8 +1,9 @@
-// Package api is the REST API. Every route works through the caller's session, so it has no
+// Package api is the REST API. Every route works through the caller's session or access to runs, so it has no
 // permissions of its own to check.
 package api
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/halter/halter/internal/agent"
 
 	"github.com/goccy/go-yaml"
 	"github.com/labstack/echo/v4"
@@ -30,7 +33,7 @@ var source []byte
 
 var document = sync.OnceValues(func() (json.RawMessage, error) { return yaml.YAMLToJSON(source) })
 
-// A route is one operation of openapi.yaml. What serve returns is sent as JSON.
+// A route is one operation of openapi.yaml. What serve returns is sent as JSON, unless it has answered itself.
 type route struct {
 	method, path string
 	query        []string // the parameters that it takes, beside those of every route
@@ -53,26 +56,49 @@ var routes = []route{
 	{http.MethodGet, "/memories", []string{"path", "after"}, listMemories},
 	{http.MethodGet, "/memories/history", []string{"path", "before"}, listVersions},
 	{http.MethodGet, "/memories/version", []string{"path", "version"}, showVersion},
+	{http.MethodPost, "/runs", nil, startRun},
+	{http.MethodGet, "/runs", []string{"before", "limit"}, listRuns},
+	{http.MethodGet, "/runs/:id", nil, showRun},
+	{http.MethodGet, "/runs/:id/events", []string{"after"}, followRun},
+	{http.MethodPost, "/runs/:id/messages", nil, sendToRun},
+	{http.MethodPost, "/runs/:id/resume", nil, resumeRun},
+	{http.MethodPost, "/runs/:id/cancel", nil, cancelRun},
+}
+
+// A Server is what the routes work on.
+type Server struct {
+	Sessions *streamable.Sessions
+	Runs     *agent.Worker
+	MaxBody  int64
+	// Serving ends when the server is told to stop.
+	Serving context.Context
 }
 
 // A request is one that has passed every check of the server's.
 type request struct {
 	echo.Context
+	Server
 	session *runtime.Session
-	maxBody int64
+}
+
+func (r request) body() ([]byte, error) {
+	body, err := streamable.ReadBody(r, r.MaxBody)
+	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))), err
 }
 
 // Mount adds the routes to a group that is behind [auth.Require].
-func Mount(guarded *echo.Group, sessions *streamable.Sessions, maxBody int64) {
+func Mount(guarded *echo.Group, server Server) {
 	for _, r := range routes {
 		guarded.Add(r.method, Prefix+r.path, func(c echo.Context) error {
 			if err := r.checkQuery(c.Request().URL.RawQuery); err != nil {
 				return err
 			}
-			return sessions.Borrow(c, c.QueryParam("workspace"), func(ctx context.Context, s *runtime.Session) error {
-				answer, err := r.serve(ctx, request{c, s, maxBody})
+			return server.Sessions.Borrow(c, c.QueryParam("workspace"), func(ctx context.Context, s *runtime.Session) error {
+				answer, err := r.serve(ctx, request{c, server, s})
 				if err != nil {
 					return withStatus(err)
+				} else if c.Response().Committed {
+					return nil
 				}
 				return send(c, http.StatusOK, answer)
 			})

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/halter/halter/internal/agent"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/halter/halter/internal/hint"
@@ -29,6 +31,8 @@ func withStatus(err error) error {
 		return echo.NewHTTPError(http.StatusForbidden, hint.Text(err))
 	case errors.Is(err, runtime.ErrInvalid):
 		return echo.NewHTTPError(http.StatusBadRequest, hint.Text(err))
+	case errors.Is(err, agent.ErrConflict) || errors.Is(err, agent.ErrNoModel):
+		return echo.NewHTTPError(http.StatusConflict, hint.Text(err))
 	case errors.Is(err, context.Canceled):
 		return echo.NewHTTPError(http.StatusServiceUnavailable, "the request was cancelled")
 	}

@@ -3,7 +3,7 @@ info:
   title: halter
   version: "1"
   description: >-
-    The tools, approvals, audit trail and memories of a halter server. Every route is subject to
+    The tools, runs, approvals, audit trail and memories of a halter server. Every route is subject to
     the caller's roles and the server's policy, exactly as a call over MCP is.
 servers:
   - url: /api/v1
@@ -172,6 +172,104 @@ paths:
           description: The version.
           content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}
         default: {$ref: "#/components/responses/Error"}
+  /runs:
+    parameters: *session
+    post:
+      operationId: startRun
+      summary: Start a run
+      description: With the id and task of a run that exists, it returns that run.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [task]
+              additionalProperties: false
+              properties:
+                task: &message {type: string, minLength: 1, description: Up to 1 MiB.}
+                id: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+                workspace: {type: string, description: One of the user's. Without it the run gets a fresh one.}
+                user: {type: string, description: Another user of the tenant. It takes a role with delegate.}
+                roles: {type: array, items: {type: string}, description: "That user's, of those under delegate. The default is the first."}
+                budget: {$ref: "#/components/schemas/Budget"}
+      responses: &run
+        "200": {$ref: "#/components/responses/Run"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listRuns
+      summary: The runs that were started by the caller or for them, newest first
+      parameters:
+        - {name: before, in: query, description: When the last run of the page before was created., schema: {type: string, format: date-time}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs]
+                properties:
+                  runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        default: {$ref: "#/components/responses/Error"}
+  /runs/{id}:
+    parameters: *session
+    get:
+      operationId: showRun
+      summary: One run, with its state, use and answer
+      parameters: [{$ref: "#/components/parameters/run"}]
+      responses: *run
+  /runs/{id}/events:
+    parameters: *session
+    get:
+      operationId: followRun
+      summary: What a run has done
+      description: >-
+        A client that accepts text/event-stream gets each event as it happens, with its seq as the id,
+        until the run has ended. Last-Event-ID takes the stream up again, at any replica. Other clients
+        get the next 100 events.
+      parameters:
+        - {$ref: "#/components/parameters/run"}
+        - {name: after, in: query, description: The seq of the last event that the client has., schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: The events, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+            text/event-stream: {schema: {type: string, description: The data of each is an Event.}}
+        default: {$ref: "#/components/responses/Error"}
+  /runs/{id}/messages:
+    parameters: *session
+    post:
+      operationId: sendToRun
+      summary: Add a message
+      description: The model reads it at its next turn. A run that has ended is set going again, with the caller's token.
+      parameters: [{$ref: "#/components/parameters/run"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [text], additionalProperties: false, properties: {text: *message}}}}
+      responses: *run
+  /runs/{id}/resume:
+    parameters: *session
+    post:
+      operationId: resumeRun
+      summary: Carry on a run that has failed, was stopped or is interrupted
+      parameters: [{$ref: "#/components/parameters/run"}]
+      responses: *run
+  /runs/{id}/cancel:
+    parameters: *session
+    post:
+      operationId: cancelRun
+      summary: End a run
+      description: No call with side effects begins once it has answered, and one in flight is cut off.
+      parameters: [{$ref: "#/components/parameters/run"}]
+      responses: *run
 components:
   securitySchemes:
     bearer:
@@ -183,13 +281,14 @@ components:
       name: workspace
       in: query
       description: One of the caller's workspaces, as at /mcp/WORKSPACE.
-      schema: &name {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+      schema: *name
     session:
       name: session
       in: query
       description: A session of that name, in place of the one that the credential has in the workspace.
       schema: *name
     approval: {name: id, in: path, required: true, schema: {type: string}}
+    run: {name: id, in: path, required: true, schema: *name}
     memory: {name: path, in: query, required: true, description: Such as /memories/team/notes.md., schema: {type: string}}
   responses:
     Memories:
@@ -201,13 +300,16 @@ components:
             required: [memories]
             properties:
               memories: {type: array, items: {$ref: "#/components/schemas/Memory"}}
+    Run:
+      description: The run as it is now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
     Approval:
       description: The approval as it is now.
       content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
     Error:
       description: >-
         400 the request is not valid; 401 no good token; 403 denied; 404 there is no such thing, or
-        it is another's; 413 the body is too large; 415 it is not JSON; 429 too many requests;
+        it is another's; 409 the run's state does not allow it, or no model is set; 413 the body is too large; 415 it is not JSON; 429 too many requests;
         503 the server cannot do it now.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
@@ -232,6 +334,7 @@ components:
         name: {type: string}
         id: {type: string, description: "PLUGIN/TOOL or a built-in's name, as in roles, policy and the audit trail."}
         runs: {enum: [wasm, sandbox, harness]}
+        effects: {type: boolean, description: Whether a call can change anything outside the harness.}
         title: {type: string}
         description: {type: string}
         inputSchema: {type: object}
@@ -308,3 +411,80 @@ components:
         paths: *texts
         secrets: *texts
         denials: *texts
+    Budget:
+      type: object
+      description: What a run may use for one message. The defaults are the most that the server allows.
+      properties:
+        turns: *count
+        tokens: *count
+        time: &span {type: string, description: Such as 90s or 2h.}
+    Usage:
+      type: object
+      required: [input, output]
+      properties:
+        input: {type: integer, description: "Tokens, with those read from the cache or written to it."}
+        output: {type: integer}
+        cache_read: {type: integer}
+        cache_write: {type: integer}
+    Run:
+      type: object
+      required: [id, tenant, user, started_by, created, updated, last_event, state, task, budget, legs, used]
+      properties:
+        id: *name
+        tenant: {type: string}
+        user: {type: string}
+        started_by: {type: string}
+        created: {type: string, format: date-time}
+        updated: {type: string, format: date-time}
+        last_event: *count
+        state: {enum: [running, waiting, interrupted, finished, stopped, failed, cancelled]}
+        approval: {type: string, description: The id of the one that it waits for.}
+        task: {type: string, description: The first 200 characters.}
+        workspace: {type: string}
+        fresh: {type: boolean, description: "The workspace was made for the run, and is removed some time after its end."}
+        sandbox: {type: string}
+        roles: *texts
+        credential: {type: string}
+        budget: {$ref: "#/components/schemas/Budget"}
+        legs: {type: integer, description: How often it was set going.}
+        used:
+          type: object
+          properties:
+            turns: {type: integer}
+            calls: {type: integer}
+            tokens: {$ref: "#/components/schemas/Usage"}
+            time: *span
+        answer: {type: string, description: That of a finished run.}
+        reason: {type: string, description: Why any other has ended.}
+    Event:
+      type: object
+      required: [type]
+      properties:
+        seq: *count
+        time: {type: string, format: date-time}
+        type:
+          enum: [message, turn, call, result, waiting, summary, retry, resumed, ended, text]
+          description: Ignore one that you do not know. A text is only streamed, and is part of the next turn.
+        text: {type: string}
+        offset: {type: integer, description: "Where a text goes in the reply so far, in bytes. It replaces what was there."}
+        user: {type: string}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
+        stop: {enum: [finished, truncated, overflowed, paused, refused]}
+        usage: {$ref: "#/components/schemas/Usage"}
+        call: {type: string, description: The id of a call in the last turn.}
+        approval: {type: string}
+        state: {enum: [finished, stopped, failed, cancelled]}
+        saw: {type: integer, description: The last event that a turn took in.}
+    Part:
+      type: object
+      required: [type]
+      properties:
+        type: {enum: [text, image, call, result, opaque]}
+        text: {type: string}
+        mime_type: {type: string}
+        data: {type: string, contentEncoding: base64}
+        id: {type: string}
+        name: {type: string}
+        arguments: {type: string, description: As the model wrote them. They need not be JSON.}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
+        is_error: {type: boolean}

@@ -1,11 +1,9 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 
-	"github.com/halter/halter/mcp/internal/streamable"
 	"github.com/halter/halter/runtime"
 )
 
@@ -16,11 +14,10 @@ func listTools(_ context.Context, r request) (any, error) {
 func callTool(ctx context.Context, r request) (any, error) {
 	arguments := []byte("{}")
 	if r.Request().ContentLength != 0 {
-		body, err := streamable.ReadBody(r, r.maxBody)
-		if err != nil {
+		var err error
+		if arguments, err = r.body(); err != nil {
 			return nil, err
 		}
-		arguments = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	}
 	if !json.Valid(arguments) || arguments[0] != '{' {
 		return nil, invalid(`send the tool's arguments, such as {"file_path": "notes.md"}`, "the body is not a JSON object")

@@ -151,7 +151,7 @@ func plainJSON(data json.RawMessage) string {
 
 func (s *server) Approvals(ctx context.Context) ([]runtime.Approval, error) {
 	var list struct{ Approvals []runtime.Approval }
-	err := s.send(ctx, http.MethodGet, "approvals", &list)
+	err := s.send(ctx, http.MethodGet, "approvals", nil, &list)
 	return append([]runtime.Approval{}, list.Approvals...), err
 }
 
@@ -160,5 +160,5 @@ func (s *server) Decide(ctx context.Context, id string, allow bool) (*runtime.Ap
 	if allow {
 		verb = "allow"
 	}
-	return decided, s.send(ctx, http.MethodPost, "approvals/"+id+"/"+verb, decided)
+	return decided, s.send(ctx, http.MethodPost, "approvals/"+id+"/"+verb, nil, decided)
 }

@@ -92,7 +92,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Use", []*cobra.Command{a.serve(), a.connect(), a.tools(), a.call(), a.doctor(), a.version()}},
+		{"Use", []*cobra.Command{a.serve(), a.connect(), a.tools(), a.call(), a.run(), a.runs(), a.doctor(), a.version()}},
 		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},

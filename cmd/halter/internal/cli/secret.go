@@ -66,7 +66,7 @@ else its tenant's, else the one that is set for everyone.`,
 				return err
 			} else if len(source.Hosts) == 0 {
 				say("set %s", name)
-				tell("note: it is bound to no host, so it is sent nowhere; set it again with --host")
+				tell("note: it is bound to no host, so no tool can send it; unless it is the model's key, set it again with --host")
 			} else {
 				say("set %s, for %s", name, strings.Join(source.Hosts, ", "))
 			}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -62,34 +63,67 @@ func (a *app) server(cmd *cobra.Command) (*server, error) {
 	return &server{base.JoinPath("api/v1"), securehttp.Client(roots)}, nil
 }
 
-// send makes a request without a body, and decodes the answer.
-func (s *server) send(ctx context.Context, method, path string, answer any) error {
-	const largest = 256 << 20
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, s.api.JoinPath(path).String(), nil)
-	if err != nil {
-		return err
+// unreachable marks a failure that another try may not meet.
+type unreachable struct{ error }
+
+func (e unreachable) Unwrap() error { return e.error }
+
+// open makes a request, with a body as JSON unless that is nil, and returns a response of the status 200.
+func (s *server) open(ctx context.Context, method, path, accept string, body any) (*http.Response, error) {
+	var data []byte
+	if body != nil {
+		data, _ = json.Marshal(body)
 	}
-	request.Header.Set("Authorization", "Bearer "+bearer())
+	request, err := http.NewRequestWithContext(ctx, method, s.api.String()+"/"+path, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + bearer()}, "Accept": {accept}, "Content-Type": {"application/json"}}
 	response, err := s.client.Do(request)
 	if err != nil {
-		next := "check the URL, and that `halter serve --http` runs there"
+		next := notHalter
 		if errors.As(err, new(*tls.CertificateVerificationError)) {
 			next = "if you trust its authority, add that to ca_files in halter.yaml"
 		}
-		return hint.With(fmt.Errorf("cannot reach %s: %w", s.api.Host, errors.Unwrap(err)), "%s", next)
+		return nil, unreachable{hint.With(fmt.Errorf("cannot reach %s: %w", s.api.Host, errors.Unwrap(err)), "%s", next)}
+	} else if response.StatusCode == http.StatusOK {
+		return response, nil
 	}
 	defer response.Body.Close()
-	body := json.NewDecoder(io.LimitReader(response.Body, largest))
 	var refusal struct{ Message, Hint string }
 	switch {
 	case response.StatusCode/100 == 3:
-		return hint.With(fmt.Errorf("%s redirects to %.200q, and the token does not follow", s.api.Host, response.Header.Get("Location")), "give --server the address at which halter itself answers")
-	case response.StatusCode == http.StatusOK && body.Decode(answer) == nil:
-		return nil
-	case response.StatusCode != http.StatusOK && body.Decode(&refusal) == nil && refusal.Message != "":
-		return hint.With(errors.New(printable.Line(refusal.Message)), "%s", printable.Line(refusal.Hint))
+		err = hint.With(fmt.Errorf("%s redirects to %.200q, and the token does not follow", s.api.Host, response.Header.Get("Location")), "give --server the address at which halter itself answers")
+	case json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&refusal) == nil && refusal.Message != "":
+		err = hint.With(errors.New(printable.Line(refusal.Message)), "%s", printable.Line(refusal.Hint))
+	default:
+		err = s.stranger(response)
 	}
-	return hint.With(fmt.Errorf("the answer of %s is not halter's (status %d)", s.api.Host, response.StatusCode), "check the URL, and that `halter serve --http` runs there")
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		err = unreachable{err}
+	}
+	return nil, err
+}
+
+const notHalter = "check the URL, and that `halter serve --http` runs there"
+
+func (s *server) stranger(response *http.Response) error {
+	return hint.With(fmt.Errorf("the answer of %s is not halter's (status %d)", s.api.Host, response.StatusCode), notHalter)
+}
+
+const largestAnswer = 256 << 20
+
+// send makes a request, and decodes the answer. The path is escaped already.
+func (s *server) send(ctx context.Context, method, path string, body, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	response, err := s.open(ctx, method, path, "application/json", body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if json.NewDecoder(io.LimitReader(response.Body, largestAnswer)).Decode(answer) != nil {
+		return s.stranger(response)
+	}
+	return nil
 }

@@ -54,7 +54,7 @@ func consent(ctx context.Context, yes bool, doing string) error {
 	if err != nil { // Ctrl-C and Ctrl-D leave the cursor behind the question
 		fmt.Fprintln(os.Stderr)
 	}
-	if answer := strings.ToLower(strings.TrimSpace(line)); answer != "y" && answer != "yes" {
+	if !isYes(line) {
 		return errors.New("nothing was changed")
 	}
 	return nil
@@ -118,4 +118,9 @@ func progressBar(step string) (report func(done, total int64), end func()) {
 		done, total = d, t
 	}
 	return report, func() { close(stop); <-stopped }
+}
+
+func isYes(line string) bool {
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
 }

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/textfile"
+	"github.com/halter/halter/runtime"
+)
+
+func (a *app) run() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run TASK",
+		Short: "Have the model carry out a task with the tools, and print its answer",
+		Long: `Have the model of halter.yaml carry out a task with the tools, and print its answer. A TASK of - is read
+from stdin. The run outlives this process: with its --id, the same command carries it on.`,
+		Example: `  halter run "Make the tests pass." --workspace .
+  halter run - --id nightly --detach < task.md
+  HALTER_TOKEN=... halter run "Triage the new issues." --server https://halter.example.com --user alice`,
+		Args: arguments(0, 1),
+	}
+	var start agent.Start
+	var workspace string
+	at, flags := runFlags(cmd), cmd.Flags()
+	at.watchFlags(cmd)
+	flags.StringVar(&start.ID, "id", "", "the run's `ID`; an unfinished one is carried on")
+	flags.StringVar(&workspace, "workspace", "", "show `DIR` as /workspace (default: a private folder); with --server, a workspace's name (default: a fresh one)")
+	flags.StringVar(&at.sandbox, "sandbox", "", "run Bash under this `PROFILE` (default \"default\")")
+	flags.StringVar(&start.User, "user", "", "run for this `USER`; with --server it takes the role service")
+	flags.StringSliceVar(&start.Roles, "role", nil, "a `ROLE` that the user has in the run")
+	flags.Int64Var(&start.Budget.Turns, "max-turns", 0, "stop after `N` turns")
+	flags.Int64Var(&start.Budget.Tokens, "max-tokens", 0, "stop after `N` tokens, read and written")
+	flags.Func("max-time", "stop after this `DURATION` of work", func(text string) error { return start.Budget.Time.UnmarshalText([]byte(text)) })
+	cmd.MarkFlagsMutuallyExclusive("sandbox", "server")
+	cmd.RunE = a.withRuns(at, func(ctx context.Context, c conductor, args []string) (err error) {
+		if len(args) == 0 && start.ID == "" {
+			return misuse("the task is missing")
+		} else if len(args) > 0 {
+			if start.Task, err = textOrStdin(ctx, args[0]); err != nil {
+				return err
+			}
+		}
+		if start.ID != "" {
+			known, err := c.Get(ctx, start.ID)
+			if len(args) == 0 || err == nil && known.State != agent.Finished {
+				if len(args) > 0 && !known.Began(start.Task) {
+					tell("note: the run %s has another task, and goes on with that; to add this one: halter runs send %[1]s TEXT", known.ID)
+				}
+				return c.resume(ctx, start.ID)
+			}
+		}
+		switch start.Idle = at.detach; {
+		case c.remote:
+			start.Workspace = workspace
+		case workspace == "":
+			start.Workspace = "default"
+		default:
+			if start.Folder, err = config.Absolute(workspace, ""); err != nil {
+				return err
+			}
+		}
+		r, err := c.Start(ctx, start)
+		if errors.Is(err, runtime.ErrInvalid) {
+			return usageError{err}
+		} else if err != nil {
+			return err
+		} else if r.Ended() && start.ID != "" {
+			return c.watch(ctx, r, r.LastEvent)
+		}
+		return c.watch(ctx, r, 1)
+	})
+	return cmd
+}
+
+func textOrStdin(ctx context.Context, text string) (string, error) {
+	if text != "-" {
+		return text, nil
+	}
+	data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, 4*agent.MaxMessage)) })
+	text, _, undecoded := textfile.Decode(data)
+	return text, cmp.Or(err, undecoded)
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/halter/halter/internal/config"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/runtime"
+)
+
+// A runner is the home's operator, or a token's user on a server.
+type runner interface {
+	Start(context.Context, agent.Start) (agent.Run, error)
+	Get(ctx context.Context, id string) (agent.Run, error)
+	List(ctx context.Context, before time.Time, n int) ([]agent.Run, error)
+	Events(ctx context.Context, id string, after int64) ([]agent.Event, error)
+	Follow(ctx context.Context, id string, after int64, resume bool, visit func(agent.Event) error) (agent.Run, error)
+	Send(ctx context.Context, id, text string, idle bool) (agent.Run, error)
+	Resume(ctx context.Context, id string, idle bool) (agent.Run, error)
+	Cancel(ctx context.Context, id string) (agent.Run, error)
+}
+
+// runOptions are the flags that the commands on runs share.
+type runOptions struct {
+	tenant, sandbox string
+	detach, asJSON  bool
+}
+
+func runFlags(cmd *cobra.Command) *runOptions {
+	at := &runOptions{}
+	serverFlag(cmd)
+	cmd.PersistentFlags().StringVar(&at.tenant, "tenant", "default", "work on the runs of this `TENANT`")
+	cmd.PersistentFlags().BoolVar(&at.asJSON, "json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("tenant", "server")
+	return at
+}
+
+func (at *runOptions) watchFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&at.detach, "detach", false, "print the run's id, and leave it to a worker process or the server")
+}
+
+// A conductor is a command's hold on runs.
+type conductor struct {
+	runner
+	decider decider
+	remote  bool
+	*runOptions
+	config string
+}
+
+func (a *app) withRuns(at *runOptions, run action[conductor]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if server, err := a.server(cmd); err != nil {
+			return err
+		} else if server != nil {
+			return run(cmd.Context(), conductor{server, server, true, at, a.config}, args)
+		} else if err := config.CheckIdentity(at.tenant); err != nil {
+			return usageError{err}
+		}
+		return a.withHarness(func(ctx context.Context, harness *runtime.Harness, args []string) error {
+			worker, err := agent.Open(harness, agent.Options{Config: a.config, Sandbox: at.sandbox, Log: a.log})
+			if err != nil {
+				return err
+			}
+			err = run(ctx, conductor{worker.As(agent.Caller{Tenant: at.tenant, User: "local"}), harness, false, at, a.config}, args)
+			return cmp.Or(err, worker.Close(0))
+		})(cmd, args)
+	}
+}
+
+func (a *app) runs() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "runs", Short: "List, show, continue and cancel runs",
+		Example: `  halter runs list
+  halter runs send k3v7q2m5xa4d "Now update the docs."`,
+	}
+	at := runFlags(cmd)
+	add := func(use, short, example string, n int, run action[conductor]) *cobra.Command {
+		sub := &cobra.Command{Use: use, Short: short, Example: "  halter runs " + example, Args: arguments(n, n), RunE: a.withRuns(at, run)}
+		cmd.AddCommand(sub)
+		return sub
+	}
+	var last int
+	add("list", "List the runs, newest first", "list", 0, func(ctx context.Context, c conductor, _ []string) error {
+		if last < 1 || last > agent.MaxList {
+			return misuse("--last must be from 1 to %d", agent.MaxList)
+		}
+		all, err := c.List(ctx, time.Time{}, last)
+		if err != nil {
+			return err
+		}
+		return runListing.print(all, at.asJSON)
+	}).Flags().IntVar(&last, "last", 100, "show the last `N` runs")
+	add("show ID", "Show a run and all that it did", "show nightly", 1, showRun)
+	at.watchFlags(add("resume ID", "Carry a run on, or watch one that is running", "resume nightly", 1, func(ctx context.Context, c conductor, args []string) error {
+		return c.resume(ctx, args[0])
+	}))
+	at.watchFlags(add("send ID TEXT", "Add a message to a run, and go on with it", `send nightly "Now update the docs."`, 2, sendToRun))
+	add("cancel ID", "End a run", "cancel nightly", 1, func(ctx context.Context, c conductor, args []string) error {
+		r, err := c.Cancel(ctx, args[0])
+		if err == nil && at.asJSON {
+			return printJSON(r)
+		}
+		return saying(err, "%s is %s", r.ID, r.State)
+	})
+	return cmd
+}
+
+var runListing = listing[agent.Run]{
+	heading: "ID\tSTATE\tUSER\tCREATED\tTURNS\tTOKENS\tTASK", empty: "There are no runs.",
+	row: func(r agent.Run) []string {
+		return []string{r.ID, r.State, r.User, r.Created.Local().Format(time.DateTime), fmt.Sprint(r.Used.Turns), fmt.Sprint(r.Used.Tokens.Input + r.Used.Tokens.Output), summary(r.Task)}
+	},
+}
+
+func (c conductor) resume(ctx context.Context, id string) error {
+	before, err := c.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	r, err := c.Resume(ctx, id, c.detach)
+	if err != nil {
+		return err
+	} else if before.Approval != "" {
+		before.LastEvent-- // to show what it waits for
+	}
+	return c.watch(ctx, r, before.LastEvent)
+}
+
+func sendToRun(ctx context.Context, c conductor, args []string) error {
+	text, err := textOrStdin(ctx, args[1])
+	before, unknown := c.Get(ctx, args[0])
+	if err = cmp.Or(err, unknown); err != nil {
+		return err
+	}
+	r, err := c.Send(ctx, args[0], text, c.detach)
+	if err != nil {
+		return err
+	}
+	return c.watch(ctx, r, before.LastEvent)
+}
+
+func showRun(ctx context.Context, c conductor, args []string) error {
+	r, err := c.Get(ctx, args[0])
+	all := []agent.Event{}
+	for err == nil && int64(len(all)) < r.LastEvent {
+		var page []agent.Event
+		if page, err = c.Events(ctx, r.ID, int64(len(all))); len(page) == 0 {
+			break
+		}
+		all = append(all, page...)
+	}
+	if err != nil {
+		return err
+	} else if c.asJSON {
+		return printJSON(struct {
+			agent.Run
+			Events []agent.Event `json:"events"`
+		}{r, all})
+	}
+	say("%s  %s", printable.Line(r.ID), printable.Line(r.State))
+	for _, field := range [][2]string{
+		{"user", r.User + " in " + r.Tenant}, {"workspace", r.Workspace + r.Folder}, {"created", r.Created.Local().Format(time.DateTime)},
+		{"used", describeUse(r.Used)}, {"approval", r.Approval}, {"reason", r.Reason},
+	} {
+		if field[1] != "" {
+			say("  %-9s  %s", field[0], printable.Line(field[1]))
+		}
+	}
+	say("")
+	story := narrator{out: os.Stdout}
+	for _, e := range all {
+		story.tell(e)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/runtime"
+)
+
+// watch shows what a run does after an event, and prints its answer. With --detach it only sees that the run goes on.
+func (c conductor) watch(ctx context.Context, r agent.Run, after int64) error {
+	if c.detach {
+		return c.leave(ctx, r)
+	}
+	if !r.Ended() {
+		tell("run %s", r.ID)
+	}
+	id, story := r.ID, narrator{out: os.Stderr}
+	stopAsking := func() {}
+	r, err := c.Follow(ctx, id, after, true, func(e agent.Event) error {
+		if stopAsking(); e.Type != agent.EventMessage {
+			story.tell(e)
+		}
+		if e.Type == agent.EventWaiting && canPrompt() {
+			asking, cancel := context.WithCancel(ctx)
+			stopAsking = cancel
+			go c.ask(asking, e.Approval)
+		}
+		return nil
+	})
+	stopAsking()
+	story.endLine()
+	switch {
+	case err != nil && c.remote:
+		return hint.With(fmt.Errorf("stopped watching the run %s: %w", id, plainly(ctx, err)), "it goes on at the server; see `halter runs resume` and `halter runs cancel`")
+	case err != nil:
+		return hint.With(fmt.Errorf("the run %s is not finished: %w", id, plainly(ctx, err)), "halter runs resume %s", id)
+	}
+	tell("%s: %s", r.State, describeUse(r.Used))
+	if c.asJSON {
+		err = printJSON(r)
+	} else if r.State == agent.Finished && (!story.said(r.Answer) || !isTerminal(os.Stdout) || !isTerminal(os.Stderr)) {
+		err = printResult(&runtime.Result{Content: []runtime.Content{{Type: "text", Text: r.Answer}}})
+	}
+	if r.State != agent.Finished {
+		return errors.New(r.Reason)
+	}
+	return err
+}
+
+func plainly(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return err
+}
+
+// typedLines are read by one reader, since a question may be dropped before its answer.
+var typedLines = sync.OnceValue(func() <-chan string {
+	lines := make(chan string)
+	go func() {
+		for {
+			line, err := stdin().ReadString('\n')
+			if err != nil {
+				return
+			}
+			select {
+			case lines <- line:
+			default: // nothing was asked, so it is no consent
+			}
+		}
+	}()
+	return lines
+})
+
+// ask lets the person at the terminal decide on an approval that is theirs to give.
+func (c conductor) ask(ctx context.Context, id string) {
+	all, _ := c.decider.Approvals(ctx) // the command that was shown still works
+	for _, a := range all {
+		if a.ID != id || a.Kind != "ask" || a.State != "pending" {
+			continue
+		}
+		lines := typedLines()
+		tell("  %s %s", a.Tool, printable.Line(a.Host+plainJSON(a.Arguments)))
+		fmt.Fprint(os.Stderr, "Allow it? [y/N] ")
+		select {
+		case <-ctx.Done():
+		case line := <-lines:
+			if _, err := c.decider.Decide(ctx, id, isYes(line)); err != nil && ctx.Err() == nil {
+				complain(err)
+			}
+		}
+	}
+}
+
+// leave prints a run's id once some other process carries it on.
+func (c conductor) leave(ctx context.Context, r agent.Run) (err error) {
+	if !c.remote && r.State == agent.Interrupted {
+		if r, err = c.startWorker(ctx, r); err != nil {
+			return hint.With(fmt.Errorf("no worker took the run %s: %w", r.ID, err), "see why: halter runs resume %s", r.ID)
+		}
+	}
+	if c.asJSON {
+		return printJSON(r)
+	}
+	say("%s", r.ID)
+	return nil
+}
+
+func (c conductor) startWorker(ctx context.Context, r agent.Run) (agent.Run, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return r, err
+	}
+	worker := exec.Command(self, "runs", "resume", r.ID, "--tenant="+r.Tenant)
+	if c.config != "" {
+		worker.Args = append(worker.Args, "--config="+c.config)
+	}
+	worker.SysProcAttr = detached()
+	if err := worker.Start(); err != nil {
+		return r, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- worker.Wait() }()
+	for gone := false; ; {
+		now, err := c.Get(ctx, r.ID)
+		if err != nil {
+			return r, err
+		} else if now.State != agent.Interrupted {
+			return now, nil
+		} else if gone {
+			return r, errors.New("it ended at once")
+		}
+		select {
+		case <-ended:
+			gone = true
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime"
+)
+
+// A Caller is who looks at runs. One without a Credential is the operator of the home, who has
+// all of a tenant's. Any other has those that were started through a server, by them or for them.
+type Caller struct {
+	Tenant, User string
+	Roles        []string
+	Credential   string
+}
+
+// Access is what one caller can do with runs. Its errors may be [runtime.ErrNotFound],
+// [runtime.ErrDenied], [runtime.ErrInvalid], [ErrConflict] or [ErrNoModel].
+type Access struct {
+	worker *Worker
+	Caller
+}
+
+// As returns a caller's access.
+func (w *Worker) As(caller Caller) Access {
+	if len(caller.Roles) == 0 {
+		caller.Roles = []string{config.Member}
+	}
+	return Access{w, caller}
+}
+
+// ErrConflict is the error for something that a run's state does not allow.
+var ErrConflict = errors.New("conflict")
+
+// A refusal is an error of some kind.
+type refusal struct {
+	error
+	kind error
+}
+
+func (r refusal) Is(target error) bool { return target == r.kind }
+
+func refuse(kind error, next, format string, args ...any) error {
+	return hint.With(refusal{fmt.Errorf(format, args...), kind}, "%s", next)
+}
+
+func (a Access) operator() bool { return a.Credential == "" }
+
+func (a Access) rights() config.Role { return a.worker.settings().Rights(a.Roles) }
+
+func (a Access) has(row store.Run) bool {
+	return a.operator() || row.Served && (row.User == a.User || row.Starter == a.User && len(a.rights().Delegate) > 0)
+}
+
+func (a Access) find(ctx context.Context, id string) (store.Run, Run, error) {
+	err := a.worker.buryLocal(ctx)
+	row, failure := a.worker.db.Run(ctx, a.Tenant+"/"+id)
+	if err = cmp.Or(err, failure); err != nil {
+		return store.Run{}, Run{}, err
+	} else if row == nil || !a.has(*row) {
+		return store.Run{}, Run{}, refuse(runtime.ErrNotFound, "halter runs list", "there is no run %.70q", id)
+	}
+	r, err := runOf(*row)
+	return *row, r, err
+}
+
+// Get returns a run.
+func (a Access) Get(ctx context.Context, id string) (Run, error) {
+	_, r, err := a.find(ctx, id)
+	return r, err
+}
+
+// MaxList bounds a list of runs.
+const MaxList = 1000
+
+// List returns the last n runs that were created before a time, newest first. A zero time is now.
+func (a Access) List(ctx context.Context, before time.Time, n int) ([]Run, error) {
+	user := a.User
+	if a.operator() {
+		user = ""
+	}
+	if before.IsZero() {
+		before = time.Now().Add(time.Hour) // a replica's clock may be ahead
+	}
+	err := a.worker.buryLocal(ctx)
+	rows, failure := a.worker.db.Runs(ctx, a.Tenant, user, before, min(n, MaxList))
+	all := []Run{}
+	for _, row := range slices.DeleteFunc(rows, func(row store.Run) bool { return !a.has(row) }) {
+		r, unread := runOf(row)
+		all, err = append(all, r), cmp.Or(err, unread)
+	}
+	return all, cmp.Or(failure, err)
+}
+
+// Events returns the next 100 events after one, or as many as there are.
+func (a Access) Events(ctx context.Context, id string, after int64) ([]Event, error) {
+	row, _, err := a.find(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return eventsOf(ctx, a.worker.db, row.Name, after)
+}

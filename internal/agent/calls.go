@@ -1,0 +1,143 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/halter/halter/internal/agent/model"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime"
+)
+
+const (
+	// maxParallel bounds the calls that run at once.
+	maxParallel = 8
+	// maxResult bounds the text of a result in bytes, and maxImages the bytes of its images.
+	maxResult = 100 << 10
+	maxImages = 8 << 20
+)
+
+// callTools makes the turn's next call. Calls without side effects go together with those like them
+// that follow, and the others one by one in their order.
+func (x *execution) callTools(ctx context.Context) error {
+	harmless := map[string]bool{}
+	for _, tool := range x.session.Tools() {
+		harmless[tool.Name] = !tool.Effects
+	}
+	open := slices.DeleteFunc(slices.Clone(x.calls), func(c openCall) bool { return c.result != nil })
+	n := 1
+	for n < min(len(open), maxParallel) && harmless[open[n-1].Name] && harmless[open[n].Name] {
+		n++
+	}
+	events := make([]Event, n)
+	var all errgroup.Group
+	for i, call := range open[:n] {
+		all.Go(func() (err error) {
+			events[i], err = x.callTool(ctx, call)
+			return err
+		})
+	}
+	if err := cmp.Or(all.Wait(), x.persist(x.session.Save)); err != nil {
+		return err
+	}
+	for _, e := range events {
+		// One approval is waited for at a time. The other calls will ask again.
+		if e.Type == EventResult || x.waiting == "" {
+			if err := x.record(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// callTool returns the event that says what became of a call.
+func (x *execution) callTool(ctx context.Context, call openCall) (Event, error) {
+	e := Event{Type: EventResult, Call: call.ID}
+	switch {
+	case call.held != nil:
+		part, err := x.afterApproval(ctx, call)
+		e.Parts = []model.Part{part}
+		return e, err
+	case call.begun:
+		e.Parts = []model.Part{*failure(call.ID, outcomeUnknown)}
+		return e, nil
+	}
+	var begun bool
+	var unrecorded error
+	result, err := x.session.Call(ctx, runtime.Request{Name: call.Name, Arguments: []byte(strings.TrimSpace(call.Arguments)), Before: func(context.Context) error {
+		unrecorded = x.record(Event{Type: EventCall, Call: call.ID})
+		begun = unrecorded == nil
+		return unrecorded
+	}})
+	switch {
+	case errors.Is(err, runtime.ErrNotFound):
+		e.Parts = []model.Part{*failure(call.ID, hint.Text(err))}
+		return e, nil
+	case err != nil || unrecorded != nil:
+		return e, cmp.Or(err, unrecorded)
+	case result.IsError && ctx.Err() != nil: // it was cut off
+		return e, ctx.Err()
+	case result.Approval != "":
+		if e.Type, e.Approval = EventWaiting, result.Approval; !begun {
+			return e, nil
+		}
+	}
+	e.Parts = []model.Part{x.partOf(call.ID, result)}
+	return e, nil
+}
+
+// afterApproval returns the result of a call that had run until it needed one. It is for the model to repeat it.
+func (x *execution) afterApproval(ctx context.Context, call openCall) (model.Part, error) {
+	var all []runtime.Approval
+	err := x.persist(func(context.Context) (err error) {
+		all, err = x.session.Approvals(context.WithoutCancel(ctx))
+		return err
+	})
+	news := "That approval is no longer open."
+	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == call.approval }); i >= 0 {
+		news = fmt.Sprintf("That approval has since been %s by %s.", all[i].State, all[i].DecidedBy)
+	}
+	part := *call.held
+	part.Parts = append(slices.Clip(part.Parts), model.Part{Type: model.Text, Text: "\n" + news})
+	return part, err
+}
+
+// partOf returns what a model can take of a result.
+func (x *execution) partOf(id string, result *runtime.Result) model.Part {
+	var texts []string
+	var images []model.Part
+	size := 0
+	for _, c := range result.Content {
+		var embedded struct {
+			URI, Text, MIMEType string
+			Blob                []byte
+		}
+		_ = json.Unmarshal(c.Resource, &embedded) // most parts have none
+		kind, data := cmp.Or(c.MIMEType, embedded.MIMEType, "data"), slices.Concat(c.Data, embedded.Blob)
+		switch {
+		case len(data) == 0:
+			texts = append(texts, strings.TrimLeft(cmp.Or(embedded.URI, c.URI)+"\n"+cmp.Or(c.Text, embedded.Text, c.Description), "\n"))
+		case strings.HasPrefix(kind, "image/") && size+len(data) <= maxImages:
+			images, size = append(images, model.Part{Type: model.Image, MIMEType: kind, Data: data}), size+len(data)
+		default:
+			texts = append(texts, fmt.Sprintf("[%.100s of %d bytes, which cannot be shown]", kind, len(data)))
+		}
+	}
+	// A result may take about a quarter of a small context.
+	text := clip(strings.Join(texts, "\n"), min(maxResult, x.worker.settings().Model.WithDefaults().Context))
+	if text == "" && len(images) == 0 {
+		text = "(no output)"
+	}
+	if text != "" {
+		images = slices.Insert(images, 0, model.Part{Type: model.Text, Text: strings.ToValidUTF8(text, "\uFFFD")})
+	}
+	return model.Part{Type: model.Result, ID: id, IsError: result.IsError, Parts: images}
+}

@@ -1,0 +1,257 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime"
+)
+
+// MaxMessage bounds a task or a later message, in bytes.
+const MaxMessage = 1 << 20
+
+// A Start says what a new run is to do. Only Task is needed.
+type Start struct {
+	Task string `json:"task"`
+	// ID is unique in the tenant. To start a run with the same id and task again returns that run.
+	ID string `json:"id,omitempty"`
+	// Workspace names a private one. Without it or a Folder, the run gets a fresh one.
+	Workspace string `json:"workspace,omitempty"`
+	Folder    string `json:"-"`
+	// User is another one to run for, with some Roles that the caller may delegate: by default the first.
+	User  string   `json:"user,omitempty"`
+	Roles []string `json:"roles,omitempty"`
+	// Budget may exceed that of halter.yaml only for the operator.
+	Budget config.Budget `json:"budget,omitzero"`
+	// Idle leaves it for another process to carry on.
+	Idle bool `json:"-"`
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// CheckName refuses what cannot name a run or a workspace.
+func CheckName(name string) error {
+	if !plainName.MatchString(name) {
+		return refuse(runtime.ErrInvalid, "use up to 64 letters, digits and . _ -", "%.70q cannot name a run or a workspace", name)
+	}
+	return nil
+}
+
+func checkMessage(text string) error {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return refuse(runtime.ErrInvalid, "say what is to be done", "the message is empty")
+	case len(text) > MaxMessage:
+		return refuse(runtime.ErrInvalid, "put the rest in a file of the workspace", "the message is over the limit of 1 MiB")
+	case !utf8.ValidString(text):
+		return refuse(runtime.ErrInvalid, "save it as UTF-8", "the message is not text")
+	}
+	return nil
+}
+
+// Start starts a run.
+func (a Access) Start(ctx context.Context, s Start) (Run, error) {
+	now, random := time.Now(), strings.ToLower(rand.Text()[:12])
+	r := Run{ID: cmp.Or(s.ID, random), Tenant: a.Tenant, User: cmp.Or(s.User, a.User), Summary: Summary{
+		Task: beginning(s.Task), Fresh: s.Workspace+s.Folder == "", Folder: s.Folder, Sandbox: a.worker.options.Sandbox, Roles: s.Roles,
+	}}
+	if s.Folder == "" {
+		r.Workspace = cmp.Or(s.Workspace, "run-"+random)
+	}
+	if err := cmp.Or(checkMessage(s.Task), CheckName(r.ID), CheckName(cmp.Or(s.Workspace, random)), a.allot(&r, s.Budget), a.entrust(&r)); err != nil {
+		return Run{}, err
+	}
+	if s.ID != "" {
+		if first, _ := a.Events(ctx, s.ID, 0); len(first) > 0 && first[0].Text == s.Task {
+			return a.Get(ctx, s.ID)
+		}
+	}
+	options := sessionOf(r)
+	options.Keep = false
+	if trial, err := a.worker.harness.Session(ctx, options); err != nil {
+		return Run{}, err
+	} else if err := trial.Close(); err != nil {
+		return Run{}, err
+	}
+	row := store.Run{Name: r.Tenant + "/" + r.ID, Tenant: r.Tenant, User: r.User, Starter: a.User, Created: now, Served: a.worker.options.Serve}
+	r.State = Running
+	err := a.setGoing(ctx, store.Run{}, row, r, s.Idle, "run start", Event{Type: EventMessage, Text: s.Task, User: a.User})
+	if errors.Is(err, store.ErrOvertaken) {
+		return Run{}, refuse(ErrConflict, "choose another id, or add to that run: halter runs send "+r.ID+" TEXT", "there is a run %s already, with another task", r.ID)
+	} else if err != nil {
+		return Run{}, err
+	}
+	return a.Get(ctx, r.ID)
+}
+
+// allot gives a run its budget.
+func (a Access) allot(r *Run, asked config.Budget) error {
+	most := a.worker.settings().Runs.WithDefaults().Budget
+	if r.Budget = asked.Or(most); asked.Check() != nil {
+		return refuse(runtime.ErrInvalid, "leave it out for the default", "%w", asked.Check())
+	} else if !a.operator() && (asked.Turns > most.Turns || asked.Tokens > most.Tokens || asked.Time > most.Time) {
+		return refuse(runtime.ErrDenied, "ask for less", "a run here may have at most %d turns, %d tokens and %v", most.Turns, most.Tokens, most.Time)
+	}
+	return nil
+}
+
+// entrust has a run's calls made with the caller's credential, and with roles that the caller has or may delegate.
+func (a Access) entrust(r *Run) error {
+	delegated := a.rights().Delegate
+	switch r.Credential = a.Credential; {
+	case config.CheckIdentity(r.User) != nil:
+		return refuse(runtime.ErrInvalid, "give the name that their tokens have", "%.60q cannot name a user", r.User)
+	case a.operator():
+	case r.User == a.User:
+		r.Roles = a.Roles
+	case len(delegated) == 0:
+		return refuse(runtime.ErrDenied, "use a token with the role service", "the role %s may not start a run for another user", strings.Join(a.Roles, ", "))
+	case len(r.Roles) == 0:
+		r.Roles = delegated[:1]
+	case slices.ContainsFunc(r.Roles, func(role string) bool { return !slices.Contains(delegated, role) }):
+		return refuse(runtime.ErrDenied, "ask for those only", "this token may delegate no role but %s", strings.Join(delegated, ", "))
+	}
+	return nil
+}
+
+// setGoing begins a leg of a run that is new or has ended.
+func (a Access) setGoing(ctx context.Context, was, row store.Run, r Run, idle bool, deed string, events ...Event) error {
+	w := a.worker
+	if err := checkModel(w.settings()); err != nil {
+		return err
+	} else if err := a.checkRoom(ctx, r); err != nil {
+		return err
+	}
+	if !idle {
+		if err := w.enlist(ctx); err != nil {
+			return err
+		}
+		row.Executor = w.id
+	}
+	row.Active, row.Fresh, row.Claim, r.Legs = true, r.Fresh, row.Claim+1, r.Legs+1
+	w.claiming.RLock()
+	defer w.claiming.RUnlock()
+	row, err := a.save(ctx, was, row, r, deed, events...)
+	if err == nil && !idle {
+		w.carry(row)
+	}
+	return err
+}
+
+func (a Access) checkRoom(ctx context.Context, r Run) error {
+	if a.operator() {
+		return nil
+	}
+	limit := a.worker.settings().Rights(r.Roles).Runs
+	if limit == 0 {
+		return refuse(runtime.ErrDenied, "an operator can set runs for the role in halter.yaml; a service names the user to run for", "the role %s may not have runs", strings.Join(r.Roles, ", "))
+	}
+	active, err := a.worker.db.CountActiveRuns(ctx, r.Tenant, r.User)
+	if active >= limit {
+		return refuse(runtime.ErrDenied, "wait for one to end, or cancel one", "%s has %d unfinished runs, which is the limit", r.User, active)
+	}
+	return err
+}
+
+// save stores what the caller did to a run, together with its record in the audit trail.
+func (a Access) save(ctx context.Context, was, row store.Run, r Run, deed string, events ...Event) (store.Run, error) {
+	row, stored := extended(row, r.Summary, time.Now(), events...)
+	return row, a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
+		record := store.Event(deed, r.ID+" of "+r.User)
+		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
+		return record, a.worker.db.SaveRun(ctx, was, row, stored...)
+	})
+}
+
+// change has do change a run, again if its executor was quicker, and returns it as it is then.
+func (a Access) change(ctx context.Context, id string, do func(store.Run, Run) error) (Run, error) {
+	for {
+		row, r, err := a.find(ctx, id)
+		if err == nil {
+			err = do(row, r)
+		}
+		if err == nil {
+			return a.Get(ctx, id)
+		} else if !errors.Is(err, store.ErrOvertaken) {
+			return Run{}, err
+		}
+	}
+}
+
+// revive begins a new leg, as the caller's. The operator leaves a run the credential that it has.
+func (a Access) revive(ctx context.Context, row store.Run, r Run, idle bool, deed string, events ...Event) error {
+	if !a.operator() {
+		if err := a.entrust(&r); err != nil {
+			return err
+		}
+	}
+	return a.setGoing(ctx, row, row, r, idle, deed, append([]Event{{Type: EventResumed}}, events...)...)
+}
+
+// Send adds a message to a run, which reads it at its next turn. One that has ended is set going again.
+func (a Access) Send(ctx context.Context, id, text string, idle bool) (Run, error) {
+	if err := checkMessage(text); err != nil {
+		return Run{}, err
+	}
+	message := Event{Type: EventMessage, Text: text, User: a.User}
+	return a.change(ctx, id, func(row store.Run, r Run) error {
+		if r.Ended() {
+			return a.revive(ctx, row, r, idle, "run send", message)
+		}
+		// Else a token with fewer rights could steer one that has more.
+		if given := r; !a.operator() && (a.entrust(&given) != nil || slices.ContainsFunc(r.Roles, func(role string) bool { return !slices.Contains(given.Roles, role) })) {
+			return refuse(runtime.ErrDenied, "use a token that has them, or cancel the run first", "the run has the roles %s", strings.Join(r.Roles, ", "))
+		}
+		r.State = storedState(row)
+		_, err := a.save(ctx, row, row, r, "run send", message)
+		return err
+	})
+}
+
+// storedState is that of an active run, whether or not its executor lives.
+func storedState(row store.Run) string {
+	if row.Approval != "" {
+		return Waiting
+	}
+	return Running
+}
+
+// Resume carries on a run that was interrupted, has failed or was stopped. It leaves one alone that
+// runs or is finished.
+func (a Access) Resume(ctx context.Context, id string, idle bool) (Run, error) {
+	return a.change(ctx, id, func(row store.Run, r Run) error {
+		switch {
+		case r.State == Cancelled:
+			return refuse(ErrConflict, "to go on after all: halter runs send "+id+" TEXT", "the run %s was cancelled", id)
+		case r.State == Finished || row.Active && (row.Alive || idle):
+			return nil
+		case r.State == Interrupted:
+			return a.worker.claim(ctx, row)
+		}
+		return a.revive(ctx, row, r, idle, "run resume")
+	})
+}
+
+// Cancel ends a run. No call begins once it has returned, and one in flight is cut off.
+func (a Access) Cancel(ctx context.Context, id string) (Run, error) {
+	return a.change(ctx, id, func(row store.Run, r Run) error {
+		if r.Ended() {
+			return nil
+		}
+		x := a.worker.local(row.Name)
+		_, err := a.save(ctx, row, row, r, "run cancel", Event{Type: EventEnded, State: Cancelled, Text: "the run was cancelled by " + a.User})
+		if err == nil && x != nil && x.claim == row.Claim {
+			x.halt(errLost)
+		}
+		return err
+	})
+}

@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/halter/halter/internal/agent/model"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/hosts"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/secrets"
+)
+
+// ErrNoModel is the error for a run on a home that names no model.
+var ErrNoModel = errors.New("no model is set")
+
+// settings follows halter.yaml, and keeps its last good version.
+type settings struct {
+	mu     sync.Mutex
+	stamp  config.Stamp
+	config *config.Config
+	// client trusts the authorities in caFiles.
+	client  *http.Client
+	caFiles []string
+}
+
+func (w *Worker) settings() *config.Config {
+	stamp, s := w.home.Stamp(), &w.current
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !stamp.Equal(s.stamp) {
+		if state, err := w.home.Load(); err == nil { // the harness reports an error
+			s.config = state.Config
+		}
+		s.stamp = stamp
+	}
+	return s.config
+}
+
+func (w *Worker) httpClient(c *config.Config) (*http.Client, error) {
+	s := &w.current
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.client == nil || !slices.Equal(s.caFiles, c.CAFiles) {
+		roots, err := w.home.Authorities(c)
+		if err != nil {
+			return nil, err
+		}
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{RootCAs: roots}, transport.MaxIdleConns
+		s.client, s.caFiles = &http.Client{Transport: transport}, c.CAFiles
+	}
+	return s.client, nil
+}
+
+// configured is a model with its sizes.
+type configured struct {
+	model.Model
+	Context, MaxTokens int
+}
+
+func checkModel(c *config.Config) error {
+	if c.Model == (config.Model{}) {
+		return hint.With(ErrNoModel, "add one to halter.yaml, such as: model: {provider: anthropic, name: NAME, secret: MODEL_KEY}")
+	}
+	return nil
+}
+
+// modelFor returns the model as halter.yaml has it now, with the key of the run's user, or else of their tenant or of everyone.
+func (w *Worker) modelFor(r Run) (configured, error) {
+	c := w.settings()
+	m := c.Model.WithDefaults()
+	client, err := w.httpClient(c)
+	if err = errors.Join(checkModel(c), err); err != nil {
+		return configured{}, err
+	}
+	options := model.Options{Provider: m.Provider, Name: m.Name, BaseURL: m.BaseURL, HTTP: client}
+	if m.Secret != "" {
+		options.Key = func(ctx context.Context) (string, error) {
+			secret, err := w.vault.FindFor(ctx, c.Secrets, secrets.Owner{Tenant: r.Tenant, User: r.User}, m.Secret)
+			if err == nil {
+				err = checkBinding(m, secret)
+			}
+			if err != nil {
+				return "", err
+			}
+			return secret.Value(ctx)
+		}
+	}
+	made, err := model.New(options)
+	return configured{made, m.Context, m.MaxTokens}, err
+}
+
+// checkBinding lets a secret that is bound to no host be a model's key, which no tool can then use.
+func checkBinding(m config.Model, secret *secrets.Secret) error {
+	own, err := hosts.ForURL(m.BaseURL)
+	if err != nil {
+		return err
+	}
+	next := "halter secret set " + m.Secret + " --host " + printable.Word(own.String())
+	if secret == nil {
+		return hint.With(fmt.Errorf("the model's key, the secret %s, is not set", m.Secret), "%s", next)
+	}
+	address, _ := url.Parse(m.BaseURL) // ForURL has
+	port, err := strconv.Atoi(address.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[address.Scheme]
+	}
+	if len(secret.Hosts) == 0 || slices.ContainsFunc(secret.Hosts, func(host string) bool {
+		pattern, _ := hosts.Parse(host) // a bad one matches nothing
+		return pattern.Match(address.Hostname(), port)
+	}) {
+		return nil
+	}
+	return hint.With(fmt.Errorf("the secret %s is not bound to the model's host, %s", m.Secret, own), "if it belongs there: %s", next)
+}

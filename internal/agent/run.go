@@ -1,0 +1,185 @@
+// Package agent is the harness's own loop: it asks a model, takes the model's calls through the gate,
+// and repeats.
+//
+// All that a run does is an [Event] in the database, and its next step follows from those alone.
+// Whoever writes one must hold the run's current claim, so a process that was taken for dead can
+// neither record nor begin anything when it wakes.
+package agent
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/halter/halter/internal/agent/model"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/plugins"
+)
+
+// The states of a run. One that is Interrupted has no living process to carry it on, and one that
+// is Stopped has used up its budget.
+const (
+	Running     = "running"
+	Waiting     = "waiting"
+	Interrupted = "interrupted"
+	Finished    = "finished"
+	Stopped     = "stopped"
+	Failed      = "failed"
+	Cancelled   = "cancelled"
+)
+
+// A Run is one conversation of a model with the tools, for one user in one workspace.
+type Run struct {
+	ID      string    `json:"id"`
+	Tenant  string    `json:"tenant"`
+	User    string    `json:"user"`
+	Starter string    `json:"started_by"`
+	Created time.Time `json:"created"`
+	Updated time.Time `json:"updated"`
+	// Approval is the id of the one that it waits for.
+	Approval string `json:"approval,omitempty"`
+	// LastEvent is that one's Seq.
+	LastEvent int64 `json:"last_event"`
+	Summary
+}
+
+// A Summary is the part of a run that is stored as JSON.
+type Summary struct {
+	State string `json:"state"`
+	// Task is the beginning of the first message.
+	Task string `json:"task"`
+	// Workspace is a private one's name, and Folder a host folder in its place.
+	Workspace string `json:"workspace,omitempty"`
+	Folder    string `json:"folder,omitempty"`
+	// Fresh is set if the workspace was made for the run, and is removed some time after its end.
+	Fresh   bool   `json:"fresh,omitempty"`
+	Sandbox string `json:"sandbox,omitempty"`
+	// Roles and Credential are those that its calls are made with.
+	Roles      []string      `json:"roles,omitempty"`
+	Credential string        `json:"credential,omitempty"`
+	Budget     config.Budget `json:"budget"`
+	// Legs counts how often it was set going. Each has the whole Budget, and a workflow of its own.
+	Legs int `json:"legs"`
+	Used Use `json:"used"`
+	// Answer is the model's last word in a finished run, and Reason says why another has ended.
+	Answer string `json:"answer,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Use is what a run has used.
+type Use struct {
+	Turns  int64            `json:"turns"`
+	Calls  int64            `json:"calls"`
+	Tokens model.Usage      `json:"tokens"`
+	Time   plugins.Duration `json:"time,omitempty"`
+}
+
+// plus counts an event, whose executor's last one was at some time.
+func (u Use) plus(e Event, last time.Time) Use {
+	u.Tokens = model.Usage{
+		Input: u.Tokens.Input + e.Usage.Input, Output: u.Tokens.Output + e.Usage.Output,
+		CacheRead: u.Tokens.CacheRead + e.Usage.CacheRead, CacheWrite: u.Tokens.CacheWrite + e.Usage.CacheWrite,
+	}
+	switch e.Type {
+	case EventMessage, EventResumed, EventEnded: // the time before these may have been idle
+		return u
+	case EventTurn:
+		u.Turns++
+	case EventResult:
+		u.Calls++
+	}
+	u.Time += plugins.Duration(max(0, e.Time.Sub(last)))
+	return u
+}
+
+func beginning(task string) string { return fmt.Sprintf("%.200s", task) }
+
+// Began reports whether the run's task begins as some text does.
+func (r Run) Began(task string) bool { return r.Task == beginning(task) }
+
+// Ended reports whether nothing more will happen without a new message.
+func (r Run) Ended() bool { return r.State != Running && r.State != Waiting && r.State != Interrupted }
+
+func runOf(row store.Run) (Run, error) {
+	r := Run{
+		ID: row.Name[len(row.Tenant)+1:], Tenant: row.Tenant, User: row.User, Starter: row.Starter,
+		Created: row.Created, Updated: row.Updated, Approval: row.Approval, LastEvent: row.Seq,
+	}
+	if err := json.Unmarshal(row.About, &r.Summary); err != nil {
+		return r, fmt.Errorf("the run %s cannot be read: %w", r.ID, err)
+	}
+	if row.Active && !row.Alive {
+		r.State = Interrupted
+	}
+	return r, nil
+}
+
+// The types of events.
+const (
+	// EventMessage has the Text that User sent, and EventTurn the model's Parts.
+	EventMessage = "message"
+	EventTurn    = "turn"
+	// EventCall is recorded just before the Call with side effects runs, and EventResult has any call's result as its one part.
+	EventCall   = "call"
+	EventResult = "result"
+	// EventWaiting says that Call waits for Approval. It has a part if the call has run up to there.
+	EventWaiting = "waiting"
+	// EventSummary has the Text that takes the place of the conversation so far.
+	EventSummary = "summary"
+	// EventRetry says in Text why a request to the model is made again.
+	EventRetry = "retry"
+	// EventResumed is recorded when a run goes on after a wait, an interruption or its end.
+	EventResumed = "resumed"
+	// EventEnded has the State, and as Text the answer or the reason.
+	EventEnded = "ended"
+	// EventText is never stored and has no Seq. Its Text goes at Offset in the reply that is on its way.
+	EventText = "text"
+)
+
+// An Event is one thing that happened in a run.
+type Event struct {
+	Seq      int64        `json:"seq,omitempty"`
+	Time     time.Time    `json:"time,omitzero"`
+	Type     string       `json:"type"`
+	Text     string       `json:"text,omitempty"`
+	Offset   int          `json:"offset,omitempty"`
+	User     string       `json:"user,omitempty"`
+	Parts    []model.Part `json:"parts,omitempty"`
+	Stop     model.Stop   `json:"stop,omitempty"`
+	Usage    model.Usage  `json:"usage,omitzero"`
+	Call     string       `json:"call,omitempty"`
+	Approval string       `json:"approval,omitempty"`
+	State    string       `json:"state,omitempty"`
+	// Saw is the last event that the model's reply took in. A later message is for its next turn.
+	Saw int64 `json:"saw,omitempty"`
+}
+
+func encode(value any) []byte {
+	data, _ := json.Marshal(value) // these types have nothing that could fail
+	return data
+}
+
+// extended returns a row as it is after some events, and those as they are stored.
+func extended(row store.Run, about Summary, now time.Time, events ...Event) (store.Run, [][]byte) {
+	var stored [][]byte
+	for _, e := range events {
+		row.Seq++
+		e.Seq, e.Time = row.Seq, now.UTC()
+		switch stored = append(stored, encode(e)); e.Type {
+		case EventWaiting:
+			row.Approval, about.State = e.Approval, Waiting
+		case EventResumed:
+			row.Approval, about.State, about.Answer, about.Reason = "", Running, "", ""
+		case EventEnded:
+			row.Approval, row.Active, row.Executor, row.Claim = "", false, "", row.Claim+1
+			if about.State = e.State; e.State == Finished {
+				about.Answer = e.Text
+			} else {
+				about.Reason = e.Text
+			}
+		}
+	}
+	row.Updated, row.About = now, encode(about)
+	return row, stored
+}

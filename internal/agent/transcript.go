@@ -1,0 +1,183 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/halter/halter/internal/agent/model"
+	"github.com/halter/halter/internal/hint"
+)
+
+// What the harness tells a model in place of a result, or of a message.
+const (
+	outcomeUnknown = "outcome unknown: this call was cut off after it had begun. It may have done none, some or all of its work, and it was not run again. " +
+		"Check what it did before you repeat it."
+	neverRan  = "This call was not run, since the run ended first."
+	cutShort  = "This call was not run, since your reply reached its limit of tokens before the call was complete. Do it in smaller steps."
+	carryOn   = "Your reply reached its limit of tokens. Go on from where it broke off, without repeating any of it."
+	continued = "This conversation was too long, and has been replaced by your own summary of it. It began with this task:\n\n%s\n\nYour summary:\n\n%s\n\nGo on from there."
+)
+
+// A transcript is what follows from a run's events: the conversation, and what is left to do.
+type transcript struct {
+	seq      int64
+	task     string
+	messages []model.Message
+	// unseen are the messages that no turn has taken in, and calls those of the last turn until all have results.
+	unseen []Event
+	calls  []openCall
+	// answer is the text of the last turn, after that of those which it goes on from.
+	answer  string
+	stop    model.Stop
+	waiting string
+
+	// tokens is the size of the conversation: what the last turn counted, and an estimate for the rest.
+	tokens int64
+	// summarised is set from a summary until the next turn.
+	summarised bool
+	// used is the whole run's, and before is what it had used when this leg began.
+	used, before Use
+	clock        time.Time
+}
+
+type openCall struct {
+	model.Part
+	begun bool
+	// held is the result of one that ran until it needed an approval.
+	held, result *model.Part
+	approval     string
+}
+
+func say(role, text string) model.Message {
+	return model.Message{Role: role, Parts: []model.Part{{Type: model.Text, Text: text}}}
+}
+
+func failure(call, text string) *model.Part {
+	return &model.Part{Type: model.Result, ID: call, IsError: true, Parts: []model.Part{{Type: model.Text, Text: text}}}
+}
+
+func (t *transcript) apply(e Event) error {
+	t.seq, t.used = e.Seq, t.used.plus(e, t.clock)
+	if e.Type != EventMessage { // which another machine's clock may have stamped
+		t.clock = e.Time
+	}
+	call := &openCall{}
+	if i := slices.IndexFunc(t.calls, func(c openCall) bool { return c.ID == e.Call }); i >= 0 {
+		call = &t.calls[i]
+	}
+	switch e.Type {
+	case EventMessage:
+		if e.Seq == 1 {
+			t.task, t.clock = e.Text, e.Time
+		}
+		t.unseen, t.tokens = append(t.unseen, e), t.tokens+estimate(say(model.User, e.Text).Parts)
+	case EventTurn:
+		t.takeTurn(e)
+	case EventSummary:
+		t.messages = []model.Message{say(model.User, fmt.Sprintf(continued, t.task, e.Text))}
+		t.tokens, t.summarised = estimate(t.messages[0].Parts), true
+	case EventCall:
+		call.begun = true
+	case EventWaiting:
+		if t.waiting, call.approval = e.Approval, e.Approval; len(e.Parts) > 0 {
+			call.held = &e.Parts[0]
+		}
+	case EventResult:
+		if len(e.Parts) > 0 {
+			call.result = &e.Parts[0]
+		}
+	case EventResumed:
+		t.waiting = ""
+	case EventEnded:
+		t.end(e.State)
+	case EventRetry:
+	default:
+		return hint.With(fmt.Errorf("the run has an event of the type %.40q, which this halter does not know", e.Type), "upgrade halter")
+	}
+	t.closeCalls()
+	return nil
+}
+
+func (t *transcript) takeTurn(e Event) {
+	for len(t.unseen) > 0 && t.unseen[0].Seq <= e.Saw {
+		t.messages, t.unseen, t.answer = append(t.messages, say(model.User, t.unseen[0].Text)), t.unseen[1:], ""
+	}
+	if t.stop == model.Finished || t.stop == model.Refused {
+		t.answer = ""
+	}
+	t.stop, t.summarised, t.tokens = e.Stop, false, e.Usage.Input+e.Usage.Output
+	if e.Stop == model.Refused { // the APIs want such a turn left out, and its calls must not run
+		t.answer = TextOf(e.Parts)
+		return
+	}
+	t.messages, t.answer = append(t.messages, model.Message{Role: model.Assistant, Parts: e.Parts}), t.answer+TextOf(e.Parts)
+	for _, part := range e.Parts {
+		if part.Type == model.Call {
+			t.calls, t.answer = append(t.calls, openCall{Part: part}), ""
+		}
+	}
+	if e.Stop != model.Truncated && e.Stop != model.Overflowed {
+		return
+	} else if len(t.calls) == 0 {
+		t.messages = append(t.messages, say(model.User, carryOn))
+		return
+	}
+	last := &t.calls[len(t.calls)-1]
+	last.result = failure(last.ID, cutShort)
+}
+
+func (t *transcript) end(state string) {
+	for i := range t.calls {
+		switch call := &t.calls[i]; {
+		case call.result != nil:
+		case call.held != nil:
+			call.result = call.held
+		case call.begun:
+			call.result = failure(call.ID, outcomeUnknown)
+		default:
+			call.result = failure(call.ID, neverRan)
+		}
+	}
+	if t.before, t.waiting, t.summarised = t.used, "", false; t.stop == model.Refused && state == Failed {
+		t.stop, t.answer = "", ""
+	}
+}
+
+// closeCalls puts the results in the conversation, once there are all.
+func (t *transcript) closeCalls() {
+	if len(t.calls) == 0 || slices.ContainsFunc(t.calls, func(c openCall) bool { return c.result == nil }) {
+		return
+	}
+	results := model.Message{Role: model.User}
+	for _, call := range t.calls {
+		results.Parts = append(results.Parts, *call.result)
+	}
+	t.messages, t.calls, t.tokens = append(t.messages, results), nil, t.tokens+estimate(results.Parts)
+}
+
+// answered reports whether the model has had the last word.
+func (t *transcript) answered() bool {
+	return len(t.unseen) == 0 && len(t.calls) == 0 && (t.stop == model.Refused ||
+		t.stop == model.Finished && t.messages[len(t.messages)-1].Role == model.Assistant)
+}
+
+// conversation returns what the model is asked with.
+func (t *transcript) conversation() []model.Message {
+	all := slices.Clip(t.messages)
+	for _, e := range t.unseen {
+		all = append(all, say(model.User, e.Text))
+	}
+	return all
+}
+
+// estimate errs towards too many tokens.
+func estimate(parts []model.Part) (tokens int64) {
+	const bytesEach, image = 3, 1600
+	for _, part := range parts {
+		if tokens += int64(len(part.Text)+len(part.Arguments))/bytesEach + estimate(part.Parts); part.Type == model.Image {
+			tokens += image
+		}
+	}
+	return tokens
+}

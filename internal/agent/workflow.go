@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // for its error codes
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+)
+
+// workflowVersion is the same for every build, or an upgrade would strand the runs under way. A step's
+// name is all that a workflow records, and the step before chose it, so any build replays it alike.
+const workflowVersion = "1"
+
+// startWorkflows launches DBOS. It takes work only from this executor's own queue, so that a
+// process gets no run but those that it has claimed.
+func (w *Worker) startWorkflows(ctx context.Context) (engine dbos.Context, err error) {
+	for _, variable := range []string{"DBOS__VMID", "DBOS__APPVERSION", "DBOS__CLOUD"} {
+		if os.Getenv(variable) != "" {
+			return nil, hint.With(fmt.Errorf("%s would override how halter sets up DBOS", variable), "unset it")
+		}
+	}
+	err = w.db.OpenWorkflows(ctx, func(at store.Workflows) error {
+		engine, err = dbos.NewContext(context.Background(), dbos.Config{
+			AppName: "halter", ApplicationVersion: workflowVersion, ExecutorID: w.id, Logger: slog.New(quiet{w.log.Handler()}),
+			SQLiteSystemDB: at.SQLite, SystemDBPool: at.Postgres, SystemDBStartupTimeout: 30 * time.Second,
+		})
+		if err != nil {
+			return err
+		}
+		dbos.RegisterWorkflow(engine, w.workflow, dbos.WithWorkflowName("run"))
+		dbos.ListenQueues(engine, w.id)
+		if _, err := dbos.RegisterQueue(engine, w.id, dbos.WithQueueBasePollingInterval(200*time.Millisecond)); err != nil {
+			return errors.Join(err, dbos.Shutdown(engine, time.Second))
+		}
+		return dbos.Launch(engine)
+	})
+	return engine, err
+}
+
+// quiet logs everything as a detail, since DBOS warns of what is routine here.
+type quiet struct{ slog.Handler }
+
+func (q quiet) Enabled(ctx context.Context, level slog.Level) bool {
+	return level > slog.LevelDebug && q.Handler.Enabled(ctx, slog.LevelDebug)
+}
+
+func (q quiet) WithAttrs(attrs []slog.Attr) slog.Handler { return quiet{q.Handler.WithAttrs(attrs)} }
+
+func workflowOf(r Run) string {
+	return fmt.Sprint(r.Tenant, "/", r.ID, "/", r.Created.UnixMicro(), "/", r.Legs)
+}
+
+// dispatch starts the workflow of a run's leg here, or resumes it if it exists.
+func (w *Worker) dispatch(engine dbos.Context, name string, r Run) error {
+	id := workflowOf(r)
+	found, err := dbos.ListWorkflows(engine, dbos.WithFilterWorkflowIDs(id), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	switch {
+	case err != nil:
+		return err
+	case len(found) > 0 && found[0].Status != dbos.WorkflowStatusSuccess && found[0].Status != dbos.WorkflowStatusError:
+		_, err = dbos.ResumeWorkflow[string](engine, id, dbos.WithResumeQueue(w.id))
+		return err
+	case len(found) > 0: // the run's events have the last word, as after a restore from a backup
+		if err := dbos.DeleteWorkflows(engine, []string{id}); err != nil {
+			return err
+		}
+	}
+	_, err = dbos.RunWorkflow(engine, w.workflow, name, dbos.WithWorkflowID(id))
+	return err
+}
+
+// workflow carries a run on to the end of its leg. If it cannot, it reports a conflict, which is the
+// one way to return that leaves the workflow to be resumed.
+func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
+	x := w.enter(name)
+	if x == nil {
+		return "", dbos.ErrConflictingWorkflowID
+	}
+	defer w.leave(x)
+	defer func() {
+		if p := recover(); p != nil {
+			w.log.Error("a run met a fault in halter", "run", name, "error", fmt.Sprint(p, "\n", string(debug.Stack())))
+			x.settle(errors.New("the run met a fault in halter, which is in its log"))
+		}
+		if x.row.Active || x.row.Name == "" {
+			err = dbos.ErrConflictingWorkflowID
+		}
+	}()
+	x.settle(x.begin())
+	for due := stepTurn; due != stepNone && err == nil && x.row.Active && x.thinking.Err() == nil; {
+		due, err = dbos.RunAsStep(ctx, func(context.Context) (step, error) { return x.take(due), nil }, dbos.WithStepName(string(due)))
+	}
+	return x.run.State, nil
+}
+
+// dropWorkflows removes what DBOS has of ended legs and of dead executors.
+func (w *Worker) dropWorkflows(ctx context.Context, engine dbos.Context) error {
+	dead, err := w.db.ForgetExecutors(ctx)
+	for _, id := range dead {
+		err = errors.Join(err, dbos.DeleteQueue(engine, id))
+	}
+	all, failure := dbos.ListWorkflows(engine, dbos.WithFilterCreatedBefore(time.Now().Add(-time.Minute)), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
+	active, unknown := w.db.ActiveRuns(ctx)
+	if err = errors.Join(err, failure, unknown); err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	for _, row := range active {
+		r, _ := runOf(row) // one that cannot be read cannot be resumed either
+		needed[workflowOf(r)] = true
+	}
+	var ids []string
+	for _, workflow := range all {
+		if !needed[workflow.ID] {
+			ids = append(ids, workflow.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return dbos.DeleteWorkflows(engine, ids)
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Run is the row of one. Its events say all that it did, and About sums them up.
+type Run struct {
+	// Name is TENANT/ID.
+	Name, Tenant, User, Starter string
+	Created, Updated            time.Time
+	// Active is set until it ends. Served lets any server adopt it, and Fresh says that it has a workspace to remove.
+	Active, Served, Fresh bool
+	// Executor carries it on, and is Alive or not. Claim changes whenever that is taken from one.
+	Executor string
+	Alive    bool
+	Claim    int64
+	// Seq is that of its last event.
+	Seq int64
+	// Approval is the id of the one that it waits for.
+	Approval     string
+	About, Draft []byte
+}
+
+func number(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (d *DB) runs(ctx context.Context, condition string, args ...any) ([]Run, error) {
+	if d.absent() {
+		return nil, nil
+	}
+	return query(ctx, d, func(rows *sql.Rows) (r Run, err error) {
+		var created, updated int64
+		err = rows.Scan(&r.Name, &r.Tenant, &r.User, &r.Starter, &created, &updated, &r.Active, &r.Served, &r.Fresh, &r.Executor, &r.Claim, &r.Seq, &r.Approval, &r.About, &r.Draft, &r.Alive)
+		r.Created, r.Updated = time.UnixMicro(created), time.UnixMicro(updated)
+		return r, err
+	}, "SELECT name, tenant, user_name, starter, created, updated, active, served, fresh, executor, claim, seq, approval, about, draft, "+d.alive()+" FROM runs WHERE "+condition, args...)
+}
+
+// Run returns the one with a name, or nil.
+func (d *DB) Run(ctx context.Context, name string) (*Run, error) {
+	return first(d.runs(ctx, "name = ?", asText(name)))
+}
+
+// Runs returns a tenant's last n runs that were created before a time, newest first: those that a user
+// has or started, or for "" all.
+func (d *DB) Runs(ctx context.Context, tenant, user string, before time.Time, n int) ([]Run, error) {
+	return d.runs(ctx, "tenant = ? AND ? IN ('', user_name, starter) AND created < ? ORDER BY created DESC LIMIT ?", asText(tenant), user, before.UnixMicro(), n)
+}
+
+// EndedRuns returns up to n that ended before a time: those with a workspace to remove, or those without.
+func (d *DB) EndedRuns(ctx context.Context, before time.Time, fresh bool, n int) ([]Run, error) {
+	return d.runs(ctx, fmt.Sprintf("fresh = %d AND active = 0 AND updated < ? LIMIT ?", number(fresh)), before.UnixMicro(), n)
+}
+
+// ActiveRuns returns all that have not ended.
+func (d *DB) ActiveRuns(ctx context.Context) ([]Run, error) { return d.runs(ctx, "active = 1") }
+
+// CountActiveRuns counts a user's.
+func (d *DB) CountActiveRuns(ctx context.Context, tenant, user string) (n int, err error) {
+	err = d.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&n) }, "SELECT count(*) FROM runs WHERE tenant = ? AND user_name = ? AND active = 1", tenant, user)
+	return n, err
+}
+
+// ErrOvertaken is the error for a change to a run that someone else has changed first.
+var ErrOvertaken = errors.New("the run has just changed")
+
+// SaveRun stores a run with its new events, if its row still has the claim and seq of was. With a
+// zero was, there must be no row yet. The error may be [ErrOvertaken].
+func (d *DB) SaveRun(ctx context.Context, was, r Run, events ...[]byte) error {
+	return d.transact(ctx, func(ctx context.Context) error {
+		statement := `UPDATE runs SET updated = ?2, active = ?3, fresh = ?4, executor = ?5, claim = ?6, seq = ?7, approval = ?8, about = ?9, draft = ''
+			WHERE name = ?1 AND claim = ?10 AND seq = ?11`
+		args := []any{r.Name, r.Updated.UnixMicro(), number(r.Active), number(r.Fresh), r.Executor, r.Claim, r.Seq, r.Approval, string(r.About)}
+		if was.Name != "" {
+			args = append(args, was.Claim, was.Seq)
+		} else {
+			statement = `INSERT INTO runs (name, updated, active, fresh, executor, claim, seq, approval, about, tenant, user_name, starter, created, served, draft)
+				VALUES (` + strings.Repeat("?, ", 14) + `'') ON CONFLICT (name) DO NOTHING`
+			args = append(args, r.Tenant, r.User, r.Starter, r.Created.UnixMicro(), number(r.Served))
+		}
+		changed, err := d.exec(ctx, statement, args...)
+		if err == nil && changed == 0 {
+			err = ErrOvertaken
+		}
+		for i := 0; i < len(events) && err == nil; i++ {
+			_, err = d.exec(ctx, "INSERT INTO run_events (run, seq, event) VALUES (?, ?, ?)", r.Name, was.Seq+int64(i)+1, string(events[i]))
+		}
+		return err
+	})
+}
+
+// SaveDraft keeps what a model has written so far, until the run is saved again.
+func (d *DB) SaveDraft(ctx context.Context, name string, claim int64, draft []byte) error {
+	_, err := d.exec(ctx, "UPDATE runs SET draft = ? WHERE name = ? AND claim = ?", string(draft), name, claim)
+	return err
+}
+
+// RunEvents returns up to n events after one.
+func (d *DB) RunEvents(ctx context.Context, name string, after int64, n int) ([]string, error) {
+	return query(ctx, d, scanText, "SELECT event FROM run_events WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq", name, after, after+int64(n))
+}
+
+// DeleteRun removes a run with its events, unless it has changed.
+func (d *DB) DeleteRun(ctx context.Context, r Run) error {
+	return d.transact(ctx, func(ctx context.Context) error {
+		deleted, err := d.exec(ctx, "DELETE FROM runs WHERE name = ? AND seq = ?", r.Name, r.Seq)
+		if deleted > 0 {
+			_, err = d.exec(ctx, "DELETE FROM run_events WHERE run = ?", r.Name)
+		}
+		return err
+	})
+}
