@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"cmp"
 	"bufio"
+	"cmp"
 	"io"
 	"os"
 	"os/exec"
@@ -20,7 +20,7 @@ type mcpHome struct {
 	t   *testing.T
 	dir string
 	// env and binary, if set, are for its commands.
-	env []string
+	env    []string
 	binary string
 }
 

@@ -30,9 +30,9 @@ type fleet struct {
 	mu      sync.Mutex
 	fetched map[string]int
 	// The model tells held of each run that reaches the turn holdsAt, and answers once gate is closed.
-	held  chan string
-	gate  chan struct{}
-	last  map[string]scripted.Conversation
+	held chan string
+	gate chan struct{}
+	last map[string]scripted.Conversation
 }
 
 func newFleet(t *testing.T) *fleet {

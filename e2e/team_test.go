@@ -25,10 +25,10 @@ func (h mcpHome) configure(config string) {
 
 // A replica is a server that gets killed and started again.
 type replica struct {
-	home mcpHome
+	home  mcpHome
 	flags []string
-	cmd  *exec.Cmd
-	url  atomic.Value
+	cmd   *exec.Cmd
+	url   atomic.Value
 }
 
 func (r *replica) start() {

@@ -1,5 +1,5 @@
 // Package version names this release of halter.
 package version
 
-// Number is the release, as packages' `requires` compare it.
-const Number = "0.1.0"
+// Number is the release, as packages' `requires` compare it. A build may set it with -X.
+var Number = "0.1.0"
