@@ -35,23 +35,17 @@ func withMemories(b *testing.B, database string, n int) *server {
 
 // The subject has 100,000 memories and the baseline 10,000. The target is 12 times its time.
 func BenchmarkGrepMemories(b *testing.B) {
-	for _, kind := range []string{"sqlite", "postgres"} {
-		b.Run(kind, func(b *testing.B) {
-			search := func(n int) func() time.Duration {
-				database := ""
-				if kind == "postgres" {
-					database = testenv.PostgresDatabase(b)
-				}
-				s := withMemories(b, database, n)
-				return func() time.Duration {
-					return timed(func() {
-						if found := s.call("Grep", map[string]any{"pattern": "needle", "path": "/memories"}); !strings.Contains(found, fmt.Sprintf("/%d.md", n-1)) {
-							b.Fatal(found)
-						}
-					})
-				}
+	onDatabases(b, func(b *testing.B, database func() string) {
+		search := func(n int) func() time.Duration {
+			s := withMemories(b, database(), n)
+			return func() time.Duration {
+				return timed(func() {
+					if found := s.call("Grep", map[string]any{"pattern": "needle", "path": "/memories"}); !strings.Contains(found, fmt.Sprintf("/%d.md", n-1)) {
+						b.Fatal(found)
+					}
+				})
 			}
-			compare(b, search(100_000), search(10_000))
-		})
-	}
+		}
+		compare(b, search(100_000), search(10_000))
+	})
 }

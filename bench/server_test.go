@@ -103,3 +103,14 @@ func compare(b *testing.B, subject, baseline func() time.Duration) {
 	b.ReportMetric(median(theirs), "baseline-ns/op")
 	b.ReportMetric(median(ours)/median(theirs), "x-baseline")
 }
+
+// peakMiB is the most memory that a running process has had.
+func peakMiB(b *testing.B, cmd *exec.Cmd) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	testenv.Must(b, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(peak, &kib)
+	testenv.Must(b, err)
+	return kib / 1024
+}

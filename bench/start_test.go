@@ -55,13 +55,10 @@ func firstList(b *testing.B, cmd *exec.Cmd, atLeast int, peaks *[]float64) time.
 		testenv.Must(b, json.Unmarshal([]byte(page), &listed))
 		atLeast -= len(listed.Result.Tools)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	if _, scanErr := fmt.Sscan(peak, &kib); err != nil || scanErr != nil || atLeast > 0 {
-		b.Fatalf("%d tools are missing, or the memory cannot be read: %v %v", atLeast, err, scanErr)
+	if atLeast > 0 {
+		b.Fatalf("%d tools are missing", atLeast)
 	}
-	*peaks = append(*peaks, kib/1024)
+	*peaks = append(*peaks, peakMiB(b, cmd))
 	return took
 }
 

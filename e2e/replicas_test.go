@@ -69,7 +69,7 @@ func newFleet(t *testing.T) *fleet {
 		} else if turn == f.turns {
 			return scripted.Answer{Text: "done"}
 		}
-		return scripted.Answer{Calls: []scripted.Call{call("fetch-fetch", `{"url":"%s/%s/%d"}`, web.URL, id, turn)}}
+		return scripted.Answer{Calls: []scripted.Call{call("fetch-get", `{"url":"%s/%s/%d"}`, web.URL, id, turn)}}
 	})
 	first.env, f.config = f.env, filepath.Join(first.dir, "halter.yaml")
 	first.configure(strings.Replace(setting, "}", ", secret: KEY}", 1) + "roles: {member: {tools: ['*'], runs: 200, calls: 64}}\n")

@@ -176,7 +176,7 @@ func TestARunFromTheCommandLine(t *testing.T) {
 		has(h.run(there("runs", "resume", id)...), "the answer")
 		has(h.run(there("runs", "show", id)...), "finished", "4 turns", "local: again")
 		has(fails(there("run", "something else", "--id", id)...), "with another task")
-		has(fails(there("run", "look", "--max-turns", "1")...), "budget of 1 turn")
+		has(fails(there("run", "look", "--max-turns", "1")...), "budget of turns")
 		has(fails(there("runs", "show", "nothing")...), "there is no run")
 
 		detached := h.run(there("run", "hold", "--detach")...)

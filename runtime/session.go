@@ -104,12 +104,20 @@ func (s *Session) storedName() string {
 	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.workspace, s.options.Name})
 }
 
+// archive ends the name under which a session's older reads are stored.
+const archive = " archive"
+
 func (s *Session) restore(ctx context.Context) error {
 	saved, err := s.harness.db.Session(ctx, s.storedName())
 	if saved == nil {
 		return err
 	}
-	err = json.Unmarshal(saved, &s.state)
+	archived, err := s.harness.db.Session(ctx, s.storedName()+archive)
+	if err != nil {
+		return err
+	} else if err = json.Unmarshal(saved, &s.state); err == nil && archived != nil {
+		err = s.state.Seen.Unarchive(archived)
+	}
 	if err = cmp.Or(yamlfile.CheckFormat("it", s.state.Format, sessionFormat), err); err != nil {
 		return hint.With(fmt.Errorf("cannot take up the session %s: %w", s.options.Name, err), "use another session's name, or upgrade halter")
 	}
@@ -148,6 +156,9 @@ func (s *Session) save(ctx context.Context, c *catalog) error {
 	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool {
 		return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key })
 	})
+	if err := s.state.Seen.Archive(func(all []byte) error { return s.harness.db.SaveSession(ctx, s.storedName()+archive, all) }); err != nil {
+		return err
+	}
 	state, err := json.Marshal(&s.state)
 	if sum := sha256.Sum256(state); err == nil && sum != s.saved {
 		if err = s.harness.db.SaveSession(ctx, s.storedName(), state); err == nil {

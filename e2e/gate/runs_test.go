@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/halter/halter/runtime"
+
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/scripted"
 	"github.com/halter/halter/internal/testenv"
@@ -247,11 +249,11 @@ func TestBudgetsStopARunUntilItIsResumed(t *testing.T) {
 	})
 	alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
 	id := alice.start()
-	has(t, alice.outcome(id, "stopped"), "budget of 5 turns", "halter runs resume "+id)
+	has(t, alice.outcome(id, "stopped"), "budget of turns, which is 5", "halter runs resume "+id)
 	alice.post("/runs/" + id + "/resume")
 	alice.outcome(id, "stopped")
 	is(t, alice.get("/runs/"+id).at("used", "turns"), "10")
-	has(t, alice.outcome(alice.start("budget", map[string]int{"tokens": 10}), "stopped"), "10 tokens")
+	has(t, alice.outcome(alice.start("budget", map[string]int{"tokens": 10}), "stopped"), "tokens, which is 10")
 	has(t, alice.outcome(alice.start("task", "slow", "budget", map[string]string{"time": "300ms"}), "stopped"), "300ms")
 
 	for body, status := range map[string]int{
@@ -290,6 +292,19 @@ func TestARunWaitsForApprovalAcrossARestart(t *testing.T) {
 		alice.post("/approvals/" + alice.await(id, agent.EventWaiting, waiting.Seq).Approval + "/deny")
 		has(t, alice.outcome(id, "finished"), "error: alice denied this call of Edit", "\ntwo\n")
 	})
+}
+
+func TestAKeptSessionRemembersAllThatItRead(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	options := runtime.SessionOptions{Name: "kept", Keep: true}
+	for round := range 3 {
+		s := w.session(options)
+		for i := range 40 {
+			s.ok("Write", "file_path", fmt.Sprint(i), "content", fmt.Sprint(round))
+			testenv.Must(t, s.Save(t.Context()))
+		}
+	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -382,7 +397,6 @@ func TestAServiceStartsRunsForUsers(t *testing.T) {
 	weaker.expect(http.StatusForbidden, "POST", "/api/v1/runs/"+held+"/messages", object("text", "x"))
 	_, err := s.db.RevokeToken(t.Context(), alice.id)
 	testenv.Must(t, err)
-	weaker.post("/runs/" + held + "/resume")
 	few.post("/runs/" + few.get("/runs").at("runs", 0, "id") + "/cancel")
 	close(hold)
 	has(t, weaker.outcome(held, "failed"), "revoked")

@@ -40,6 +40,7 @@ type execution struct {
 
 	session *runtime.Session
 	system  string
+	model   configured
 
 	mu  sync.Mutex
 	row store.Run

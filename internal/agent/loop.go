@@ -113,7 +113,7 @@ func (x *execution) budgeted(ctx context.Context, do func(context.Context) error
 	} else if revoked {
 		return hint.With(errors.New("the run's token was revoked"), "resume it with another")
 	}
-	late := overBudget{fmt.Errorf("the run has used its budget of %v", x.run.Budget.Time)}
+	late := overBudget{fmt.Errorf("the run has used its budget of time, which is %v", x.run.Budget.Time)}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(x.run.Budget.Time-(x.used.Time-x.before.Time)), late)
 	defer cancel()
 	err := ctx.Err()
@@ -129,9 +129,9 @@ func (x *execution) budgeted(ctx context.Context, do func(context.Context) error
 func (x *execution) checkBudget() error {
 	budget, now, then := x.run.Budget, x.used.Tokens, x.before.Tokens
 	if x.used.Turns-x.before.Turns >= budget.Turns {
-		return overBudget{fmt.Errorf("the run has used its budget of %d turns", budget.Turns)}
+		return overBudget{fmt.Errorf("the run has used its budget of turns, which is %d", budget.Turns)}
 	} else if now.Input+now.Output-then.Input-then.Output >= budget.Tokens {
-		return overBudget{fmt.Errorf("the run has used its budget of %d tokens", budget.Tokens)}
+		return overBudget{fmt.Errorf("the run has used its budget of tokens, which is %d", budget.Tokens)}
 	}
 	return nil
 }

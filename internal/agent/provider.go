@@ -65,6 +65,7 @@ func (w *Worker) httpClient(c *config.Config) (*http.Client, error) {
 type configured struct {
 	model.Model
 	Context, MaxTokens int
+	from               *config.Config
 }
 
 func checkModel(c *config.Config) error {
@@ -74,9 +75,16 @@ func checkModel(c *config.Config) error {
 	return nil
 }
 
-// modelFor returns the model as halter.yaml has it now, with the key of the run's user, or else of their tenant or of everyone.
-func (w *Worker) modelFor(r Run) (configured, error) {
-	c := w.settings()
+// currentModel returns the one that halter.yaml has now. It is kept, since it learns what its server accepts.
+func (x *execution) currentModel() (_ configured, err error) {
+	if c := x.worker.settings(); c != x.model.from {
+		x.model, err = x.worker.modelFor(c, x.run)
+	}
+	return x.model, err
+}
+
+// modelFor returns a model with the key of the run's user, or else of their tenant or of everyone.
+func (w *Worker) modelFor(c *config.Config, r Run) (configured, error) {
 	m := c.Model.WithDefaults()
 	client, err := w.httpClient(c)
 	if err = errors.Join(checkModel(c), err); err != nil {
@@ -96,7 +104,10 @@ func (w *Worker) modelFor(r Run) (configured, error) {
 		}
 	}
 	made, err := model.New(options)
-	return configured{made, m.Context, m.MaxTokens}, err
+	if err != nil {
+		return configured{}, err
+	}
+	return configured{made, m.Context, m.MaxTokens, c}, nil
 }
 
 // checkBinding lets a secret that is bound to no host be a model's key, which no tool can then use.

@@ -31,7 +31,7 @@ func (x *execution) turn(ctx context.Context) error {
 	if err := x.checkBudget(); err != nil {
 		return err
 	}
-	m, err := x.worker.modelFor(x.run)
+	m, err := x.currentModel()
 	if err != nil {
 		return err
 	}

@@ -53,9 +53,10 @@ type Worker struct {
 	// looked is when it last looked for runs to adopt, and wary until when it takes none from an executor.
 	looked, wary time.Time
 
-	starting sync.Mutex
-	engine   dbos.Context
-	lock     *flock.Flock
+	starting    sync.Mutex
+	engine      dbos.Context
+	connections store.Workflows
+	lock        *flock.Flock
 
 	// claiming is read-locked from a claim until its execution is in runs.
 	claiming sync.RWMutex
@@ -128,7 +129,7 @@ func (w *Worker) enlist(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	} else if err := w.db.Beat(ctx, w.id); err != nil {
-		return errors.Join(err, dbos.Shutdown(engine, time.Second))
+		return errors.Join(err, dbos.Shutdown(engine, time.Second), w.connections.Close())
 	}
 	w.engine = engine
 	w.every(w.living, time.Second, func(ctx context.Context) error { return w.db.Beat(ctx, w.id) })
@@ -250,7 +251,7 @@ func (w *Worker) Close(patience time.Duration) error {
 	w.chores.Wait()
 	var err error
 	if engine != nil {
-		err = errors.Join(w.db.Bury(context.Background(), w.id), dbos.Shutdown(engine, 5*time.Second))
+		err = errors.Join(w.db.Bury(context.Background(), w.id), dbos.Shutdown(engine, 5*time.Second), w.connections.Close())
 	}
 	w.dropLock()
 	return errors.Join(err, w.db.Close())

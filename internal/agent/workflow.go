@@ -29,6 +29,7 @@ func (w *Worker) startWorkflows(ctx context.Context) (engine dbos.Context, err e
 		}
 	}
 	err = w.db.OpenWorkflows(ctx, func(at store.Workflows) error {
+		w.connections = at
 		engine, err = dbos.NewContext(context.Background(), dbos.Config{
 			AppName: "halter", ApplicationVersion: workflowVersion, ExecutorID: w.id, Logger: slog.New(quiet{w.log.Handler()}),
 			SQLiteSystemDB: at.SQLite, SystemDBPool: at.Postgres, SystemDBStartupTimeout: 30 * time.Second,

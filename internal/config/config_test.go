@@ -43,7 +43,7 @@ func TestPlatformFoldersAreUsedWithoutAHome(t *testing.T) {
 	}
 	t.Setenv("HOME", "/home/u")
 	got, err := Locate("", "")
-	if want := (Home{"/home/u/.config/halter/halter.yaml", "/home/u/.config/halter", "/home/u/.local/share/halter", "/home/u/.cache/halter", "/etc/halter/managed.yaml"}); err != nil || got != want {
+	if want := (Home{Config: "/home/u/.config/halter/halter.yaml", Own: "/home/u/.config/halter", Data: "/home/u/.local/share/halter", Cache: "/home/u/.cache/halter", Managed: "/etc/halter/managed.yaml"}); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := Locate("", "~/typo.yaml"); err == nil || !strings.Contains(err.Error(), "/home/u/typo.yaml") {

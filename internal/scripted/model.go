@@ -108,6 +108,11 @@ func (m *Model) URL(provider string) string {
 	return m.server.URL
 }
 
+// ServeHTTP lets another server put the model behind a handler of its own.
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.server.Config.Handler.ServeHTTP(w, r)
+}
+
 // Close ends the contexts of running scripts, and waits for those.
 func (m *Model) Close() {
 	m.server.CloseClientConnections()

@@ -72,6 +72,15 @@ type Workflows struct {
 	Postgres *pgxpool.Pool
 }
 
+// Close closes the connections, which DBOS leaves open.
+func (w Workflows) Close() error {
+	if w.SQLite != nil {
+		return w.SQLite.Close()
+	}
+	w.Postgres.Close()
+	return nil
+}
+
 // OpenWorkflows gives start connections of its own, which it must close unless it fails.
 func (d *DB) OpenWorkflows(ctx context.Context, start func(Workflows) error) error {
 	if err := d.engine.workflows(ctx, start); err != nil {

@@ -26,8 +26,9 @@ type Seen struct {
 }
 
 type seenFile struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
+	Path     string `json:"path"`
+	SHA256   string `json:"sha256"`
+	archived bool
 }
 
 type storedSeen struct {
@@ -47,7 +48,7 @@ func (s *Seen) Record(path string, version files.Version) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files = slices.DeleteFunc(s.files, func(f seenFile) bool { return f.Path == path })
-	s.keep(append(s.files, seenFile{path, hex.EncodeToString(version[:])}))
+	s.keep(append(s.files, seenFile{Path: path, SHA256: hex.EncodeToString(version[:])}))
 }
 
 func (s *Seen) keep(all []seenFile) { s.files = all[max(0, len(all)-maxSeen):] }
@@ -66,11 +67,50 @@ func (s *Seen) Check(path string, version files.Version) error {
 	return nil
 }
 
-// MarshalJSON lets a session outlive its process.
+func (s *Seen) recent() []seenFile {
+	first := len(s.files)
+	for first > 0 && !s.files[first-1].archived {
+		first--
+	}
+	return s.files[first:]
+}
+
+// MarshalJSON lets a session outlive its process. It leaves out what is archived.
 func (s *Seen) MarshalJSON() ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return json.Marshal(storedSeen{seenFormat, s.files})
+	return json.Marshal(storedSeen{seenFormat, s.recent()})
+}
+
+// Archive has all versions stored, if many are new, so that a session which is saved after each call stays small.
+func (s *Seen) Archive(store func([]byte) error) error {
+	const many = 32
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.recent()) < many {
+		return nil
+	}
+	data, _ := json.Marshal(storedSeen{seenFormat, s.files})
+	err := store(data)
+	for i := 0; i < len(s.files) && err == nil; i++ {
+		s.files[i].archived = true
+	}
+	return err
+}
+
+// Unarchive adds what [Seen.Archive] stored, as older than what s holds.
+func (s *Seen) Unarchive(data []byte) error {
+	var old Seen
+	err := old.UnmarshalJSON(data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range old.files {
+		old.files[i].archived = true
+	}
+	s.keep(append(slices.DeleteFunc(old.files, func(f seenFile) bool {
+		return slices.ContainsFunc(s.files, func(newer seenFile) bool { return newer.Path == f.Path })
+	}), s.files...))
+	return err
 }
 
 // UnmarshalJSON replaces what s holds.
