@@ -38,7 +38,7 @@ type tour struct {
 	statuses map[int]bool
 }
 
-func (o *tour) request(method, path, body string, headers ...string) reply {
+func (o *tour) request(method, path, body string, headers ...string) {
 	r := o.send(method, path, body, headers...)
 	content, _ := base64.StdEncoding.DecodeString(r.at("content"))
 	fmt.Fprintln(&o.heard, r.body, string(content))
@@ -46,7 +46,6 @@ func (o *tour) request(method, path, body string, headers ...string) reply {
 		o.routes[method+" "+theAPI(o.t).find(method, strings.TrimPrefix(parsed.EscapedPath(), "/api/v1")).path] = true
 	}
 	o.statuses[r.status] = true
-	return r
 }
 
 func (o *tour) rpc(method string, params ...any) {

@@ -49,8 +49,8 @@ type openCall struct {
 	approval     string
 }
 
-func say(role, text string) model.Message {
-	return model.Message{Role: role, Parts: []model.Part{{Type: model.Text, Text: text}}}
+func fromUser(text string) model.Message {
+	return model.Message{Role: model.User, Parts: []model.Part{{Type: model.Text, Text: text}}}
 }
 
 func failure(call, text string) *model.Part {
@@ -71,11 +71,11 @@ func (t *transcript) apply(e Event) error {
 		if e.Seq == 1 {
 			t.task, t.clock = e.Text, e.Time
 		}
-		t.unseen, t.tokens = append(t.unseen, e), t.tokens+estimate(say(model.User, e.Text).Parts)
+		t.unseen, t.tokens = append(t.unseen, e), t.tokens+estimate(fromUser(e.Text).Parts)
 	case EventTurn:
 		t.takeTurn(e)
 	case EventSummary:
-		t.messages = []model.Message{say(model.User, fmt.Sprintf(continued, t.task, e.Text))}
+		t.messages = []model.Message{fromUser(fmt.Sprintf(continued, t.task, e.Text))}
 		t.tokens, t.summarised = estimate(t.messages[0].Parts), true
 	case EventCall:
 		call.begun = true
@@ -101,7 +101,7 @@ func (t *transcript) apply(e Event) error {
 
 func (t *transcript) takeTurn(e Event) {
 	for len(t.unseen) > 0 && t.unseen[0].Seq <= e.Saw {
-		t.messages, t.unseen, t.answer = append(t.messages, say(model.User, t.unseen[0].Text)), t.unseen[1:], ""
+		t.messages, t.unseen, t.answer = append(t.messages, fromUser(t.unseen[0].Text)), t.unseen[1:], ""
 	}
 	if t.stop == model.Finished || t.stop == model.Refused {
 		t.answer = ""
@@ -120,7 +120,7 @@ func (t *transcript) takeTurn(e Event) {
 	if e.Stop != model.Truncated && e.Stop != model.Overflowed {
 		return
 	} else if len(t.calls) == 0 {
-		t.messages = append(t.messages, say(model.User, carryOn))
+		t.messages = append(t.messages, fromUser(carryOn))
 		return
 	}
 	last := &t.calls[len(t.calls)-1]
@@ -166,7 +166,7 @@ func (t *transcript) answered() bool {
 func (t *transcript) conversation() []model.Message {
 	all := slices.Clip(t.messages)
 	for _, e := range t.unseen {
-		all = append(all, say(model.User, e.Text))
+		all = append(all, fromUser(e.Text))
 	}
 	return all
 }

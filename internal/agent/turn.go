@@ -89,7 +89,7 @@ func (x *execution) briefing(ctx context.Context) string {
 func (x *execution) compact(ctx context.Context, m configured, request model.Request) error {
 	messages := x.messages
 	for longest := 1 << 14; ; longest /= 2 {
-		request.Messages, request.NoCalls = append(slices.Clip(messages), say(model.User, summarise)), true
+		request.Messages, request.NoCalls = append(slices.Clip(messages), fromUser(summarise)), true
 		reply, err := m.Reply(ctx, request, func(d model.Delta) { x.watch(model.Delta{Retry: d.Retry}) })
 		switch {
 		case err == nil && reply.Stop != model.Refused && reply.Stop != model.Overflowed && strings.TrimSpace(TextOf(reply.Parts)) != "":
@@ -114,5 +114,5 @@ func abridged(messages []model.Message, longest, total int) []model.Message {
 			}
 		}
 	}
-	return []model.Message{say(model.User, "This is the conversation so far, with parts left out.\n\n"+clip(text.String(), total))}
+	return []model.Message{fromUser("This is the conversation so far, with parts left out.\n\n"+clip(text.String(), total))}
 }

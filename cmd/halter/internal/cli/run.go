@@ -67,11 +67,12 @@ from stdin. The run outlives this process: with its --id, the same command carri
 			}
 		}
 		r, err := c.Start(ctx, start)
-		if errors.Is(err, runtime.ErrInvalid) {
+		switch {
+		case errors.Is(err, runtime.ErrInvalid):
 			return usageError{err}
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if r.Ended() && start.ID != "" {
+		case r.Ended() && start.ID != "":
 			return c.watch(ctx, r, r.LastEvent)
 		}
 		return c.watch(ctx, r, 1)

@@ -132,11 +132,12 @@ func (c conductor) startWorker(ctx context.Context, r agent.Run) (agent.Run, err
 	go func() { ended <- worker.Wait() }()
 	for gone := false; ; {
 		now, err := c.Get(ctx, r.ID)
-		if err != nil {
+		switch {
+		case err != nil:
 			return r, err
-		} else if now.State != agent.Interrupted {
+		case now.State != agent.Interrupted:
 			return now, nil
-		} else if gone {
+		case gone:
 			return r, errors.New("it ended at once")
 		}
 		select {
