@@ -114,5 +114,5 @@ func abridged(messages []model.Message, longest, total int) []model.Message {
 			}
 		}
 	}
-	return []model.Message{fromUser("This is the conversation so far, with parts left out.\n\n"+clip(text.String(), total))}
+	return []model.Message{fromUser("This is the conversation so far, with parts left out.\n\n" + clip(text.String(), total))}
 }
