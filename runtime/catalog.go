@@ -19,6 +19,7 @@ type catalog struct {
 	rules   *policy.Rules
 	network *network
 	hidden  []string
+	own     []*tool // the built-in and native tools
 	// plugins are those that can be served, by name; broken says why each of the others cannot.
 	plugins []*plugin
 	broken  map[string]error
@@ -36,7 +37,7 @@ type catalog struct {
 func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *catalog) (*catalog, error) {
 	c := &catalog{
 		State: state, managed: managed, broken: map[string]error{}, retired: make(chan struct{}),
-		hidden: h.home.Private(state.Config), rules: policy.New(managed.Policy, state.Config.Policy),
+		own: h.own, hidden: h.home.Private(state.Config), rules: policy.New(managed.Policy, state.Config.Policy),
 	}
 	var err error
 	if c.network, err = h.networkFor(state.Config, old); err != nil {

@@ -35,6 +35,8 @@ type Options struct {
 	// Shim returns the program runtime/halter-shim, built for Linux on an architecture. Without it,
 	// every command fails.
 	Shim func(goarch string) ([]byte, error)
+	// Tools are served beside the built-in ones.
+	Tools []NativeTool
 	// Log receives what guests log, and what goes wrong outside a call. The default drops it.
 	Log *slog.Logger
 
@@ -54,6 +56,7 @@ type Harness struct {
 	database  config.DatabaseURL // as it was at the start
 	vault     *secrets.Vault
 	packages  *registry.Store
+	own       []*tool
 	engine    *wasm.Engine
 	pool      *sandbox.Pool
 	shells    shells
@@ -80,6 +83,9 @@ func Open(options Options) (*Harness, error) {
 		return nil, err
 	}
 	h := &Harness{options: options, home: home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), stamp: home.Stamp()}
+	if h.own, err = h.ownTools(); err != nil {
+		return nil, err
+	}
 	state, err := home.Load()
 	if err != nil {
 		return nil, err

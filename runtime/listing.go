@@ -66,7 +66,7 @@ func newTool(original plugins.Tool, served Tool, p *plugin, effects bool, run fu
 // list names the built-in tools and those of each plugin. A plugin in changed has that listing in
 // place of its recorded one.
 func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
-	l := &listing{tools: builtins(), byName: map[string]*tool{}}
+	l := &listing{tools: slices.Clone(c.own), byName: map[string]*tool{}}
 	for _, p := range c.plugins {
 		listed, ok := changed[p.stateKey()]
 		if !ok {
