@@ -37,14 +37,16 @@ func builtins() []*tool {
 
 // inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
 func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storing, err error) {
-	if err := c.session.ensure(); err != nil {
-		return changes, err
-	}
 	sh, err := c.enterShell()
 	if err != nil {
 		return changes, err
 	}
 	defer sh.leave(c)
+	if sh.shape.spec.Volume == nil {
+		if err := c.session.ensure(); err != nil {
+			return changes, err
+		}
+	}
 	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, sh.sawAFile)
 	if changes, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")

@@ -126,8 +126,10 @@ func TestAWorkspaceOutlivesItsPodsAndItsReplica(t *testing.T) {
 		t.Errorf("%q and %q are left", own, sandboxes)
 	}
 	lacks(t, kubectl(t, "get", "pvc", "-o", `go-template={{range .items}}{{if not .metadata.deletionTimestamp}}{{.metadata.annotations}}{{end}}{{end}}`), options.Workspace)
-	if entries, _ := os.ReadDir(filepath.Join(second.options.Home, "mirrors")); len(entries) > 0 {
-		t.Error("memories were copied to the replica's disk")
+	for _, name := range []string{"mirrors", "workspaces"} {
+		if _, err := os.Stat(filepath.Join(second.options.Home, name)); err == nil {
+			t.Errorf("the replica has %s of its own", name)
+		}
 	}
 }
 

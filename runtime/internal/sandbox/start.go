@@ -21,6 +21,9 @@ import (
 
 const startTimeout = time.Minute
 
+// headroom is how far the engine's limit on memory lies above one that the shim watches.
+const headroom = 512 << 20
+
 var errNoShim = hint.With(errors.New("this program was built without the sandbox's shim"), "build halter with `make build`")
 
 func (in *instance) start() (err error) {
@@ -114,7 +117,7 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err
 	// So does a pod, where the node has cgroups of version 2.
 	own := in.lease != nil || spec.Runtime != "" && spec.Runtime != "runc" && spec.Runtime != "crun"
 	if own {
-		plan.Memory, plan.Processes = plan.Memory+512<<20, 4*plan.Processes+1024
+		plan.Memory, plan.Processes = plan.Memory+headroom, 4*plan.Processes+1024
 	}
 	if own || !facts.Memory {
 		setup.Memory = spec.Memory
