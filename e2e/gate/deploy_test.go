@@ -92,7 +92,7 @@ func TestTheExampleDeploymentServesOneWorkspaceFromAnyReplica(t *testing.T) {
 		return exec.CommandContext(t.Context(), filepath.Join(cluster.Dir, "kubectl"), append(inside, args...)...)
 	}
 	halter := func(replica int, args ...string) string { return testenv.Output(t, command(replica, args...)) }
-	has(t, halter(0, "doctor"), "kube v1.", "in "+testenv.SandboxNamespace)
+	has(t, halter(0, "doctor"), "kube v1.", "in "+testenv.SandboxNamespace, "postgres://halter@"+nodeAddress)
 	cut := make(chan []byte, 1)
 	go func() {
 		out, _ := command(0, "call", "Bash", "command=echo from the first > note; sleep 100").CombinedOutput()
