@@ -150,6 +150,7 @@ func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) 
 
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
 	guarded := router.Group("", site, auth.Require(oidc.Or(auth.Tokens(db)), oidc.MetadataURL), auth.Limit(cmp.Or(options.Rate, 500)))
+	guarded.Use(traceAPI)
 	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
 		guarded.Any(path, endpoint.Serve)
@@ -165,7 +166,7 @@ func refuse(c echo.Context, err error, log *slog.Logger) {
 		refusal = echo.NewHTTPError(http.StatusInternalServerError).SetInternal(err)
 	}
 	if refusal.Internal != nil && c.Request().Context().Err() == nil {
-		log.Error("cannot serve a request", "error", hint.Text(refusal.Internal))
+		log.ErrorContext(c.Request().Context(), "cannot serve a request", "error", hint.Text(refusal.Internal))
 	}
 	if api.Owns(c) && !c.Response().Committed {
 		_ = api.Refuse(c, refusal) // there is nobody to tell

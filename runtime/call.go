@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/halter/halter/internal/signals"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
@@ -55,6 +56,8 @@ type call struct {
 	opened   []io.Closer
 	volume   *sandbox.Lease
 	memfs    *memfs.FS
+
+	span, commandSpan signals.Span
 }
 
 func (s *Session) newCall(from *catalog, d *door, request Request) *call {
@@ -87,6 +90,7 @@ func (c *call) close() {
 	for _, opened := range c.opened {
 		_ = opened.Close()
 	}
+	c.span.End()
 }
 
 func (c *call) notify(ctx context.Context, method string, params json.RawMessage) {

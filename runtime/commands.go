@@ -37,6 +37,8 @@ func builtins() []*tool {
 
 // inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
 func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storing, err error) {
+	c.traceCommand(ctx)
+	defer func() { endSpan(c.commandSpan, err) }()
 	sh, err := c.enterShell()
 	if err != nil {
 		return changes, err
@@ -182,7 +184,7 @@ func (g *guestHost) runCommand(ctx context.Context, input []byte) ([]byte, error
 	if err := json.Unmarshal(input, &asked); err != nil {
 		return nil, fmt.Errorf("it asked for a command that is not {argv, stdin, dir}: %w", err)
 	}
-	out, err := g.command(ctx, sandbox.Command{Argv: asked.Argv, Dir: asked.Dir, Stdin: asked.Stdin})
+	out, err := g.command(g.inside.Into(ctx), sandbox.Command{Argv: asked.Argv, Dir: asked.Dir, Stdin: asked.Stdin})
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,7 @@ type answer interface {
 func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, request Request, run func(context.Context, *call) (A, error)) (A, error) {
 	c := s.newCall(from, d, request)
 	defer c.close()
+	ctx = c.trace(ctx)
 
 	var out A
 	err := c.validate()
@@ -62,7 +63,7 @@ func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, req
 	if err == nil {
 		out.redact(scrubber)
 	}
-	s.harness.trail.add(c.record(c.outcome(ctx, err, err == nil && out.failed())))
+	c.report(ctx, c.outcome(ctx, err, err == nil && out.failed()))
 	return out, scrubber.Error(err)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/signals"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/files"
@@ -95,7 +96,9 @@ func commandResult(code int, stdout, stderr []byte) *Result {
 // inGuest enters the call's plugin, and words what goes wrong there.
 func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) (T, error)) (T, error) {
 	c, p := host.call, host.door.plugin
+	host.traceGuest(ctx)
 	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice, Unset: host.noteUnset})
+	endSpan(host.inside, err)
 	if err == nil {
 		host.lost = c.unstored()
 	}
@@ -128,6 +131,7 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 // methods are called one at a time.
 type guestHost struct {
 	*call
+	inside signals.Span
 	grant  *egress.Grant
 	mounts map[string]sys.FS
 	files  *files.Tree
@@ -172,7 +176,7 @@ func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Resp
 			return nil, err
 		}
 	}
-	response, err := g.catalog.network.gateway.Do(ctx, g.grant, request)
+	response, err := g.catalog.network.gateway.Do(g.inside.Into(ctx), g.grant, request)
 	if denial, ok := errors.AsType[*egress.Denial](err); ok {
 		err = reach.denial(denial)
 	}
@@ -210,7 +214,7 @@ func (g *guestHost) observe(access files.Access) {
 
 func (g *guestHost) Log(level slog.Level, text string) {
 	text = g.catalog.network.gateway.Scrubber().String(text)
-	g.session.harness.log.Log(context.Background(), level, printable.Text(text), "plugin", g.door.plugin.name)
+	g.session.harness.log.Log(g.inside.Into(context.Background()), level, printable.Text(text), "plugin", g.door.plugin.name, "source", "guest")
 }
 
 // binaryContent wraps bytes that are no text as an image or a sound if they are one, and else as a resource.

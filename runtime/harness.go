@@ -65,6 +65,7 @@ type Harness struct {
 	turns     turns
 	exposure  *policy.Exposure
 	approving sync.Mutex
+	unwatch   func()
 
 	mu      sync.Mutex
 	stamp   config.Stamp
@@ -105,6 +106,7 @@ func Open(options Options) (*Harness, error) {
 		return nil, errors.Join(err, h.db.Close())
 	}
 	h.shells = shells{latest: h.catalog, all: map[shellID]*shell{}, routes: map[*route]struct{}{}}
+	h.unwatch = h.watchGauges()
 	return h, nil
 }
 
@@ -117,6 +119,7 @@ func (h *Harness) Close() error {
 	if last == nil {
 		return nil
 	}
+	defer h.unwatch()
 	last.retire(nil)
 	last.network.gateway.Close()
 	h.pool.Close()

@@ -10,7 +10,6 @@ import (
 
 	"github.com/yosida95/uritemplate/v3"
 
-	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/portable"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/wasm"
@@ -78,7 +77,7 @@ func (s *Session) offers(ctx context.Context, c *catalog, kind offerKind) []*off
 				return nil, err
 			})
 			if err != nil {
-				s.harness.log.Warn("a plugin could not list its "+kind.field, "plugin", p.name, "error", hint.Text(err))
+				s.harness.warnOf(ctx, p, "a plugin could not list its "+kind.field, err)
 			} else {
 				entries = live
 			}

@@ -40,6 +40,7 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 			sh.Note(hint.Text(err))
 			return
 		}
+		grant.Cause = sh.cause
 		c.network.gateway.ServeProxy(ctx, grant, conn)
 
 		record := store.Record{

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
@@ -160,7 +159,7 @@ func (s *Session) RootsChanged(ctx context.Context, client Client) {
 			return nil, nil
 		})
 		if err != nil {
-			s.harness.log.Warn("a plugin failed on a change of roots", "plugin", p.name, "error", hint.Text(err))
+			s.harness.warnOf(ctx, p, "a plugin failed on a change of roots", err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
@@ -26,6 +27,8 @@ type trail struct {
 	log *slog.Logger
 	// keep returns the age past which records are removed, or 0.
 	keep func() time.Duration
+	// backlog counts the queued records, also while a write has them.
+	backlog atomic.Int64
 
 	writing sync.Mutex // keeps records in order
 	pruning sync.Mutex
@@ -47,6 +50,7 @@ func (t *trail) add(r store.Record) {
 		return
 	}
 	t.pending = append(t.pending, r)
+	t.backlog.Add(1)
 	t.schedule(trailDelay)
 }
 
@@ -91,6 +95,7 @@ func (t *trail) flush(ctx context.Context, extra ...store.Record) error {
 		t.log.Error("audit records were dropped while the database could not be written", "records", lost)
 	}
 	written := 0
+	defer func() { t.backlog.Add(-int64(min(written, len(queued)))) }()
 	for batch := range slices.Chunk(append(queued, extra...), trailBatch) {
 		if err := t.db.Append(ctx, batch...); err != nil {
 			t.mu.Lock()

@@ -168,7 +168,7 @@ func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
 		return nil, err
 	})
 	if err != nil {
-		s.harness.log.Warn("a plugin could not list its changed tools", "plugin", p.name, "error", hint.Text(err))
+		s.harness.warnOf(ctx, p, "a plugin could not list its changed tools", err)
 		return
 	}
 	s.mu.Lock()

@@ -165,11 +165,15 @@ func (a Access) checkRoom(ctx context.Context, r Run) error {
 // save stores what the caller did to a run, together with its record in the audit trail.
 func (a Access) save(ctx context.Context, was, row store.Run, r Run, deed string, events ...Event) (store.Run, error) {
 	row, stored := extended(row, r.Summary, time.Now(), events...)
-	return row, a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
+	err := a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
 		record := store.Event(deed, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
 		return record, a.worker.db.SaveRun(ctx, was, row, stored...)
 	})
+	if err == nil {
+		countEnd(ctx, events...)
+	}
+	return row, err
 }
 
 // change has do change a run, again if its executor was quicker, and returns it as it is then.

@@ -41,6 +41,7 @@ type execution struct {
 	session *runtime.Session
 	system  string
 	model   configured
+	spans   spans
 
 	mu  sync.Mutex
 	row store.Run
@@ -156,6 +157,7 @@ func (x *execution) save(ctx context.Context, e Event) error {
 	}
 	x.row, x.run.Summary = row, Summary{}
 	x.advance(row.Seq)
+	countEnd(ctx, e)
 	return errors.Join(json.Unmarshal(row.About, &x.run.Summary), x.apply(e))
 }
 

@@ -72,9 +72,9 @@ func (x *execution) take(due step) step {
 	var err error
 	switch due {
 	case stepTurn:
-		err = x.budgeted(x.thinking, x.turn)
+		err = x.budgeted(x.spans.nextTurn(x.thinking), x.turn)
 	case stepCalls:
-		err = x.budgeted(x.ctx, x.callTools)
+		err = x.budgeted(x.spans.thisTurn(x.ctx), x.callTools)
 	case stepWait:
 		err = x.wait()
 	default:

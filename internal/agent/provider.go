@@ -107,7 +107,7 @@ func (w *Worker) modelFor(c *config.Config, r Run) (configured, error) {
 	if err != nil {
 		return configured{}, err
 	}
-	return configured{made, m.Context, m.MaxTokens, c}, nil
+	return configured{observed{made, m}, m.Context, m.MaxTokens, c}, nil
 }
 
 // checkBinding lets a secret that is bound to no host be a model's key, which no tool can then use.

@@ -83,6 +83,7 @@ func Open(harness *runtime.Harness, options Options) (*Worker, error) {
 	w.living, w.die = context.WithCancel(context.Background())
 	w.draining, w.drain = context.WithCancel(w.living)
 	if options.Serve {
+		context.AfterFunc(w.draining, w.watchRuns())
 		w.every(w.draining, time.Second, w.adopt)
 		w.every(w.draining, tidyEvery, w.tidy)
 	}

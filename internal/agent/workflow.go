@@ -97,6 +97,7 @@ func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
 		}
 	}()
 	x.settle(x.begin())
+	defer x.trace()()
 	for due := stepTurn; due != stepNone && err == nil && x.row.Active && x.thinking.Err() == nil; {
 		due, err = dbos.RunAsStep(ctx, func(context.Context) (step, error) { return x.take(due), nil }, dbos.WithStepName(string(due)))
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/halter/halter/internal/signals"
 	"github.com/halter/halter/runtime"
 )
 
@@ -99,7 +100,13 @@ func (c *Conn) Accept(ctx context.Context, m *Message, header http.Header, strea
 	case !m.IsRequest():
 		c.notified(m)
 		return done(nil)
+	case signals.Tracing():
+		return c.acceptTraced(ctx, m, header, stream)
 	}
+	return c.acceptRequest(ctx, m, header, stream)
+}
+
+func (c *Conn) acceptRequest(ctx context.Context, m *Message, header http.Header, stream Stream) (finish func() *Reply) {
 	serve, ok := methods[m.Method]
 	if !ok {
 		return done(c.delegate(ctx, m, header))

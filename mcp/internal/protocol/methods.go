@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/signals"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/runtime"
 )
@@ -101,6 +102,9 @@ func callTool(ctx context.Context, r *request, caller runtime.Client) (json.RawM
 	}
 	for i, part := range result.Content {
 		result.Content[i] = r.client.readable(part)
+	}
+	if result.IsError {
+		signals.In(ctx).Fail("tool_error")
 	}
 	if result.Content == nil {
 		result.Content = []runtime.Content{}

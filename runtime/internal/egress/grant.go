@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"errors"
 	"net"
 	"slices"
@@ -20,6 +21,8 @@ type Grant struct {
 	Observe func(Use) error
 	// Denied is told of every denial.
 	Denied func(*Denial)
+	// Cause, if set, puts the parent of a request's span into its context.
+	Cause func(context.Context) context.Context
 }
 
 // A Use is one request that is about to leave.

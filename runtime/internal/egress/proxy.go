@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/hosts"
@@ -54,7 +55,7 @@ func (e exit) forward(w http.ResponseWriter, r *http.Request) {
 
 func (e exit) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	status := http.StatusBadGateway
-	if errors.As(err, new(*Denial)) || errors.As(err, new(refusal)) {
+	if isDenial(err) {
 		status = http.StatusForbidden
 	}
 	http.Error(w, "halter: "+e.gateway.scrubber.String(hint.Text(err)), status)
@@ -70,26 +71,32 @@ func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority
 		return errors.New("CONNECT needs host:port")
 	}
 	to, err := e.grant.allow(host, port)
-	if err != nil {
-		return err
-	}
-	if len(e.grant.secretsFor(to)) > 0 {
+	if err == nil && len(e.grant.secretsFor(to)) > 0 {
 		config, err := e.gateway.authority().serverConfig(host)
 		if err != nil {
 			return err
 		}
 		return accept(w, func(client net.Conn) { e.intercept(ctx, client, config, to) })
 	}
-	if err := e.grant.observe(to, nil); err != nil {
-		return err
+	end := e.grant.watch(ctx, http.MethodConnect, &url.URL{Scheme: "https", Host: to.String()})
+	var server net.Conn
+	if err == nil {
+		server, err = e.tunnel(ctx, to)
 	}
-	server, err := e.gateway.connect(ctx, e.grant.reach(to), to)
-	if err != nil {
-		return e.grant.report(err)
+	if end(nil, err); err != nil {
+		return err
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	return accept(w, func(client net.Conn) { splice(client, server) })
+}
+
+func (e exit) tunnel(ctx context.Context, to target) (net.Conn, error) {
+	if err := e.grant.observe(to, nil); err != nil {
+		return nil, err
+	}
+	server, err := e.gateway.connect(ctx, e.grant.reach(to), to)
+	return server, e.grant.report(err)
 }
 
 // accept agrees to a CONNECT and hands the connection to serve.

@@ -36,8 +36,9 @@ type exit struct {
 }
 
 func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
+	end := e.grant.watch(req.Context(), req.Method, req.URL)
 	resp, err := e.send(req)
-	if err == nil {
+	if end(resp, err); err == nil {
 		return resp, nil
 	}
 	if req.Body != nil {
@@ -118,6 +119,7 @@ func outgoing(req *http.Request, to target) *http.Request {
 	for name, values := range req.Header {
 		switch name = http.CanonicalHeaderKey(name); name {
 		case "Host", "Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Te", "Transfer-Encoding", "Upgrade":
+		case "Traceparent", "Tracestate", "Baggage": // a guest can read its caller's in _meta
 		default:
 			out.Header[name] = append(out.Header[name], values...)
 		}

@@ -62,6 +62,13 @@ func (e *Engine) Close() {
 	}
 }
 
+// Loaded counts the plugins whose code is in memory, or on its way there.
+func (e *Engine) Loaded() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.loaded)
+}
+
 // track notes a plugin for Close, and reports whether it may load.
 func (e *Engine) track(p *Plugin) bool {
 	e.mu.Lock()

@@ -88,6 +88,7 @@ func (a *app) root() *cobra.Command {
 	root.SetVersionTemplate("halter {{.Version}}\n")
 	root.PersistentFlags().StringVar(&a.config, "config", "", "use this halter.yaml `FILE`, with the lock beside it")
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show all that halter and its plugins log")
+	logFlags(root)
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -116,10 +117,8 @@ func (a *app) prepare(cmd *cobra.Command) {
 			if err := refuseEmptyFlags(cmd); err != nil {
 				return err
 			}
-			if a.started = true; a.verbose {
-				a.level.Set(slog.LevelDebug)
-			}
-			return run(cmd, args)
+			a.started = true
+			return a.observed(cmd, func() error { return run(cmd, args) })
 		}
 	} else {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand

@@ -32,6 +32,10 @@ func saying(err error, format string, args ...any) error {
 
 // tell prints a line that is not a result.
 func tell(format string, args ...any) {
+	if serverLog != nil {
+		logTold(fmt.Sprintf(format, args...))
+		return
+	}
 	fmt.Fprintln(os.Stderr, printable.Text(fmt.Sprintf(format, args...)))
 }
 
@@ -137,6 +141,7 @@ func (l *logLines) Handle(_ context.Context, r slog.Record) error {
 		switch value := attr.Value.Resolve().String(); attr.Key {
 		case "plugin":
 			who = value + ": "
+		case "source": // the plugin's name says as much
 		case "error":
 			cause = ": " + value
 		default:
@@ -150,6 +155,6 @@ func (l *logLines) Handle(_ context.Context, r slog.Record) error {
 	r.Attrs(add)
 	// Further lines are indented, so that a plugin's log cannot pass for halter's own.
 	text := strings.ReplaceAll(strings.TrimRight(r.Message+details+cause, "\n"), "\n", "\n  ")
-	tell("%s: %s%s", strings.Replace(strings.ToLower(r.Level.String()), "warn", "warning", 1), who, text)
+	tell("%s: %s%s", strings.Replace(strings.ToLower(usualLevel(r.Level).String()), "warn", "warning", 1), who, text)
 	return nil
 }

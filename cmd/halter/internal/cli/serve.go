@@ -35,6 +35,7 @@ folder is only for the user "local". Changes to the config take effect at once.`
 		Args: arguments(0, 0),
 	}
 	sessionFlags(cmd, &session)
+	cmd.Flags().String("metrics", "", "serve Prometheus metrics, with no token, on `ADDR`: HOST:PORT, or a port on loopback")
 	httpOnly := web.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed("http") {

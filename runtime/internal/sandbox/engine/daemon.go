@@ -15,6 +15,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 
 	"github.com/halter/halter/internal/hint"
 )
@@ -51,7 +52,9 @@ func Connect(ctx context.Context, address, cache string) (*Daemon, error) {
 		}
 	}
 	var podman atomic.Pointer[string] // its version
-	api, err := client.New(client.WithHost(address), client.WithHTTPResponseHook(func(r *http.Response) {
+	// The client's own spans and metrics would have URLs, and each be a trace of its own.
+	untraced := client.WithTraceOptions(otelhttp.WithFilter(func(*http.Request) bool { return false }))
+	api, err := client.New(client.WithHost(address), untraced, client.WithHTTPResponseHook(func(r *http.Response) {
 		if version := r.Header.Get("Libpod-Api-Version"); version != "" {
 			podman.Store(&version)
 		}

@@ -1,0 +1,85 @@
+package protocol
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/halter/halter/internal/signals"
+)
+
+// acceptTraced is [Conn.acceptRequest] in a span, as OpenTelemetry's conventions for MCP have it.
+func (c *Conn) acceptTraced(ctx context.Context, m *Message, header http.Header, stream Stream) func() *Reply {
+	name, method := "mcp", signals.Other
+	if m.isKnown() {
+		name, method = string(m.Method), string(m.Method)
+	}
+	about := []attribute.KeyValue{attribute.String("mcp.method.name", method), attribute.String("network.transport", "pipe")}
+	if header != nil {
+		about = append(about[:1], attribute.String("network.transport", "tcp"), attribute.String("network.protocol.name", "http"))
+	}
+	if _, err := strconv.ParseInt(string(m.ID), 10, 64); err == nil { // a string could hold anything
+		about = append(about, attribute.String("jsonrpc.request.id", string(m.ID)))
+	}
+	for _, version := range []string{m.Version, c.peer.client().version} {
+		if mcp.IsValidProtocolVersion(version) {
+			about = append(about, attribute.String("mcp.protocol.version", version))
+			break
+		}
+	}
+	ctx, links := m.parent(ctx, header)
+	ctx, span := signals.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(about...), trace.WithLinks(links...))
+	finish := c.acceptRequest(ctx, m, header, stream)
+	return func() *Reply {
+		defer span.End()
+		reply := finish()
+		m.describe(span, reply)
+		return reply
+	}
+}
+
+func (m *Message) isKnown() bool {
+	switch m.Method {
+	case mcp.MethodInitialize, mcp.MethodServerDiscover, mcp.MethodPing, mcp.MethodSetLogLevel, mcp.MethodResourcesSubscribe, mcp.MethodResourcesUnsubscribe:
+		return true
+	}
+	return methods[m.Method] != nil
+}
+
+// parent prefers the traceparent in _meta, which is the message's own. That of the header is then a link.
+func (m *Message) parent(ctx context.Context, header http.Header) (_ context.Context, links []trace.Link) {
+	var meta struct{ Traceparent string }
+	_ = json.Unmarshal(m.Params.Meta, &meta) // then it names none
+	parent, carrier := signals.Remote(meta.Traceparent), signals.Remote(header.Get("Traceparent"))
+	if !parent.IsValid() {
+		parent = carrier
+	} else if carrier.IsValid() {
+		links = []trace.Link{{SpanContext: carrier}}
+	}
+	if parent.IsValid() {
+		ctx = trace.ContextWithRemoteSpanContext(ctx, parent)
+	}
+	return ctx, links
+}
+
+// describe names the tool or prompt only for a result, which shows that the client did not make it up.
+func (m *Message) describe(span signals.Span, reply *Reply) {
+	switch {
+	case reply == nil:
+		span.Fail("cancelled")
+	case reply.Code != 0:
+		span.Fail(strconv.Itoa(reply.Code))
+		span.Set(attribute.String("rpc.response.status_code", strconv.Itoa(reply.Code)))
+	case m.Method == mcp.MethodToolsCall:
+		span.Rename(string(m.Method) + " " + m.Params.Name)
+		span.Set(attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", m.Params.Name))
+	case m.Method == mcp.MethodPromptsGet:
+		span.Rename(string(m.Method) + " " + m.Params.Name)
+		span.Set(attribute.String("gen_ai.prompt.name", m.Params.Name))
+	}
+}

@@ -1,0 +1,67 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/halter/halter/internal/hosts"
+	"github.com/halter/halter/internal/signals"
+)
+
+// watch begins the span of one request or tunnel. Its end takes the reply, if there is one, and counts it.
+func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func(*http.Response, error)) {
+	if !signals.Tracing() && !signals.Egress.Enabled(ctx) {
+		return func(*http.Response, error) {}
+	}
+	name, verb := signals.Method(method)
+	about, granted := []attribute.KeyValue{verb}, "none"
+	// A host is named only if a person wrote it. Any other is the sender's choice, and may spell out what it has read.
+	if host, port, err := hosts.Target(to); err == nil {
+		if p, ok := g.narrowest(host, port); ok {
+			if granted = p.String(); !p.Wildcard() {
+				about = append(about, attribute.String("server.address", host), attribute.Int("server.port", port))
+			}
+		}
+	}
+	if g != nil && g.Cause != nil {
+		ctx = g.Cause(ctx)
+	}
+	ctx, span := signals.Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(append(about, attribute.String("halter.grant", granted))...))
+	return func(resp *http.Response, err error) {
+		defer span.End()
+		outcome := signals.Kind(err)
+		if isDenial(err) {
+			outcome = "denied"
+		}
+		if span.Fail(outcome); err == nil {
+			outcome = "ok"
+		}
+		if resp != nil {
+			if span.Set(attribute.Int("http.response.status_code", resp.StatusCode)); resp.StatusCode >= http.StatusBadRequest {
+				span.Fail(strconv.Itoa(resp.StatusCode))
+			}
+		}
+		signals.Egress.Add(ctx, 1, "grant", granted, "outcome", outcome)
+	}
+}
+
+// narrowest returns the granted pattern that fits a host best.
+func (g *Grant) narrowest(host string, port int) (best hosts.Pattern, found bool) {
+	if g == nil {
+		return best, false
+	}
+	for _, p := range g.Hosts {
+		if p.Match(host, port) && (!found || !p.Wildcard() || best.Covers(p)) {
+			best, found = p, true
+		}
+	}
+	return best, found
+}
+
+func isDenial(err error) bool { return errors.As(err, new(*Denial)) || errors.As(err, new(refusal)) }
