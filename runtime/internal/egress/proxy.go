@@ -83,7 +83,7 @@ func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority
 	if err == nil {
 		server, err = e.tunnel(ctx, to)
 	}
-	if end(nil, err); err != nil {
+	if end(0, err); err != nil {
 		return err
 	}
 	defer server.Close()

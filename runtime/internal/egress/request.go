@@ -38,9 +38,11 @@ type exit struct {
 func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
 	end := e.grant.watch(req.Context(), req.Method, req.URL)
 	resp, err := e.send(req)
-	if end(resp, err); err == nil {
+	if err == nil {
+		end(resp.StatusCode, nil)
 		return resp, nil
 	}
+	end(0, err)
 	if req.Body != nil {
 		req.Body.Close()
 	}

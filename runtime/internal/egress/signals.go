@@ -14,10 +14,10 @@ import (
 	"github.com/halter/halter/internal/signals"
 )
 
-// watch begins the span of one request or tunnel. Its end takes the reply, if there is one, and counts it.
-func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func(*http.Response, error)) {
+// watch begins the span of one request or tunnel. Its end takes the reply's status or 0, and counts it.
+func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func(status int, err error)) {
 	if !signals.Tracing() && !signals.Egress.Enabled(ctx) {
-		return func(*http.Response, error) {}
+		return func(int, error) {}
 	}
 	name, verb := signals.Method(method)
 	about, granted := []attribute.KeyValue{verb}, "none"
@@ -33,7 +33,7 @@ func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func
 		ctx = g.Cause(ctx)
 	}
 	ctx, span := signals.Start(ctx, name, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(append(about, attribute.String("halter.grant", granted))...))
-	return func(resp *http.Response, err error) {
+	return func(status int, err error) {
 		defer span.End()
 		outcome := signals.Kind(err)
 		if isDenial(err) {
@@ -42,9 +42,9 @@ func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func
 		if span.Fail(outcome); err == nil {
 			outcome = "ok"
 		}
-		if resp != nil {
-			if span.Set(attribute.Int("http.response.status_code", resp.StatusCode)); resp.StatusCode >= http.StatusBadRequest {
-				span.Fail(strconv.Itoa(resp.StatusCode))
+		if status != 0 {
+			if span.Set(attribute.Int("http.response.status_code", status)); status >= http.StatusBadRequest {
+				span.Fail(strconv.Itoa(status))
 			}
 		}
 		signals.Egress.Add(ctx, 1, "grant", granted, "outcome", outcome)
