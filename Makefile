@@ -1,12 +1,16 @@
 # `make install` puts halter where `go install` would, unless PREFIX or BINDIR names another place.
 BINDIR ?= $(if $(PREFIX),$(PREFIX)/bin,$(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin))
 BENCH ?= .
+# For `make dist`. An empty VERSION is the source's own, and empty PLATFORMS are all five.
+VERSION =
+PLATFORMS =
+DIST = dist
 
 # Builds, tests and linters agree on these, so that they share Go's cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build install demo test lint bench clean
+.PHONY: build install demo test lint bench dist clean
 
 # Go's own cache decides what is out of date.
 build:
@@ -28,6 +32,9 @@ lint:
 
 bench: build
 	@scripts/bench '$(BENCH)'
+
+dist: build
+	GOOS= GOARCH= go run ./internal/dist -version '$(VERSION)' -platforms '$(PLATFORMS)' -out '$(DIST)'
 
 clean:
 	rm -rf bin dist .cache internal/assets/staged/assets.zip

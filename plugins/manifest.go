@@ -150,6 +150,7 @@ func checkRequires(requires string) error {
 	if err != nil {
 		return fmt.Errorf(`%q is not a constraint such as ">=0.1"`, requires)
 	}
+	constraint.IncludePrerelease = true // or a release candidate of halter would meet no constraint
 	if !constraint.Check(semver.MustParse(version.Number)) {
 		return hint.With(fmt.Errorf("the package needs halter %s, and this is %s", requires, version.Number), "upgrade halter")
 	}
