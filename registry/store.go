@@ -81,18 +81,36 @@ func (s *Store) Artifact(digest string) (*Artifact, error) {
 func (s *Store) Prune(keep ...string) error {
 	return s.locked(func() error {
 		s.collect()
-		needed, err := s.needed(keep)
-		if err != nil {
-			return err
-		}
-		entries, err := os.ReadDir(s.blobs())
-		for _, e := range entries {
-			if digest := "sha256:" + e.Name(); !needed[digest] && oci.CheckDigest(digest) == nil {
-				err = errors.Join(err, os.Remove(s.path(digest)))
-			}
+		unneeded, err := s.Unneeded(keep...)
+		for digest := range unneeded {
+			err = errors.Join(err, os.Remove(s.path(digest)))
 		}
 		return err
 	})
+}
+
+// Unneeded returns the size of each blob that [Store.Prune] would remove, by digest.
+func (s *Store) Unneeded(keep ...string) (map[string]int64, error) {
+	if err := s.checkVersion(); err != nil {
+		return nil, err
+	}
+	needed, err := s.needed(keep)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(s.blobs())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	sizes := map[string]int64{}
+	for _, e := range entries {
+		if digest := "sha256:" + e.Name(); !needed[digest] && oci.CheckDigest(digest) == nil {
+			if info, err := e.Info(); err == nil {
+				sizes[digest] = info.Size()
+			}
+		}
+	}
+	return sizes, nil
 }
 
 // needed reads each manifest once: indexes can list one another along more paths than could be walked.

@@ -35,11 +35,22 @@ var archive = sync.OnceValues(func() (fs.FS, error) {
 func folder(name, what string) (fs.FS, error) {
 	all, err := archive()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.With(fmt.Errorf("this halter was built without %s", what), "build it with `make install`, or use a release archive")
+		return nil, lacking(what)
 	} else if err != nil {
 		return nil, err
 	}
 	return fs.Sub(all, name)
+}
+
+// lacking has the cure in its one line, where no caller's own hint can take its place.
+func lacking(what string) error {
+	return fmt.Errorf("this halter was built without %s: run `make install` in its checkout, or use a release archive", what)
+}
+
+// Check reports a binary that the go command built by itself, which has no assets.
+func Check() error {
+	_, err := folder(".", "the standard plugins, the sandbox's shim and the SDK")
+	return err
 }
 
 // Shim returns the sandbox's shim for Linux on an architecture.

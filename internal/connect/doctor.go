@@ -58,7 +58,23 @@ func (c client) survey(file, flag string) []Connection {
 		if _, err := exec.LookPath(command); err != nil {
 			connection.Problem = hint.With(fmt.Errorf("%s starts %s, which is missing or cannot be run", c.title, printable.Line(command)),
 				"halter connect %s%s", c.name, flag)
+		} else if path := missingPath(existing); path != "" {
+			connection.Problem = hint.With(fmt.Errorf("%s starts halter with %s, which is missing", c.title, printable.Line(path)), "restore it, or mend the path in %s", file)
 		}
 	}
 	return []Connection{connection}
+}
+
+// missingPath returns a config or a workspace that an entry names, and that is not there.
+func missingPath(entry map[string]any) string {
+	args, _ := entry["args"].([]any)
+	for i := 1; i < len(args); i++ {
+		path, _ := args[i].(string)
+		if (args[i-1] == "--config" || args[i-1] == workspaceFlag) && filepath.IsAbs(path) && !strings.Contains(path, "${") {
+			if _, err := os.Stat(path); err != nil {
+				return path
+			}
+		}
+	}
+	return ""
 }

@@ -60,6 +60,14 @@ func (e cacheEntry) seal() {
 	}
 }
 
+// label records the digest of the module before it was rewritten, by which `halter prune` knows the entry.
+func (e cacheEntry) label(module []byte) {
+	path := filepath.Join(e.dir, "module")
+	if _, err := os.Stat(path); err != nil {
+		_ = os.WriteFile(path, fmt.Appendf(nil, "sha256:%x", sha256.Sum256(module)), 0o600)
+	}
+}
+
 func (e cacheEntry) discard() { _ = os.RemoveAll(e.dir) }
 
 // files lists the compiled code. wazero has a folder for each of its versions, and puts a dot only

@@ -32,6 +32,7 @@ func (e *Engine) compile(ctx context.Context, module []byte) (*code, error) {
 	if entry, ok := e.cache.open(m.Code); ok {
 		if cache, err := wazero.NewCompilationCacheWithDir(entry.dir); err == nil && c.link(ctx, m.Code, cache) == nil {
 			entry.seal()
+			entry.label(module)
 			return c, nil
 		}
 		entry.discard()

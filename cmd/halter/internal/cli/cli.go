@@ -97,7 +97,7 @@ func (a *app) root() *cobra.Command {
 		{"Install", []*cobra.Command{a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},
-		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.memory(), a.sandbox()}},
+		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.memory(), a.sandbox(), a.prune(), a.backup(), a.restore()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
@@ -107,6 +107,7 @@ func (a *app) root() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	a.prepare(root)
+	mendBuiltIns(root)
 	return root
 }
 
@@ -118,7 +119,10 @@ func (a *app) prepare(cmd *cobra.Command) {
 				return err
 			}
 			a.started = true
-			return a.observed(cmd, func() error { return run(cmd, args) })
+			return a.observed(cmd, func() error {
+				a.enrol(cmd.Context())
+				return run(cmd, args)
+			})
 		}
 	} else {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/upkeep"
+)
+
+func (a *app) backup() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Write the home to one file, also while servers run",
+		Long: "Write config, lock, keys, packages, signatures, the SQLite database and private workspaces to a new file.\n" +
+			"It holds the master key and is not encrypted. A PostgreSQL database is not in it: use pg_dump.",
+		Example: `  halter backup halter-monday.zip`,
+		Args:    arguments(1, 1),
+		RunE: a.withHome(func(ctx context.Context, home config.Home, args []string) error {
+			notes, err := upkeep.Backup(ctx, home, args[0])
+			defer tellNotes(notes)
+			return saying(err, "wrote %s", args[0])
+		}),
+	}
+}

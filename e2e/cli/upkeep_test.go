@@ -1,0 +1,144 @@
+package cli_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/halter/halter/internal/scripted"
+	"github.com/halter/halter/internal/testenv"
+)
+
+// A client talks MCP to a server on stdio.
+type client struct {
+	in  io.Writer
+	out *bufio.Reader
+}
+
+func connectTo(t *testing.T, server *exec.Cmd) *client {
+	t.Helper()
+	in, err := server.StdinPipe()
+	testenv.Must(t, err)
+	out, err := server.StdoutPipe()
+	testenv.Must(t, err)
+	server.Stderr = t.Output()
+	testenv.Must(t, server.Start())
+	t.Cleanup(func() { _, _ = in.Close(), server.Wait() })
+	c := &client{in, bufio.NewReader(out)}
+	contains(t, c.ask("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`), `"serverInfo"`)
+	fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return c
+}
+
+func (c *client) ask(method, params string) string {
+	fmt.Fprintf(c.in, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`+"\n", method, params)
+	for {
+		if line, err := c.out.ReadString('\n'); err != nil || strings.Contains(line, `"id":1`) {
+			return line
+		}
+	}
+}
+
+func (c *client) call(tool, arguments string) string {
+	return c.ask("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, arguments))
+}
+
+// meanwhile repeats a step until the returned function is called.
+func meanwhile(t *testing.T, step func(i int)) (stop func()) {
+	var running sync.WaitGroup
+	done := make(chan struct{})
+	running.Go(func() {
+		for i := 0; ; i++ {
+			select {
+			case <-done:
+				return
+			default:
+				step(i)
+			}
+		}
+	})
+	stop = sync.OnceFunc(func() { close(done); running.Wait() })
+	t.Cleanup(stop)
+	return stop
+}
+
+func TestABackupOfABusyHomeWorksAtOnce(t *testing.T) {
+	t.Parallel()
+	model := scripted.NewModel(func(c scripted.Conversation) scripted.Answer {
+		return scripted.Answer{Text: fmt.Sprint(len(c.Messages), " messages with ", c.Key)}
+	})
+	defer model.Close()
+	u := newUser(t)
+	u.write("home/halter.yaml", fmt.Appendf(nil, "# mine\nmodel: {provider: openai, name: m, base_url: %q, secret: KEY}\n", model.URL("openai")))
+	set := u.command("secret", "set", "KEY", "--host", strings.Split(model.URL("openai"), "/")[2])
+	set.Stdin = strings.NewReader("swordfish")
+	testenv.Output(t, set)
+	registry := serveRegistry(t, t.TempDir())
+	u.run("keygen", "--out", "acme")
+	u.run("push", u.tiny("p", "1"), registry+"/p:1", "--key", "acme.key")
+	u.run("trust", "add", "acme.pub", "--for", registry+"/*")
+	u.run("add", registry+"/p:1")
+	u.run("call", "Write", "file_path=sub/a b.txt", "content=in the workspace")
+	u.run("call", "Write", "file_path=/memories/user/first.md", "content=remembered")
+	u.run("run", "Hello.", "--id", "first")
+
+	server := connectTo(t, u.command("serve"))
+	stop := meanwhile(t, func(i int) {
+		if reply := server.call("Write", fmt.Sprintf(`{"file_path":"/memories/user/%d.md","content":"x"}`, i)); strings.Contains(reply, `"isError":true`) {
+			t.Error(reply)
+		}
+	})
+	out, err := u.command("backup", "home.zip").CombinedOutput()
+	stop()
+	contains(t, string(out), "holds the master key")
+	testenv.Must(t, err)
+	file := filepath.Join(u.dir, "home.zip")
+	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the backup is %v, %v", info, err)
+	}
+
+	// The new home is the platform's three folders, where the old was one.
+	heir := newUser(t)
+	heir.env = slices.DeleteFunc(heir.env, func(variable string) bool { return strings.HasPrefix(variable, "HALTER_HOME=") })
+	heir.run("restore", file)
+	contains(t, heir.run("call", "p-hi"), "Hello, world!")
+	contains(t, heir.run("inspect", "p"), "signer    sha256:")
+	contains(t, heir.run("call", "Read", "file_path=sub/a b.txt"), "in the workspace")
+	contains(t, heir.run("memory", "show", "/memories/user/first.md"), "remembered")
+	contains(t, heir.run("runs", "send", "first", "Again."), "3 messages with swordfish")
+	heir.run("audit", "verify")
+	out, _ = heir.command("restore", file).CombinedOutput()
+	contains(t, string(out), "the home is not empty")
+}
+
+func TestPruneBesideAServerAndInstalls(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	testenv.Must(t, os.Remove(filepath.Join(u.home(), "cache", "compiled"))) // the link to the cache of all tests
+	team := u.write("team/halter.yaml", nil)
+	server := connectTo(t, u.command("serve"))
+	stop := meanwhile(t, func(int) {
+		if out, err := u.command("prune").CombinedOutput(); err != nil {
+			t.Errorf("%v: %s", err, out)
+		}
+	})
+	for i := range 4 {
+		name := fmt.Sprint("p", i)
+		u.run("add", u.tiny(name, "1"))
+		u.run("--config", team, "add", u.tiny(name, "2"))
+		contains(t, server.call(name+"-hi", "{}"), "Hello, world!")
+		u.run("remove", name)
+	}
+	stop()
+	u.run("prune")
+	for i := range 4 {
+		contains(t, u.run("--config", team, "call", fmt.Sprint("p", i, "-hi")), "Hello, world!")
+	}
+}
