@@ -21,6 +21,7 @@ import (
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/mcp/internal/console"
 	"github.com/halter/halter/mcp/internal/protocol"
 	"github.com/halter/halter/mcp/internal/streamable"
 	"github.com/halter/halter/runtime"
@@ -51,8 +52,8 @@ type HTTPOptions struct {
 	Log *slog.Logger
 }
 
-// ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE, and as a REST API
-// under /api/v1. Every route but /healthz, /readyz and the metadata for signing in needs a bearer
+// ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE, as a REST API under
+// /api/v1, and to browsers at /console. Every route but /healthz, /readyz and those for signing in needs a bearer
 // token: one from `halter token create`, or a JWT of the issuer under oidc in halter.yaml. It adds no
 // encryption: for TLS, pass a listener from crypto/tls.
 //
@@ -148,8 +149,10 @@ func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) 
 	router.GET(auth.MetadataPath, oidc.Metadata, site)
 	router.GET(auth.MetadataPath+"/*", oidc.Metadata, site)
 
+	identify, limit := oidc.Or(auth.Tokens(db)), auth.Limit(cmp.Or(options.Rate, 500))
+	console.Mount(router, on, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
-	guarded := router.Group("", site, auth.Require(oidc.Or(auth.Tokens(db)), oidc.MetadataURL), auth.Limit(cmp.Or(options.Rate, 500)))
+	guarded := router.Group("", site, console.Lead, auth.Require(identify, oidc.MetadataURL), limit)
 	guarded.Use(traceAPI)
 	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {

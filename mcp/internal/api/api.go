@@ -14,11 +14,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/halter/halter/internal/agent"
-
 	"github.com/goccy/go-yaml"
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/mcp/internal/streamable"
@@ -48,6 +47,8 @@ var routes = []route{
 	{http.MethodGet, "/me", nil, whoAmI},
 	{http.MethodGet, "/tools", nil, listTools},
 	{http.MethodPost, "/tools/:name", nil, callTool},
+	{http.MethodGet, "/plugins", nil, listPlugins},
+	{http.MethodGet, "/sandboxes", nil, listSandboxes},
 	{http.MethodGet, "/approvals", nil, listApprovals},
 	{http.MethodGet, "/approvals/:id", nil, showApproval},
 	{http.MethodPost, "/approvals/:id/allow", nil, decide(true)},
@@ -96,7 +97,7 @@ func Mount(guarded *echo.Group, server Server) {
 			return server.Sessions.Borrow(c, c.QueryParam("workspace"), func(ctx context.Context, s *runtime.Session) error {
 				answer, err := r.serve(ctx, request{c, server, s})
 				if err != nil {
-					return withStatus(err)
+					return WithStatus(err)
 				} else if c.Response().Committed {
 					return nil
 				}

@@ -8,10 +8,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/halter/halter/internal/agent"
-
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/runtime"
 )
@@ -20,8 +19,9 @@ func invalid(next, format string, args ...any) error {
 	return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf(format, args...)+"\nhint: "+next)
 }
 
-// withStatus keeps the text of an unforeseen error for the log: it may name the server's files or database.
-func withStatus(err error) error {
+// WithStatus gives an error its status. It keeps the text of an unforeseen one for the log: that may
+// name the server's files or database.
+func WithStatus(err error) error {
 	switch {
 	case errors.As(err, new(*echo.HTTPError)):
 		return err

@@ -66,6 +66,38 @@ paths:
             results too, with isError.
           content: {application/json: {schema: {$ref: "#/components/schemas/Result"}}}
         default: {$ref: "#/components/responses/Error"}
+  /plugins:
+    parameters: *session
+    get:
+      operationId: listPlugins
+      summary: The plugins of which the caller may call a tool
+      responses:
+        "200":
+          description: By name, without their settings or any path of the host.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [plugins]
+                properties:
+                  plugins: {type: array, items: {$ref: "#/components/schemas/Plugin"}}
+        default: {$ref: "#/components/responses/Error"}
+  /sandboxes:
+    parameters: *session
+    get:
+      operationId: listSandboxes
+      summary: The caller's sandboxes, and for a role with audit the tenant's
+      responses:
+        "200":
+          description: Those of this server's home, and of every replica on Kubernetes, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes]
+                properties:
+                  sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+        default: {$ref: "#/components/responses/Error"}
   /approvals:
     parameters: *session
     get:
@@ -340,6 +372,55 @@ components:
         inputSchema: {type: object}
         outputSchema: {type: object}
         annotations: {type: object}
+    Plugin:
+      type: object
+      required: [name, digest, grants, tools]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        description: {type: string}
+        source: {type: string, description: "An OCI reference or std/NAME. It is absent for a folder, a file or a URL."}
+        digest: {type: string}
+        signers: {type: array, items: {type: string}, description: The trusted keys and identities that had signed it at install.}
+        grants: {$ref: "#/components/schemas/Grants"}
+        tools: {type: array, items: {type: string}, description: The names of those that the caller may call.}
+    Grants:
+      type: object
+      properties:
+        hosts: {type: array, items: {type: string}}
+        files:
+          type: array
+          items:
+            type: object
+            required: [path, access]
+            properties:
+              path: {type: string}
+              access: {enum: [read, write]}
+              from: {const: a host folder}
+        secrets:
+          type: array
+          items:
+            type: object
+            required: [name]
+            properties:
+              name: {type: string}
+              hosts: {type: array, items: {type: string}}
+              use: {type: string}
+              header: {type: string}
+              query: {type: string}
+        allow: {type: array, items: {enum: [shell, sampling, dynamic_tools]}}
+    Sandbox:
+      type: object
+      required: [id, state, owner, engine, pid, started]
+      properties:
+        id: {type: string}
+        state: {enum: [running, suspended, orphaned]}
+        owner: {type: string, description: "For people: the tenant and user, and the profile or plugin."}
+        workspace: {type: string, description: A private one's name. It is absent for a host folder.}
+        engine: {type: string}
+        image: {type: string}
+        pid: {type: integer, description: That of its harness. It is 0 without a role with audit.}
+        started: {type: string, format: date-time}
     Result:
       type: object
       description: The result of MCP's tools/call.

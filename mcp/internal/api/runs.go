@@ -8,15 +8,20 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/mcp/internal/streamable"
 )
 
-func (r request) runs() agent.Access {
-	caller := auth.CallerOf(r)
-	return r.Runs.As(agent.Caller{Tenant: caller.Tenant, User: caller.Name, Roles: caller.Roles, Credential: caller.Credential})
+// RunsOf returns what the caller of a request can do with runs.
+func (s Server) RunsOf(c echo.Context) agent.Access {
+	caller := auth.CallerOf(c)
+	return s.Runs.As(agent.Caller{Tenant: caller.Tenant, User: caller.Name, Roles: caller.Roles, Credential: caller.Credential})
 }
+
+func (r request) runs() agent.Access { return r.RunsOf(r) }
 
 // decode refuses a key that would be ignored, such as a misspelt budget.
 func (r request) decode(into any, example string) error {

@@ -46,24 +46,36 @@ func Require(identify Identify, metadata func(echo.Context) string) echo.Middlew
 			if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") || bearer == "" {
 				return unauthorized(c, metadata(c), "", `the request needs the header "Authorization: Bearer TOKEN"`)
 			}
-			caller, err := identify(c.Request().Context(), bearer)
+			err := identify.Admit(c, bearer)
 			if refusal, ok := errors.AsType[Refusal](err); ok {
 				return unauthorized(c, metadata(c), `, error="invalid_token"`, string(refusal))
-			} else if errors.Is(err, errNoRole) {
-				return echo.NewHTTPError(http.StatusForbidden, err.Error())
 			} else if err != nil {
-				return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot check tokens now; its log says why").SetInternal(err)
+				return err
 			}
-			if caller.Revoked == nil {
-				caller.Revoked = func(ctx context.Context) bool {
-					_, err := identify(ctx, bearer)
-					return errors.As(err, new(Refusal))
-				}
-			}
-			c.Set(callerKey, caller)
 			return next(c)
 		}
 	}
+}
+
+// Admit notes the bearer of a token as the caller of a request. Its error is a [Refusal], or has a status.
+func (identify Identify) Admit(c echo.Context, bearer string) error {
+	caller, err := identify(c.Request().Context(), bearer)
+	switch {
+	case errors.As(err, new(Refusal)):
+		return err
+	case errors.Is(err, errNoRole):
+		return echo.NewHTTPError(http.StatusForbidden, err.Error())
+	case err != nil:
+		return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot check tokens now; its log says why").SetInternal(err)
+	}
+	if caller.Revoked == nil {
+		caller.Revoked = func(ctx context.Context) bool {
+			_, err := identify(ctx, bearer)
+			return errors.As(err, new(Refusal))
+		}
+	}
+	c.Set(callerKey, caller)
+	return nil
 }
 
 func unauthorized(c echo.Context, metadata, challenge, why string) error {
@@ -75,5 +87,13 @@ func unauthorized(c echo.Context, metadata, challenge, why string) error {
 	return echo.NewHTTPError(http.StatusUnauthorized, why+"\nhint: "+next)
 }
 
-// CallerOf returns the caller of a request that passed [Require]. It panics for any other.
+// CallerOf returns the caller of a request that passed [Require] or [Identify.Admit]. It panics for any other.
 func CallerOf(c echo.Context) Caller { return c.Get(callerKey).(Caller) }
+
+// AlsoRevoked gives a request that lasts one more reason to end.
+func AlsoRevoked(c echo.Context, ended func(context.Context) bool) {
+	caller := CallerOf(c)
+	revoked := caller.Revoked
+	caller.Revoked = func(ctx context.Context) bool { return revoked(ctx) || ended(ctx) }
+	c.Set(callerKey, caller)
+}

@@ -1,0 +1,68 @@
+package console
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/halter/halter/runtime"
+)
+
+const (
+	recordsShown = 50
+	// recordsPlotted is the most that a session returns at once.
+	recordsPlotted = 1000
+)
+
+type period struct {
+	Name, Label string
+	length      time.Duration
+}
+
+var (
+	periods = []period{
+		{"", "Any time", 0}, {"hour", "Last hour", time.Hour}, {"day", "Last 24 hours", 24 * time.Hour},
+		{"week", "Last 7 days", 7 * 24 * time.Hour}, {"month", "Last 30 days", 30 * 24 * time.Hour},
+	}
+	outcomes = []string{"ok", "error", "invalid", "denied", "timeout", "waiting", "cancelled", "started"}
+)
+
+func showAudit(ctx context.Context, r request) error {
+	before, err := r.number("before")
+	if err != nil {
+		return err
+	}
+	filter := runtime.AuditFilter{
+		User: strings.TrimSpace(r.QueryParam("user")), Tool: strings.TrimSpace(r.QueryParam("tool")), Outcome: r.QueryParam("outcome"),
+		Before: before, Limit: recordsPlotted,
+	}
+	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == r.QueryParam("period") })
+	if i < 0 {
+		return invalid("choose one from the list", "there is no period %.40q", r.QueryParam("period"))
+	} else if periods[i].length > 0 {
+		filter.Since = time.Now().Add(-periods[i].length)
+	}
+	records, err := r.session.Audit(ctx, filter)
+	page := struct {
+		Filter   runtime.AuditFilter
+		Period   string
+		Periods  []period
+		Outcomes []string
+		Plot     *plot
+		// Partial says that older records match too, which the plot lacks.
+		Partial bool
+		Records []runtime.AuditRecord
+		Older   string
+	}{filter, periods[i].Name, periods, outcomes, plotOf(records), len(records) == recordsPlotted, records, ""}
+	if len(records) > recordsShown {
+		page.Records = records[:recordsShown]
+		page.Older = prefix + "/audit?" + url.Values{
+			"period": {page.Period}, "user": {filter.User}, "tool": {filter.Tool}, "outcome": {filter.Outcome},
+			"before": {strconv.FormatInt(records[recordsShown-1].Seq, 10)},
+		}.Encode()
+	}
+	return r.show(ctx, "audit", "Audit trail", page, err)
+}

@@ -1,0 +1,61 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+)
+
+// contentPolicy lets a page load only the console's own files, and images that it holds itself.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// maxSignIn bounds the one form that a stranger can send.
+const maxSignIn = 64 << 10
+
+func protect(header http.Header) {
+	header.Set(echo.HeaderContentSecurityPolicy, contentPolicy)
+	header.Set(echo.HeaderXFrameOptions, "DENY")
+	header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+	header.Set(echo.HeaderCacheControl, "no-store")
+	// With no-referrer, a browser would also hide the Origin of the console's own forms.
+	header.Set(echo.HeaderReferrerPolicy, "same-origin")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+}
+
+var errForeign = echo.NewHTTPError(http.StatusForbidden, "the request did not come from a page of this console\nhint: open the console, and do it there")
+
+// ownPages lets another page do nothing but link to the console. SameSite cannot, since to a cookie
+// every port of a host is the same site. An origin that may call the API is foreign here too.
+func ownPages(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		_, origin, _ := strings.Cut(r.Header.Get(echo.HeaderOrigin), "://")
+		site := r.Header.Get("Sec-Fetch-Site")
+		foreign := site != "" && site != "same-origin" && site != "none"
+		if r.Method == http.MethodGet {
+			foreign = foreign && r.Header.Get("Sec-Fetch-Dest") != "document"
+		} else if !strings.EqualFold(origin, r.Host) {
+			foreign = true
+		}
+		if foreign {
+			return errForeign
+		}
+		return next(c)
+	}
+}
+
+func readForm(c echo.Context, limit int64) error {
+	r := c.Request()
+	r.Body = http.MaxBytesReader(c.Response().Writer, r.Body, limit)
+	if err := r.ParseForm(); errors.As(err, new(*http.MaxBytesError)) {
+		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %d bytes\nhint: send less", limit))
+	} else if err != nil {
+		return invalid("load the page again", "the form cannot be read")
+	}
+	return nil
+}

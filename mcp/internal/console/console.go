@@ -1,0 +1,104 @@
+// Package console is the web console. Like the REST API, every page works through the caller's
+// session or access to runs, so it has no permissions of its own to check.
+package console
+
+import (
+	"context"
+	"embed"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/api"
+	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/runtime"
+)
+
+// prefix goes before the path of every page.
+const prefix = "/console"
+
+//go:embed pages static
+var files embed.FS
+
+var routes = []struct {
+	method, path string
+	serve        func(context.Context, request) error
+}{
+	{http.MethodGet, "", showPlugins},
+	{http.MethodGet, "/", showPlugins},
+	{http.MethodGet, "/tools/:name", showTool},
+	{http.MethodPost, "/tools/:name", callTool},
+	{http.MethodGet, "/approvals", showApprovals},
+	{http.MethodPost, "/approvals/:id/allow", decide(true)},
+	{http.MethodPost, "/approvals/:id/deny", decide(false)},
+	{http.MethodGet, "/runs", showRuns},
+	{http.MethodPost, "/runs", startRun},
+	{http.MethodGet, "/runs/:id", showRun},
+	{http.MethodGet, "/runs/:id/events", followRun},
+	{http.MethodPost, "/runs/:id/messages", sendToRun},
+	{http.MethodPost, "/runs/:id/resume", resumeRun},
+	{http.MethodPost, "/runs/:id/cancel", cancelRun},
+	{http.MethodGet, "/audit", showAudit},
+	{http.MethodGet, "/sandboxes", showSandboxes},
+	{http.MethodGet, "/memories", showMemories},
+	{http.MethodGet, "/memories/file", showMemory},
+}
+
+// Guards are the checks that the console shares with the rest of the server.
+type Guards struct {
+	Site, Limit echo.MiddlewareFunc
+	Identify    auth.Identify
+	SignIns     auth.SignIns
+}
+
+// A request is one of a person who is signed in.
+type request struct {
+	echo.Context
+	api.Server
+	session *runtime.Session
+}
+
+// Mount adds the console to a router.
+func Mount(router *echo.Echo, server api.Server, guards Guards) {
+	open := router.Group(prefix, explain, guards.Site, ownPages)
+	open.GET("/sign-in", func(c echo.Context) error { return render(c, http.StatusOK, "sign-in", view{Data: signInForm{}}) })
+	open.POST("/sign-in", guards.signIn)
+	static, _ := files.ReadDir("static") // it is embedded
+	for _, file := range static {
+		open.FileFS("/static/"+file.Name(), "static/"+file.Name(), files)
+	}
+
+	// The group also takes every path that has no page, so a stranger cannot tell which exist.
+	signedIn := open.Group("", guards.require, guards.Limit, proven(server.MaxBody))
+	signedIn.POST("/sign-out", guards.signOut)
+	for _, route := range routes {
+		signedIn.Add(route.method, route.path, func(c echo.Context) error {
+			// In the token's own session, a person's look at a file would let an agent overwrite it unread.
+			c.QueryParams().Set("session", "console")
+			return server.Sessions.Borrow(c, strings.TrimSpace(c.Request().PostForm.Get("workspace")), func(ctx context.Context, s *runtime.Session) error {
+				return route.serve(ctx, request{c, server, s})
+			})
+		})
+	}
+}
+
+// Lead sends a browser from the server's root to the console. The status is that of any other path without a token.
+func Lead(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if r.URL.Path != "/" || r.Method != http.MethodGet || !strings.Contains(r.Header.Get(echo.HeaderAccept), echo.MIMETextHTML) {
+			return next(c)
+		}
+		protect(c.Response().Header())
+		c.Response().Header().Set("Refresh", "0; url="+prefix)
+		return render(c, http.StatusUnauthorized, "lead", view{})
+	}
+}
+
+// text returns a field of a form. A browser sends each line's end as CRLF, whatever was typed.
+func (r request) text(name string) string {
+	return strings.ReplaceAll(r.Request().PostForm.Get(name), "\r\n", "\n")
+}
+
+func (r request) goTo(path string) error { return r.Redirect(http.StatusSeeOther, prefix+path) }

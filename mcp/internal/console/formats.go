@@ -1,0 +1,127 @@
+package console
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/halter/halter/internal/printable"
+)
+
+// formats are the templates' functions. None returns markup, so all text is escaped by html/template.
+var formats = template.FuncMap{
+	"line": printable.Line, "text": printable.Text, "pieces": pieces, "clip": clip, "indented": indented, "picture": picture,
+	"ago": ago, "span": span, "size": size, "count": count, "join": strings.Join, "base": filepath.Base,
+	"moment": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+}
+
+// A piece is a stretch of text, or of the escapes for characters that would show as nothing.
+type piece struct {
+	Text   string
+	Hidden bool
+}
+
+// maxPieces keeps a text of hidden and plain characters in turn from becoming a million elements.
+const maxPieces = 2000
+
+// pieces splits a text so that its escapes can be marked, and told from those that were typed.
+func pieces(text string) (all []piece) {
+	hidden := func(r rune) bool { return printable.Revealed(string(r)) != string(r) }
+	for inHidden := false; text != ""; inHidden = !inHidden {
+		end := strings.IndexFunc(text, func(r rune) bool { return hidden(r) != inHidden })
+		if end < 0 || len(all) >= maxPieces {
+			end = len(text)
+		}
+		all, text = append(all, piece{printable.Revealed(text[:end]), inHidden}), text[end:]
+	}
+	return all
+}
+
+// clip shortens what is only there to be looked at. What a person approves is never clipped.
+func clip(limit int, text string) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return fmt.Sprintf("%s\n… and %s more", text[:limit], size(int64(len(text)-limit)))
+}
+
+// indented spells JSON for reading: numbers keep their digits, and "&&" does not become "\u0026\u0026".
+func indented(data json.RawMessage) string {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil {
+		return string(data)
+	}
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	// Indenting grows with the square of the depth.
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= 1000 {
+		encoder.SetIndent("", "  ")
+	}
+	_ = encoder.Encode(value) // it was just decoded
+	return strings.TrimSpace(out.String())
+}
+
+// picture returns an image as a URL, or "" for a kind that could hold more than pixels.
+func picture(kind string, data []byte) template.URL {
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+		return ""
+	}
+	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data))
+}
+
+func ago(t time.Time) string {
+	since, form := time.Since(t), "%s ago"
+	if since < 0 {
+		since, form = -since, "in %s"
+	}
+	switch {
+	case since < time.Minute:
+		return fmt.Sprintf(form, "under a minute")
+	case since < time.Hour:
+		return fmt.Sprintf(form, count(int64(since.Minutes()), "minute"))
+	case since < 48*time.Hour:
+		return fmt.Sprintf(form, count(int64(since.Hours()), "hour"))
+	}
+	return fmt.Sprintf(form, count(int64(since.Hours()/24), "day"))
+}
+
+func span(d time.Duration) string {
+	switch {
+	case d < time.Millisecond:
+		return fmt.Sprintf("%d µs", d.Microseconds())
+	case d < 999500*time.Microsecond:
+		return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
+	case d < 999*time.Second:
+		return fmt.Sprintf("%.3g s", d.Seconds())
+	}
+	return fmt.Sprintf("%.0f s", d.Seconds())
+}
+
+func size(n int64) string {
+	switch {
+	case n < 1<<10:
+		return count(n, "byte")
+	case n < 1<<20:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+}
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,70 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/halter/halter/runtime"
+)
+
+// memoryPage is how many files or versions a session returns at most.
+const memoryPage = 1000
+
+func showMemories(ctx context.Context, r request) (err error) {
+	var page struct {
+		Files  []runtime.Memory
+		Folder string
+		// After is the last path, if more may follow.
+		After string
+	}
+	page.Folder = r.QueryParam("path")
+	if page.Files, err = r.session.Memories(ctx, page.Folder, r.QueryParam("after")); len(page.Files) == memoryPage {
+		page.After = page.Files[memoryPage-1].Path
+	}
+	return r.show(ctx, "memories", "Memories", page, err)
+}
+
+func showMemory(ctx context.Context, r request) error {
+	var page struct {
+		Shown    *runtime.Memory
+		Binary   bool
+		Text     string
+		Versions []runtime.Memory
+		// Older is the next version below those, if there may be one.
+		Older int64
+	}
+	version, err := r.number("version")
+	if err != nil {
+		return err
+	}
+	if page.Versions, err = r.session.MemoryHistory(ctx, r.QueryParam("path"), 0); err != nil {
+		return err
+	} else if version == 0 {
+		version = page.Versions[0].Version
+	}
+	if page.Shown, err = r.session.MemoryVersion(ctx, r.QueryParam("path"), version); err != nil {
+		return err
+	}
+	if version < page.Versions[len(page.Versions)-1].Version {
+		if page.Versions, err = r.session.MemoryHistory(ctx, r.QueryParam("path"), version+1); err != nil {
+			return err
+		}
+	}
+	if len(page.Versions) == memoryPage {
+		page.Older = page.Versions[memoryPage-1].Version - 1
+	}
+	page.Text, page.Binary = string(page.Shown.Content), !utf8.Valid(page.Shown.Content) || bytes.Contains(page.Shown.Content, []byte{0})
+	return r.show(ctx, "memory", page.Shown.Path, page, nil)
+}
+
+// number returns a parameter of the query, or 0 without it.
+func (r request) number(name string) (int64, error) {
+	text := r.QueryParam(name)
+	n, err := strconv.ParseInt(text, 10, 54)
+	if text != "" && (err != nil || n < 0) {
+		return 0, invalid("give a whole number", "%s cannot be %.40q", name, text)
+	}
+	return n, nil
+}

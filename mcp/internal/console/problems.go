@@ -1,0 +1,51 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/api"
+	"github.com/halter/halter/mcp/internal/auth"
+)
+
+// A problem is an error as a person reads it.
+type problem struct{ Message, Hint string }
+
+func invalid(next, format string, args ...any) error {
+	return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf(format, args...)+"\nhint: "+next)
+}
+
+func problemOf(err error) (status int, _ *problem) {
+	if errors.Is(err, echo.ErrNotFound) || errors.Is(err, echo.ErrMethodNotAllowed) {
+		return http.StatusNotFound, &problem{"there is no such page", "check the address"}
+	}
+	refusal, _ := errors.AsType[*echo.HTTPError](api.WithStatus(err))
+	message, next, _ := strings.Cut(fmt.Sprint(refusal.Message), "\nhint: ")
+	return refusal.Code, &problem{message, next}
+}
+
+// explain gives every answer the console's headers, and turns an error into a page.
+func explain(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		protect(c.Response().Header())
+		err := next(c)
+		if err == nil {
+			return nil
+		}
+		if refusal, ok := errors.AsType[auth.Refusal](err); ok {
+			v := view{Data: signInForm{destination(c)}}
+			if refusal != "" {
+				v.Problem = &problem{Message: string(refusal)}
+			}
+			return render(c, http.StatusUnauthorized, "sign-in", v)
+		}
+		if status, p := problemOf(err); !c.Response().Committed {
+			err = errors.Join(err, render(c, status, "failure", view{Title: http.StatusText(status), Problem: p}))
+		}
+		return api.WithStatus(err) // for the server's log
+	}
+}

@@ -1,0 +1,74 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/auth"
+)
+
+// templates are parsed at first use, so that a server without a browser never pays for them.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(formats).ParseFS(files, "pages/*.html"))
+})
+
+// A view is what the template of a page gets.
+type view struct {
+	Title   string
+	Problem *problem
+	Data    any
+
+	// Caller and the rest are set for a person who is signed in.
+	Caller  *auth.Caller
+	Proof   string
+	Section string
+	Pending int
+}
+
+func render(c echo.Context, status int, page string, v view) error {
+	if ticket := ticketOf(c); ticket != "" {
+		v.Caller, v.Proof = new(auth.CallerOf(c)), ticket.Proof()
+		v.Section, _, _ = strings.Cut(strings.TrimPrefix(c.Request().URL.Path+"/", prefix+"/"), "/")
+	}
+	text, err := fragment(page, v)
+	if err != nil {
+		return err
+	}
+	if status == http.StatusUnauthorized {
+		// A 401 must name a scheme. No browser answers this one with a dialog of its own.
+		c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="halter"`)
+	}
+	return c.HTML(status, text)
+}
+
+// fragment returns nothing of a template that fails half way.
+func fragment(name string, data any) (string, error) {
+	var out bytes.Buffer
+	if err := templates().ExecuteTemplate(&out, name, data); err != nil {
+		return "", err
+	}
+	return out.String(), nil
+}
+
+// show sends a page. A failure is shown on it, so that what the person typed is not lost.
+func (r request) show(ctx context.Context, page, title string, data any, failure error) error {
+	v, status := view{Title: title, Data: data}, http.StatusOK
+	if failure != nil {
+		if status, v.Problem = problemOf(failure); status >= http.StatusInternalServerError {
+			return failure
+		}
+	}
+	approvals, _ := r.session.Approvals(ctx) // the page is of use without their number
+	for _, a := range approvals {
+		if a.State == pending {
+			v.Pending++
+		}
+	}
+	return render(r, status, page, v)
+}

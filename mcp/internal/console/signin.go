@@ -1,0 +1,150 @@
+package console
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/auth"
+)
+
+const (
+	cookiePrefix = "halter-console"
+	// maxCookies bounds the look-ups that one request can cause.
+	maxCookies = 8
+	ticketKey  = "ticket"
+)
+
+type signInForm struct{ Next string }
+
+// cookieFor has the port in its name, or two servers on one host would sign each other's users out.
+func cookieFor(c echo.Context, ticket auth.Ticket) *http.Cookie {
+	r := c.Request()
+	return &http.Cookie{
+		Name: strings.TrimSuffix(cookiePrefix+"-"+(&url.URL{Host: r.Host}).Port(), "-"), Value: string(ticket),
+		Path: prefix, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		// The origin tells of a proxy that ends TLS.
+		Secure: c.IsTLS() || strings.HasPrefix(r.Header.Get(echo.HeaderOrigin), "https://"),
+	}
+}
+
+// tickets returns those that the browser sent, with this port's first. Another port may be a replica's.
+func tickets(c echo.Context) []auth.Ticket {
+	var own, others []auth.Ticket
+	name := cookieFor(c, "").Name
+	for _, cookie := range c.Cookies() {
+		if cookie.Name == name {
+			own = append(own, auth.Ticket(cookie.Value))
+		} else if strings.HasPrefix(cookie.Name, cookiePrefix) {
+			others = append(others, auth.Ticket(cookie.Value))
+		}
+	}
+	all := append(own, others...)
+	return all[:min(len(all), maxCookies)]
+}
+
+// ticketOf returns the ticket of a request that passed require, and else "".
+func ticketOf(c echo.Context) auth.Ticket {
+	ticket, _ := c.Get(ticketKey).(auth.Ticket)
+	return ticket
+}
+
+// require checks the token behind the ticket on every request, so a sign-in ends with its token.
+func (g Guards) require(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		for _, ticket := range tickets(c) {
+			bearer, err := g.SignIns.Bearer(c.Request().Context(), ticket)
+			if err != nil {
+				return err
+			} else if bearer == "" {
+				continue
+			} else if err := g.Identify.Admit(c, bearer); err != nil {
+				return err
+			}
+			auth.AlsoRevoked(c, func(ctx context.Context) bool {
+				bearer, err := g.SignIns.Bearer(ctx, ticket)
+				return err == nil && bearer == ""
+			})
+			c.Set(ticketKey, ticket)
+			return next(c)
+		}
+		return auth.Refusal("")
+	}
+}
+
+// proven reads a form, and refuses one that was not on a page made for this sign-in.
+func proven(maxBody int64) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if c.Request().Method == http.MethodGet {
+				return next(c)
+			} else if err := readForm(c, maxBody); err != nil {
+				return err
+			} else if subtle.ConstantTimeCompare([]byte(c.Request().PostForm.Get("csrf")), []byte(ticketOf(c).Proof())) != 1 {
+				return echo.NewHTTPError(http.StatusForbidden, "the form is from another sign-in, and nothing was done\nhint: go back, and load the page again")
+			}
+			return next(c)
+		}
+	}
+}
+
+// signIn relies on ownPages against forgery. A value in a cookie would add nothing, since any port of the host can set one.
+func (g Guards) signIn(c echo.Context) error {
+	if err := readForm(c, maxSignIn); err != nil {
+		return err
+	}
+	bearer := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(c.Request().PostForm.Get("token")), "Bearer "))
+	if err := g.Identify.Admit(c, bearer); err != nil {
+		return err
+	}
+	return g.Limit(func(c echo.Context) error {
+		if err := g.endAll(c); err != nil {
+			return err
+		}
+		ticket, err := g.SignIns.Begin(c.Request().Context(), bearer)
+		if err != nil {
+			return err
+		}
+		c.SetCookie(cookieFor(c, ticket))
+		return c.Redirect(http.StatusSeeOther, destination(c))
+	})(c)
+}
+
+func (g Guards) signOut(c echo.Context) error {
+	if err := g.endAll(c); err != nil {
+		return err
+	}
+	gone := cookieFor(c, "")
+	gone.MaxAge = -1
+	c.SetCookie(gone)
+	return c.Redirect(http.StatusSeeOther, prefix+"/sign-in")
+}
+
+// endAll ends every sign-in that the browser has here, so that it is never left with an older one.
+func (g Guards) endAll(c echo.Context) (failed error) {
+	for _, ticket := range tickets(c) {
+		bearer, err := g.SignIns.Bearer(c.Request().Context(), ticket)
+		if bearer != "" {
+			err = g.SignIns.End(c.Request().Context(), ticket)
+		}
+		failed = errors.Join(failed, err)
+	}
+	return failed
+}
+
+// destination is the page to show after signing in. It is always one of the console's.
+func destination(c echo.Context) string {
+	next := c.Request().PostForm.Get("next")
+	if c.Request().Method == http.MethodGet {
+		next = c.Request().URL.RequestURI()
+	}
+	if page, err := url.Parse(next); err != nil || !strings.HasPrefix(next, prefix+"/") || strings.Contains(page.Path, "/.") || strings.Contains(page.Path, `\`) {
+		return prefix
+	}
+	return next
+}

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/mcp/internal/streamable"
+	"github.com/halter/halter/runtime"
+)
+
+// eventsShown bounds a page of a timeline.
+const eventsShown = 500
+
+// A standing is where a run is now, and what can be done about it.
+type standing struct {
+	agent.Run
+	Proof   string
+	Awaited *decision
+}
+
+// Resumable reports whether the run can go on without a new message.
+func (s standing) Resumable() bool {
+	return s.State == agent.Failed || s.State == agent.Stopped || s.State == agent.Interrupted
+}
+
+func (r request) standing(ctx context.Context) (standing, error) {
+	run, err := r.RunsOf(r).Get(ctx, r.Param("id"))
+	s := standing{Run: run, Proof: ticketOf(r).Proof()}
+	if err != nil || run.Approval == "" {
+		return s, err
+	}
+	all, err := r.session.Approvals(ctx)
+	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == run.Approval && a.State == pending }); i >= 0 {
+		s.Awaited = &decision{all[i], s.Proof, run.ID}
+	}
+	return s, err
+}
+
+func showRun(ctx context.Context, r request) error { return r.showRun(ctx, nil) }
+
+func (r request) showRun(ctx context.Context, failure error) error {
+	now, err := r.standing(ctx)
+	if err != nil {
+		return err
+	}
+	last, err := r.number("until")
+	if err != nil {
+		return err
+	} else if last == 0 || last > now.LastEvent {
+		last = now.LastEvent
+	}
+	page := struct {
+		Now    standing
+		Events []agent.Event
+		Text   string
+		// Earlier counts the events before these, and Latest says that none is after them.
+		Earlier int64
+		Latest  bool
+	}{Now: now, Text: r.text("text"), Earlier: max(0, last-eventsShown), Latest: last == now.LastEvent}
+	for after := page.Earlier; after < last; {
+		events, err := r.RunsOf(r).Events(ctx, now.ID, after)
+		if err != nil {
+			return err
+		} else if len(events) == 0 {
+			break
+		}
+		after = events[len(events)-1].Seq
+		// What is newer than the standing comes by the stream, which brings that up to date too.
+		page.Events = append(page.Events, slices.DeleteFunc(events, func(e agent.Event) bool { return e.Seq > last })...)
+	}
+	return r.show(ctx, "run", "Run "+now.ID, page, failure)
+}
+
+// followRun sends the page's own fragments, so that the script never makes markup of a run's text.
+func followRun(ctx context.Context, r request) error {
+	if last := r.Request().Header.Get("Last-Event-ID"); last != "" {
+		r.QueryParams().Set("after", last)
+	}
+	after, err := r.number("after")
+	if err != nil {
+		return err
+	} else if _, err := r.RunsOf(r).Get(ctx, r.Param("id")); err != nil {
+		return err
+	}
+	// A browser that loses the stream takes it up again, at another replica if this one is stopping.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.Serving, cancel)()
+	streamed, err := streamable.Events(ctx, r.Context, func(ctx context.Context, send func(id, kind string, data []byte) error) error {
+		if _, err := r.RunsOf(r).Follow(ctx, r.Param("id"), after, false, func(e agent.Event) error { return r.relay(ctx, e, send) }); err != nil {
+			return err
+		}
+		return send("", "end", []byte("{}"))
+	})
+	if !streamed {
+		return r.goTo("/runs/" + r.Param("id"))
+	}
+	return err
+}
+
+func (r request) relay(ctx context.Context, e agent.Event, send func(id, kind string, data []byte) error) error {
+	if e.Type == agent.EventText {
+		data, _ := json.Marshal(map[string]any{"text": printable.Text(e.Text), "first": e.Offset == 0})
+		return send("", "draft", data)
+	}
+	now, err := r.standing(ctx)
+	if err != nil {
+		return err
+	}
+	entry, err := fragment("event", e)
+	if err != nil {
+		return err
+	}
+	status, err := fragment("standing", now)
+	if err != nil {
+		return err
+	}
+	// A message may arrive while the model writes, and does not end its reply.
+	data, _ := json.Marshal(map[string]any{"entry": entry, "standing": status, "settles": e.Type != agent.EventMessage})
+	return send(strconv.FormatInt(e.Seq, 10), "entry", data)
+}

@@ -1,0 +1,83 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/runtime"
+)
+
+// A trial is a tool's form, with the last call that was made from it.
+type trial struct {
+	Tool      runtime.Tool
+	Fields    []field
+	Workspace string
+	// JSON holds the arguments, and Raw says that they were typed that way.
+	JSON string
+	Raw  bool
+
+	Result *runtime.Result
+	Took   time.Duration
+	// Approval is the id of the one that the call waits for.
+	Approval string
+}
+
+func (r request) trial() (*trial, error) {
+	tools := r.session.Tools()
+	i := slices.IndexFunc(tools, func(t runtime.Tool) bool { return t.Name == r.Param("name") })
+	if i < 0 {
+		return nil, echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no tool %.80q that you may call\nhint: choose one under Plugins", r.Param("name")))
+	}
+	return &trial{Tool: tools[i], Fields: fieldsOf(tools[i].InputSchema), JSON: "{}"}, nil
+}
+
+func showTool(ctx context.Context, r request) error {
+	t, err := r.trial()
+	if err != nil {
+		return err
+	}
+	return r.show(ctx, "tool", t.Tool.Name, t, nil)
+}
+
+func callTool(ctx context.Context, r request) error {
+	t, err := r.trial()
+	if err != nil {
+		return err
+	}
+	return r.show(ctx, "tool", t.Tool.Name, t, t.call(ctx, r))
+}
+
+func (t *trial) call(ctx context.Context, r request) (err error) {
+	t.Workspace, t.Raw = r.text("workspace"), r.Request().PostForm.Has("json")
+	if t.Raw {
+		t.JSON = r.text("json")
+		err = checkObject(t.JSON)
+	} else {
+		for i := range t.Fields {
+			t.Fields[i].Value = r.text("field." + t.Fields[i].Name)
+		}
+		t.JSON, err = argumentsOf(t.Fields)
+	}
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	if t.Result, err = r.session.Call(ctx, runtime.Request{Name: t.Tool.Name, Arguments: []byte(strings.TrimSpace(t.JSON))}); err != nil {
+		return err
+	}
+	if t.Took = time.Since(began); t.Result.IsError {
+		approvals, _ := r.session.Approvals(ctx) // the result names the approval too
+		for _, a := range approvals {
+			if a.State == pending && strings.Contains(t.Result.Text(), a.ID) {
+				t.Approval = a.ID
+			}
+		}
+	}
+	return nil
+}
