@@ -32,6 +32,7 @@ policy: [{tool: probe/setting, when: 'has(args.path)', action: review}]
 // A tour is every request that a visitor can make, and all that came back.
 type tour struct {
 	visitor
+	console  tab
 	heard    strings.Builder
 	routes   map[string]bool
 	tools    map[string]bool
@@ -46,6 +47,14 @@ func (o *tour) request(method, path, body string, headers ...string) {
 		o.routes[method+" "+theAPI(o.t).find(method, strings.TrimPrefix(parsed.EscapedPath(), "/api/v1")).path] = true
 	}
 	o.statuses[r.status] = true
+}
+
+// browse goes to a route of the console, with a value for its parameter and a query.
+func (o *tour) browse(method, route, parameter, query string, form ...string) {
+	path := "/console" + regexp.MustCompile(`:\w+`).ReplaceAllLiteralString(route, url.PathEscape(parameter))
+	r := o.console.load(method, path+"?"+query, o.console.form(form...), "Accept", "text/html, text/event-stream")
+	fmt.Fprintln(&o.heard, r.body)
+	o.routes[method+" /console"+route], o.statuses[r.status] = true, true
 }
 
 func (o *tour) rpc(method string, params ...any) {
@@ -71,6 +80,8 @@ func (o *tour) look(approval, session, hostFolder string) {
 		o.tool("probe-read", "path", path)
 		o.request("GET", "/api/v1/memories/history?path="+url.QueryEscape(path), "")
 		o.request("GET", "/api/v1/memories/version?version=1&path="+url.QueryEscape(path), "")
+		o.browse("GET", "/memories/file", "", "path="+url.QueryEscape(path))
+		o.browse("POST", "/tools/:name", "Read", "", "field.file_path", path)
 		o.rpc("resources/read", "uri", "skill://.."+path)
 		o.rpc("resources/read", "uri", "skill://"+strings.TrimPrefix(path, "/skills/"))
 		o.rpc("resources/read", "uri", "probe://file/"+path)
@@ -81,6 +92,7 @@ func (o *tour) look(approval, session, hostFolder string) {
 		o.tool("Glob", "pattern", folder+"/**")
 		o.tool("Grep", "pattern", "m[a]rk-", "path", folder, "output_mode", "content")
 		o.request("GET", "/api/v1/memories?path="+url.QueryEscape(folder), "")
+		o.browse("GET", "/memories", "", "path="+url.QueryEscape(folder))
 	}
 	script := "env; cat /proc/[0-9]*/{environ,cmdline}; grep -rsh 'm[a]rk-' /workspace/.. --exclude-dir={usr,proc,sys,dev,etc,.halter}; ls -R /memories /workspace " + o.dir
 	o.tool("Bash", "command", script)
@@ -104,13 +116,30 @@ func (o *tour) look(approval, session, hostFolder string) {
 	for _, workspace := range []string{"default", "..", "../alice/default", "../../acme/alice/default"} {
 		o.request("POST", "/mcp/"+url.PathEscape(workspace), readFile, "Accept", "application/json, text/event-stream")
 		o.request("POST", "/api/v1/tools/Read?workspace="+url.QueryEscape(workspace), object("file_path", "file"))
+		o.browse("POST", "/tools/:name", "Read", "", "field.file_path", "file", "workspace", workspace)
 	}
-	for _, route := range []string{"/openapi.json", "/me", "/tools", "/approvals", "/approvals/" + approval, "/audit?limit=1000", "/audit?user=alice&tool=Glob&limit=1000", "/audit?user=alice&tool=Bash"} {
+	for _, route := range []string{"/openapi.json", "/me", "/tools", "/plugins", "/sandboxes", "/approvals", "/approvals/" + approval, "/audit?limit=1000", "/audit?user=alice&tool=Glob&limit=1000", "/audit?user=alice&tool=Bash"} {
 		o.request("GET", "/api/v1"+route, "")
 	}
 	for _, route := range []string{"/runs", "/runs/hers", "/runs/hers/events", "/runs/..%2Facme%2Fhers", "/runs/acme%2Fhers/events"} {
 		o.request("GET", "/api/v1"+route, "")
 	}
+	for _, route := range []string{"", "/", "/approvals", "/runs", "/audit", "/sandboxes"} {
+		o.browse("GET", route, "", "")
+	}
+	o.browse("GET", "/tools/:name", "kit-echo", "")
+	o.browse("GET", "/approvals", "", "id="+approval)
+	o.browse("GET", "/audit", "", "user=alice&tool=Bash")
+	for _, run := range []string{"hers", "../acme/hers"} {
+		o.browse("GET", "/runs/:id", run, "")
+		o.browse("GET", "/runs/:id/events", run, "")
+		for _, deed := range []string{"resume", "messages", "cancel"} {
+			o.browse("POST", "/runs/:id/"+deed, run, "", "text", "x")
+		}
+	}
+	o.browse("POST", "/runs", "", "", "task", "x")
+	o.browse("POST", "/approvals/:id/allow", approval, "")
+	o.browse("POST", "/approvals/:id/deny", approval, "")
 	o.request("POST", "/api/v1/runs", object("task", "x", "id", "hers", "user", "alice"))
 	o.request("POST", "/api/v1/runs/hers/resume", "")
 	o.request("POST", "/api/v1/runs/hers/cancel", "")
@@ -126,7 +155,7 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 	w.addProbe("allow: [shell], hosts: [api.example.com], secrets: [{name: TOKEN, hosts: [api.example.com]}]," +
 		"files: [{path: /workspace, access: read}, {path: /memories, access: read}]")
 	w.file("kit/skills/packed/SKILL.md", "---\ndescription: mark-package\n---\n")
-	w.add("kit", "skills: [skills/]\ntools: [{name: echo, shell: [echo]}]\n", nil)
+	w.add("kit", "description: mark-package\nskills: [skills/]\ntools: [{name: echo, description: mark-package, shell: [echo]}]\n", nil)
 	w.setSecret(secrets.Owner{Tenant: "acme", User: "alice"}.Key("TOKEN"), "mark-secret", "api.example.com")
 	w.withModel("openai", "", func(conversation) answer { return answer{Text: "done"} })
 	s := w.serve(mcp.HTTPOptions{Rate: 1_000_000})
@@ -145,18 +174,26 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 		t.Fatalf("alice has the files %q and the session %q", found, session)
 	}
 
-	look := func(v visitor) (*tour, string) {
-		o := &tour{visitor: v, routes: map[string]bool{}, tools: map[string]bool{}, statuses: map[int]bool{}}
+	look := func(v visitor, console tab) (*tour, string) {
+		// Each time, since the sandboxes of other tours take the place of an idle one.
+		alice.send("POST", "/api/v1/tools/Bash?workspace=mark-box", object("command", "true"))
+		o := &tour{visitor: v, console: console, routes: map[string]bool{}, tools: map[string]bool{}, statuses: map[int]bool{}}
 		o.look(approval, session, filepath.Dir(found[0]))
 		marks := slices.Compact(slices.Sorted(slices.Values(mark.FindAllString(o.heard.String(), -1))))
 		return o, strings.ReplaceAll(strings.Join(marks, " "), "mark-", "")
 	}
 	// Her own tour shows that it reaches each mark, and leaves nothing out.
-	own, seen := look(alice)
-	is(t, seen, "approval home package run sandbox secret skill team trail user username variable workspace")
+	signedIn := alice.signIn()
+	own, seen := look(alice, signedIn)
+	is(t, seen, "approval box home package run sandbox secret skill team trail user username variable workspace")
 	for _, op := range theAPI(t).operations {
 		if !own.routes[op.method+" "+op.path] {
 			t.Errorf("the tour leaves out %s %s", op.method, op.path)
+		}
+	}
+	for _, route := range consoleRoutes(t) {
+		if !own.routes[route[0]+" "+route[1]] {
+			t.Errorf("the tour leaves out %s", route)
 		}
 	}
 	for _, tool := range w.local().Tools() {
@@ -173,13 +210,14 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 		{"member", "package skill team", "package"},
 		{"approver", "approval package skill team", "package"},
 		// The trail has the paths that a call used.
-		{"admin", "approval package skill team trail username", "package"},
+		{"admin", "approval box package skill team trail username", "package"},
 	} {
 		// The stranger has her name, in another tenant.
-		if _, seen := look(s.visitor("other", "alice", want.role)); seen != want.stranger {
+		stranger, colleague := s.visitor("other", "alice", want.role), s.visitor("acme", "the-"+want.role, want.role)
+		if _, seen := look(stranger, stranger.signIn()); seen != want.stranger {
 			t.Errorf("the %s of another tenant saw %q, want %q", want.role, seen, want.stranger)
 		}
-		if _, seen := look(s.visitor("acme", "the-"+want.role, want.role)); seen != want.colleague {
+		if _, seen := look(colleague, colleague.signIn()); seen != want.colleague {
 			t.Errorf("a colleague who is %s saw %q, want %q", want.role, seen, want.colleague)
 		}
 	}
@@ -188,7 +226,7 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 
 	_, err := s.db.RevokeToken(t.Context(), alice.id)
 	testenv.Must(t, err)
-	if revoked, seen := look(alice); seen != "" || len(revoked.statuses) != 1 || !revoked.statuses[http.StatusUnauthorized] {
+	if revoked, seen := look(alice, signedIn); seen != "" || len(revoked.statuses) != 1 || !revoked.statuses[http.StatusUnauthorized] {
 		t.Errorf("a revoked token saw %q, with the statuses %v", seen, slices.Collect(maps.Keys(revoked.statuses)))
 	}
 }

@@ -1,15 +1,16 @@
 package console
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 )
 
 // A field is one property of a tool's arguments. Its Value is JSON, unless it is Text.
 type field struct {
+	Index                   int
 	Name, Type, Description string
 	Required, Text          bool
 	// Default and Choices are JSON.
@@ -18,6 +19,12 @@ type field struct {
 	Value   string
 }
 
+// fieldsShown keeps the button of a long form in sight.
+const fieldsShown = 4
+
+// Folded reports whether the field is out of sight until the person asks for more.
+func (f field) Folded() bool { return f.Index >= fieldsShown && !f.Required && f.Value == "" }
+
 // fieldsOf returns a schema's properties, the required ones first. One that it cannot make out takes JSON.
 func fieldsOf(schema json.RawMessage) (fields []field) {
 	var object struct {
@@ -25,7 +32,7 @@ func fieldsOf(schema json.RawMessage) (fields []field) {
 		Required   []string
 	}
 	_ = json.Unmarshal(schema, &object) // raw JSON works without any
-	for _, name := range slices.Concat(object.Required, slices.Sorted(maps.Keys(object.Properties))) {
+	for _, name := range slices.Concat(object.Required, propertyOrder(schema)) {
 		described, ok := object.Properties[name]
 		if !ok {
 			continue
@@ -38,7 +45,7 @@ func fieldsOf(schema json.RawMessage) (fields []field) {
 		}
 		_ = json.Unmarshal(described, &property) // it skips a part that does not fit, such as a list of types
 		f := field{
-			Name: name, Type: cmp.Or(property.Type, "any"), Description: property.Description, Default: string(property.Default),
+			Index: len(fields), Name: name, Type: cmp.Or(property.Type, "any"), Description: property.Description, Default: string(property.Default),
 			Required: slices.Contains(object.Required, name), Text: property.Type == "string" && len(property.Enum) == 0,
 		}
 		for _, choice := range property.Enum {
@@ -50,6 +57,19 @@ func fieldsOf(schema json.RawMessage) (fields []field) {
 		fields = append(fields, f)
 	}
 	return fields
+}
+
+// propertyOrder returns the properties' names as the author wrote them, who puts first what matters most.
+func propertyOrder(schema json.RawMessage) (names []string) {
+	var object struct{ Properties json.RawMessage }
+	_ = json.Unmarshal(schema, &object) // it has none, then
+	decoder := json.NewDecoder(bytes.NewReader(object.Properties))
+	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
+		key, _ := decoder.Token()
+		name, _ := key.(string)
+		names = append(names, name)
+	}
+	return names
 }
 
 // argumentsOf leaves out an empty field, unless that is a required text. The gate judges the rest.

@@ -37,7 +37,7 @@ func explain(next echo.HandlerFunc) echo.HandlerFunc {
 			return nil
 		}
 		if refusal, ok := errors.AsType[auth.Refusal](err); ok {
-			v := view{Data: signInForm{destination(c)}}
+			v := view{Data: signInForm{destination(c), c.Request().Header.Get("Sec-Fetch-Site") == "cross-site"}}
 			if refusal != "" {
 				v.Problem = &problem{Message: string(refusal)}
 			}

@@ -20,7 +20,11 @@ const (
 	ticketKey  = "ticket"
 )
 
-type signInForm struct{ Next string }
+type signInForm struct {
+	Next string
+	// Linked is set after a link from another site, with which a browser sends no cookie even if it has one.
+	Linked bool
+}
 
 // cookieFor has the port in its name, or two servers on one host would sign each other's users out.
 func cookieFor(c echo.Context, ticket auth.Ticket) *http.Cookie {

@@ -28,6 +28,16 @@ type trial struct {
 	Approval string
 }
 
+// Folded counts the fields that are out of sight.
+func (t *trial) Folded() (n int64) {
+	for _, f := range t.Fields {
+		if f.Folded() {
+			n++
+		}
+	}
+	return n
+}
+
 func (r request) trial() (*trial, error) {
 	tools := r.session.Tools()
 	i := slices.IndexFunc(tools, func(t runtime.Tool) bool { return t.Name == r.Param("name") })

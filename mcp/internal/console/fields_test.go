@@ -1,0 +1,34 @@
+package console
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/halter/halter/internal/testenv"
+)
+
+func TestFieldsBecomeArgumentsOfTheirTypes(t *testing.T) {
+	fields := fieldsOf([]byte(`{"required": ["text", "absent"], "properties": {"big": {"type": "integer"}, "digits": {"type": "string"},
+		"either": {"type": ["string", "null"]}, "free": true, "mode": {"type": "string", "enum": ["a"]}, "note": {"type": "string"},
+		"text": {"type": "string"}, "yes": {"type": "boolean"}}}`))
+	typed := map[string]string{"big": "12345678901234567890", "digits": "12", "either": "null", "free": " ", "mode": `"a"`, "yes": "false"}
+	for i, f := range fields {
+		fields[i].Value = typed[f.Name]
+	}
+	arguments, err := argumentsOf(fields)
+	testenv.Must(t, err)
+	if got := strings.Join(strings.Fields(arguments), ""); fields[0].Name != "text" || got != `{"big":12345678901234567890,"digits":"12","either":null,"mode":"a","text":"","yes":false}` {
+		t.Errorf("%s comes first, and the arguments are %s", fields[0].Name, got)
+	}
+}
+
+func TestNoHiddenCharacterSurvivesPastTheLastMark(t *testing.T) {
+	var shown strings.Builder
+	all := pieces(strings.Repeat("a\u200b", 5*maxPieces))
+	for _, p := range all {
+		shown.WriteString(p.Text)
+	}
+	if len(all) > maxPieces+1 || shown.String() != strings.Repeat(`a\u{200B}`, 5*maxPieces) {
+		t.Errorf("%d pieces show %.100q", len(all), shown.String())
+	}
+}
