@@ -237,3 +237,19 @@ func TestATimelineIsTakenUpAfterItsLastEvent(t *testing.T) {
 	has(t, stream, "id: 2\n", "the reply", "event: end")
 	lacks(t, stream, "the task")
 }
+
+func TestARunIsDeniedACallAndCancelledFromItsPage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "policy: [{tool: Glob, action: ask}]\n")
+	w.withModel("openai", "", inTurn(calls("Glob", `{"pattern":"a"}`), calls("Glob", `{"pattern":"b"}`)))
+	alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
+	b, id := alice.signIn(), alice.start()
+	first := alice.await(id, "waiting", 0)
+	is(t, b.expect(303, "POST", "/console/approvals/"+first.Approval+"/deny", b.form("run", id)).header.Get("Location"), "/console/runs/"+id+"#now")
+	second := alice.await(id, "waiting", first.Seq)
+	has(t, b.page("/runs/"+id), "alice denied", "/approvals/"+second.Approval+"/allow")
+	b.expect(303, "POST", "/console/runs/"+id+"/cancel", b.form())
+	has(t, alice.outcome(id, "cancelled"), "by alice")
+	lacks(t, b.page("/runs/"+id), "Cancel the run", "<script")
+	has(t, b.expect(409, "POST", "/console/runs/"+id+"/resume", b.form()).body, "was cancelled")
+}
