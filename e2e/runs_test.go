@@ -128,6 +128,43 @@ func TestARunOutlivesFiftyKills(t *testing.T) {
 	}
 }
 
+func TestARunHoldsStillWhileItsDatabaseIsLost(t *testing.T) {
+	t.Parallel()
+	h, server, workspace := newMCPHome(t), testenv.NewPostgres(t), t.TempDir()
+	asked, lost := make(chan struct{}, 10), make(chan struct{})
+	h.configure(fmt.Sprintf("database: %q\n", server.Database(t)) + strings.Replace(modelSetting(t, "openai", func(c scripted.Conversation) scripted.Answer {
+		if asked <- struct{}{}; len(c.Messages) > 1 {
+			return scripted.Answer{Text: c.Messages[2].Results[0].Text}
+		}
+		select {
+		case <-lost:
+		case <-c.Context.Done():
+		}
+		return scripted.Answer{Calls: []scripted.Call{call("Write", `{"file_path":"a","content":"x"}`)}}
+	}), "}", ", secret: KEY}", 1))
+	set := h.command("secret", "set", "KEY")
+	set.Stdin = strings.NewReader("the-key")
+	testenv.Output(t, set)
+	id := h.run("run", "Write.", "--workspace", workspace, "--detach")
+	<-asked
+	server.Stop(t)
+	close(lost)
+	time.Sleep(time.Second)
+	if files, _ := os.ReadDir(workspace); len(files) > 0 {
+		t.Errorf("%v was written without a record", files)
+	}
+	server.Start(t)
+	select {
+	case <-asked:
+	case <-time.After(mcpPatience):
+		t.Fatalf("the worker did not go on:\n%s", h.run("runs", "show", id))
+	}
+	if answer := h.run("runs", "resume", id); !strings.Contains(answer, "/workspace/a") || len(asked) > 0 {
+		t.Errorf("the answer is %q, after %d more requests", answer, len(asked))
+	}
+	h.awaitWorkers()
+}
+
 func TestARunFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	h, hold := newMCPHome(t), make(chan struct{})
@@ -186,12 +223,19 @@ func TestARunFromTheCommandLine(t *testing.T) {
 		detached = h.run(there("run", "hold", "--detach")...)
 		has(h.run(there("runs", "cancel", detached)...), "cancelled")
 		has(fails(there("runs", "resume", detached)...), "was cancelled")
-		for patience := time.Now().Add(mcpPatience); where == nil; time.Sleep(10 * time.Millisecond) {
-			if workers, _ := os.ReadDir(filepath.Join(h.dir, "executors")); len(workers) == 0 {
-				break
-			} else if time.Now().After(patience) {
-				t.Fatal("a worker outlives its run")
-			}
+		if where == nil {
+			h.awaitWorkers()
+		}
+	}
+}
+
+func (h mcpHome) awaitWorkers() {
+	h.t.Helper()
+	for patience := time.Now().Add(mcpPatience); ; time.Sleep(10 * time.Millisecond) {
+		if workers, _ := os.ReadDir(filepath.Join(h.dir, "executors")); len(workers) == 0 {
+			return
+		} else if time.Now().After(patience) {
+			h.t.Fatal("a worker outlives its run")
 		}
 	}
 }

@@ -126,15 +126,18 @@ func (s *Session) restore(ctx context.Context) error {
 
 // Close ends the session's guest instances, and saves it if it is to be kept. No call may be in flight.
 func (s *Session) Close() error {
-	c, err := s.harness.current()
-	if err != nil {
-		return err
+	s.Discard()
+	return s.Save(context.Background())
+}
+
+// Discard is [Session.Close] without saving, for a session that another process may have taken up.
+func (s *Session) Discard() {
+	if c, err := s.harness.current(); err == nil {
+		defer c.release()
+		for _, p := range c.plugins {
+			p.guest.EndSession(s.id)
+		}
 	}
-	defer c.release()
-	for _, p := range c.plugins {
-		p.guest.EndSession(s.id)
-	}
-	return s.save(context.Background(), c)
 }
 
 // Save stores a session that is to be kept, so that it also outlives a crash. No call may be in flight.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -390,6 +391,10 @@ func TestAServiceStartsRunsForUsers(t *testing.T) {
 	alice.expect(http.StatusForbidden, "POST", "/api/v1/runs", object("task", "x", "user", "bob"))
 	s.visitor("acme", "nina", "none").expect(http.StatusForbidden, "POST", "/api/v1/runs", object("task", "x"))
 
+	// The same id and task for another user are not that user's run.
+	service.start("user", "alice", "id", "shared")
+	service.expect(http.StatusConflict, "POST", "/api/v1/runs", object("task", "the task", "user", "bob", "id", "shared"))
+
 	few.start("task", "hold")
 	few.expect(http.StatusForbidden, "POST", "/api/v1/runs", object("task", "x"))
 	held := alice.start("task", "hold")
@@ -416,4 +421,51 @@ func TestAFreshWorkspaceIsRemovedAfterItsTime(t *testing.T) {
 	has(t, left(), "named", "run-")
 	w.serve(mcp.HTTPOptions{})
 	eventually(t, "only the named workspace is left", func() bool { return left() == "[d named/]" })
+}
+
+func TestARunIsRemovedAfterItsTimeWithItsWorkspace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "runs: {keep: 1d}\npolicy: [{tool: Glob, action: ask}]\n")
+	w.withModel("openai", "", func(c conversation) answer {
+		if c.Messages[0].Text == "wait" {
+			return calls("Glob", `{"pattern":"*"}`, "Grep", `{"pattern":"x"}`)
+		}
+		return inTurn(calls("Write", `{"file_path":"a","content":"x"}`))(c)
+	})
+	alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
+	alice.outcome(alice.start("id", "old"), "finished")
+	// A wait comes after the results of the calls beside it, so that nothing is written over the question.
+	is(t, fmt.Sprint(alice.await(alice.start("task", "wait", "id", "open", "workspace", "named"), agent.EventWaiting, 0).Seq), alice.get("/runs/open").at("last_event"))
+	alice.outcome(alice.start("id", "recent", "workspace", "named"), "finished")
+	for _, name := range []string{"acme/old", "acme/open"} {
+		row, err := alice.db.Run(t.Context(), name)
+		testenv.Must(t, err)
+		row.Updated = row.Updated.Add(-25 * time.Hour)
+		testenv.Must(t, alice.db.SaveRun(t.Context(), *row, *row))
+	}
+	w.serve(mcp.HTTPOptions{})
+	eventually(t, "the old run is gone", func() bool { return !strings.Contains(alice.get("/runs").body, `"old"`) })
+	is(t, alice.get("/runs/open").at("state")+" "+alice.get("/runs/recent").at("state"), "waiting finished")
+	entries, _ := os.ReadDir(filepath.Join(w.options.Home, "workspaces/acme/alice"))
+	lacks(t, fmt.Sprint(entries), "run-")
+	alice.outcome(alice.start("id", "old", "task", "another"), "finished")
+}
+
+func TestRunsThatStartTogetherKeepToTheLimit(t *testing.T) {
+	t.Parallel()
+	onDatabases(t, "roles: {few: {tools: [Glob], runs: 2}}", func(t *testing.T, w *world) {
+		w.withModel("openai", "", func(c conversation) answer {
+			<-c.Context.Done()
+			return answer{}
+		})
+		s := w.serve(mcp.HTTPOptions{})
+		few := s.visitor("acme", "fay", "few")
+		var all sync.WaitGroup
+		for range 12 {
+			all.Go(func() { few.send("POST", "/api/v1/runs", object("task", "x")) })
+		}
+		all.Wait()
+		is(t, fmt.Sprint(strings.Count(few.get("/runs").body, `"running"`)), "2")
+		s.stop()
+	})
 }

@@ -44,21 +44,27 @@ func (x *execution) callTools(ctx context.Context) error {
 			return err
 		})
 	}
-	if err := cmp.Or(all.Wait(), x.persist(x.session.Save)); err != nil {
+	cut := all.Wait()
+	if err := x.confirm(); err != nil {
+		return err
+	} else if err := cmp.Or(cut, x.persist(x.session.Save)); err != nil {
 		return err
 	}
 	for _, e := range events {
-		// One approval is waited for at a time. The other calls will ask again.
-		if e.Type == EventResult || x.waiting == "" {
+		if e.Type == EventResult {
 			if err := x.record(e); err != nil {
 				return err
 			}
 		}
 	}
+	// One approval is waited for at a time. The other calls will ask again.
+	if i := slices.IndexFunc(events, func(e Event) bool { return e.Type == EventWaiting }); i >= 0 {
+		return x.record(events[i])
+	}
 	return nil
 }
 
-// callTool returns the event that says what became of a call.
+// callTool returns the event that says what became of a call, or a zero one if it is to be made again.
 func (x *execution) callTool(ctx context.Context, call openCall) (Event, error) {
 	e := Event{Type: EventResult, Call: call.ID}
 	switch {
@@ -85,6 +91,8 @@ func (x *execution) callTool(ctx context.Context, call openCall) (Event, error) 
 		return e, cmp.Or(err, unrecorded)
 	case result.IsError && ctx.Err() != nil: // it was cut off
 		return e, ctx.Err()
+	case result.Err != nil && !begun && x.outage():
+		return Event{}, x.sitOut()
 	case result.Approval != "":
 		if e.Type, e.Approval = EventWaiting, result.Approval; !begun {
 			return e, nil

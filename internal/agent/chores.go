@@ -133,18 +133,22 @@ func (w *Worker) buryLocal(ctx context.Context) (err error) {
 func (w *Worker) tidy(ctx context.Context) (err error) {
 	const most = 10_000
 	keep := w.settings().Runs.WithDefaults()
+	if keep.Keep != 0 { // a run's row is what names its workspace
+		keep.KeepWorkspace = min(keep.KeepWorkspace, keep.Keep)
+	}
 	old, err := w.db.EndedRuns(ctx, time.Now().Add(-time.Duration(keep.KeepWorkspace)), true, most)
 	for _, row := range old {
 		err = errors.Join(err, w.removeWorkspace(ctx, row))
 	}
-	if keep.Keep != 0 && err == nil {
-		old, err = w.db.EndedRuns(ctx, time.Now().Add(-time.Duration(keep.Keep)), false, most)
+	if keep.Keep != 0 {
+		old, failure := w.db.EndedRuns(ctx, time.Now().Add(-time.Duration(keep.Keep)), false, most)
+		err = errors.Join(err, failure)
 		for _, row := range old {
 			err = errors.Join(err, w.db.DeleteRun(ctx, row))
 		}
 	}
-	if engine := w.workflows(); engine != nil && err == nil {
-		err = w.dropWorkflows(ctx, engine)
+	if engine := w.workflows(); engine != nil {
+		err = errors.Join(err, w.dropWorkflows(ctx, engine))
 	}
 	return err
 }

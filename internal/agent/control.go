@@ -22,7 +22,7 @@ const MaxMessage = 1 << 20
 // A Start says what a new run is to do. Only Task is needed.
 type Start struct {
 	Task string `json:"task"`
-	// ID is unique in the tenant. To start a run with the same id and task again returns that run.
+	// ID is unique in the tenant. To start a run with the same id, task and user again returns that run.
 	ID string `json:"id,omitempty"`
 	// Workspace names a private one. Without it or a Folder, the run gets a fresh one.
 	Workspace string `json:"workspace,omitempty"`
@@ -71,8 +71,8 @@ func (a Access) Start(ctx context.Context, s Start) (Run, error) {
 		return Run{}, err
 	}
 	if s.ID != "" {
-		if first, _ := a.Events(ctx, s.ID, 0); len(first) > 0 && first[0].Text == s.Task {
-			return a.Get(ctx, s.ID)
+		if known, ok := a.started(ctx, r, s.Task); ok {
+			return known, nil
 		}
 	}
 	options := sessionOf(r)
@@ -85,12 +85,21 @@ func (a Access) Start(ctx context.Context, s Start) (Run, error) {
 	row := store.Run{Name: r.Tenant + "/" + r.ID, Tenant: r.Tenant, User: r.User, Starter: a.User, Created: now, Served: a.worker.options.Serve}
 	r.State = Running
 	err := a.setGoing(ctx, store.Run{}, row, r, s.Idle, "run start", Event{Type: EventMessage, Text: s.Task, User: a.User})
-	if errors.Is(err, store.ErrOvertaken) {
-		return Run{}, refuse(ErrConflict, "choose another id, or add to that run: halter runs send "+r.ID+" TEXT", "there is a run %s already, with another task", r.ID)
-	} else if err != nil {
-		return Run{}, err
+	if err == nil {
+		return a.Get(ctx, r.ID)
+	} else if known, ok := a.started(ctx, r, s.Task); ok { // by the same request, sent twice
+		return known, nil
+	} else if errors.Is(err, store.ErrOvertaken) {
+		err = refuse(ErrConflict, "choose another id, or add to that run: halter runs send "+r.ID+" TEXT", "there is a run %s already, with another task or user", r.ID)
 	}
-	return a.Get(ctx, r.ID)
+	return Run{}, err
+}
+
+// started returns the run that has the id and user of r, and a task.
+func (a Access) started(ctx context.Context, r Run, task string) (Run, bool) {
+	first, _ := a.Events(ctx, r.ID, 0) // to store another will fail too
+	known, err := a.Get(ctx, r.ID)
+	return known, err == nil && known.User == r.User && len(first) > 0 && first[0].Text == task
 }
 
 // allot gives a run its budget.
@@ -128,8 +137,6 @@ func (a Access) setGoing(ctx context.Context, was, row store.Run, r Run, idle bo
 	w := a.worker
 	if err := checkModel(w.settings()); err != nil {
 		return err
-	} else if err := a.checkRoom(ctx, r); err != nil {
-		return err
 	}
 	if !idle {
 		if err := w.enlist(ctx); err != nil {
@@ -147,6 +154,7 @@ func (a Access) setGoing(ctx context.Context, was, row store.Run, r Run, idle bo
 	return err
 }
 
+// checkRoom refuses a run, which is stored already, if it is one too many.
 func (a Access) checkRoom(ctx context.Context, r Run) error {
 	if a.operator() {
 		return nil
@@ -156,8 +164,8 @@ func (a Access) checkRoom(ctx context.Context, r Run) error {
 		return refuse(runtime.ErrDenied, "an operator can set runs for the role in halter.yaml; a service names the user to run for", "the role %s may not have runs", strings.Join(r.Roles, ", "))
 	}
 	active, err := a.worker.db.CountActiveRuns(ctx, r.Tenant, r.User)
-	if active >= limit {
-		return refuse(runtime.ErrDenied, "wait for one to end, or cancel one", "%s has %d unfinished runs, which is the limit", r.User, active)
+	if active > limit {
+		return refuse(runtime.ErrDenied, "wait for one to end, or cancel one", "%s has %d unfinished runs, which is the limit", r.User, active-1)
 	}
 	return err
 }
@@ -168,7 +176,14 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, deed string
 	err := a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
 		record := store.Event(deed, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
-		return record, a.worker.db.SaveRun(ctx, was, row, stored...)
+		if err := a.worker.db.SaveRun(ctx, was, row, stored...); err != nil || was.Active {
+			return record, err
+		}
+		// The trail is locked from here to the commit, so runs that start together count each other.
+		if err := a.worker.db.Append(ctx, record); err != nil {
+			return store.Record{}, err
+		}
+		return store.Record{}, a.checkRoom(ctx, r)
 	})
 	if err == nil {
 		countEnd(ctx, events...)

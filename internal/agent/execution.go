@@ -46,6 +46,8 @@ type execution struct {
 	mu  sync.Mutex
 	row store.Run
 	run Run
+	// confirmed is a time at which the claim held.
+	confirmed time.Time
 	transcript
 }
 
@@ -62,6 +64,7 @@ func eventsOf(ctx context.Context, db *store.DB, name string, after int64) ([]Ev
 
 // catchUp reads the events that the transcript lacks, and reports whether any was an executor's.
 func (x *execution) catchUp(ctx context.Context) (own bool, err error) {
+	asked := time.Now()
 	row, err := x.worker.db.Run(ctx, x.name)
 	if err != nil {
 		return false, err
@@ -71,7 +74,7 @@ func (x *execution) catchUp(ctx context.Context) (own bool, err error) {
 	if x.run, err = runOf(*row); err != nil {
 		return false, fatal{err}
 	}
-	for x.row = *row; x.seq < row.Seq; {
+	for x.row, x.confirmed = *row, asked; x.seq < row.Seq; {
 		events, err := eventsOf(ctx, x.worker.db, x.name, x.seq)
 		if err != nil {
 			return own, err
@@ -122,6 +125,21 @@ func (x *execution) load() error {
 	})
 }
 
+// confirm makes sure of the claim unless that was done just now, since the process may have been paused.
+func (x *execution) confirm() error {
+	// The monotonic clock stands still while a machine sleeps, and the other can be set back.
+	if max(time.Since(x.confirmed), time.Since(x.confirmed.Round(0))) < time.Second {
+		return nil
+	}
+	return x.load()
+}
+
+// outage reports whether the database is lost. A failure may then be only of that, and is tried again.
+func (x *execution) outage() bool { return x.worker.db.Check(context.WithoutCancel(x.ctx)) != nil }
+
+// sitOut waits for the end of an outage.
+func (x *execution) sitOut() error { return x.persist(x.worker.db.Check) }
+
 // record stores an event, if the claim still holds.
 func (x *execution) record(e Event) error {
 	x.mu.Lock()
@@ -148,14 +166,14 @@ func (x *execution) record(e Event) error {
 }
 
 func (x *execution) save(ctx context.Context, e Event) error {
-	about := x.run.Summary
-	e.Seq, e.Time = x.seq+1, time.Now().UTC()
+	about, now := x.run.Summary, time.Now()
+	e.Seq, e.Time = x.seq+1, now.UTC()
 	about.Used = x.used.plus(e, x.clock)
 	row, stored := extended(x.row, about, e.Time, e)
 	if err := x.worker.db.SaveRun(ctx, x.row, row, stored...); err != nil {
 		return err
 	}
-	x.row, x.run.Summary = row, Summary{}
+	x.row, x.run.Summary, x.confirmed = row, Summary{}, now
 	x.advance(row.Seq)
 	countEnd(ctx, e)
 	return errors.Join(json.Unmarshal(row.About, &x.run.Summary), x.apply(e))

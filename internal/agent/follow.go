@@ -86,9 +86,31 @@ func (f *follower) tell(d draft) error {
 }
 
 // Follow visits a run's events after one until the run has ended, and returns it as it is then. With
-// resume, this process carries the run on whenever no other does.
+// resume, this process carries the run on whenever no other does, and so outlasts a lost database.
 func (a Access) Follow(ctx context.Context, id string, after int64, resume bool, visit func(Event) error) (Run, error) {
 	f := follower{visit: visit, seq: after}
+	// The database may be back before it is checked, so an error counts only if it comes again.
+	var failed time.Time
+	for {
+		r, err := a.follow(ctx, &f, id, resume)
+		if err == nil || !resume || ctx.Err() != nil {
+			return r, err
+		} else if a.worker.db.Check(ctx) == nil {
+			if time.Since(failed) < 2*time.Second {
+				return r, err
+			}
+			failed = time.Now()
+		}
+		a.worker.trouble(err)
+		select {
+		case <-ctx.Done():
+			return r, ctx.Err()
+		case <-time.After(tick):
+		}
+	}
+}
+
+func (a Access) follow(ctx context.Context, f *follower, id string, resume bool) (Run, error) {
 	for {
 		row, r, err := a.find(ctx, id)
 		for err == nil && f.seq < row.Seq {

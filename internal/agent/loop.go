@@ -49,7 +49,7 @@ func (x *execution) begin() error {
 		}
 	}
 	return x.persist(func(ctx context.Context) (err error) {
-		if x.session, err = x.worker.harness.Session(ctx, sessionOf(x.run)); err != nil && x.worker.db.Check(ctx) == nil {
+		if x.session, err = x.worker.harness.Session(ctx, sessionOf(x.run)); err != nil && !x.outage() {
 			return fatal{err}
 		}
 		return err
@@ -102,7 +102,7 @@ func (x *execution) settle(err error) {
 	}
 }
 
-// budgeted does a step within the time that the run has left, if its credential is still good.
+// budgeted does a step within the time that the run has left, if its credential and its claim are still good.
 func (x *execution) budgeted(ctx context.Context, do func(context.Context) error) error {
 	var revoked bool
 	if err := x.persist(func(ctx context.Context) (err error) {
@@ -112,6 +112,8 @@ func (x *execution) budgeted(ctx context.Context, do func(context.Context) error
 		return err
 	} else if revoked {
 		return hint.With(errors.New("the run's token was revoked"), "resume it with another")
+	} else if err := x.confirm(); err != nil {
+		return err
 	}
 	late := overBudget{fmt.Errorf("the run has used its budget of time, which is %v", x.run.Budget.Time)}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(x.run.Budget.Time-(x.used.Time-x.before.Time)), late)
@@ -122,6 +124,8 @@ func (x *execution) budgeted(ctx context.Context, do func(context.Context) error
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
+	} else if err != nil && x.outage() { // as when the model's key is kept there
+		return x.sitOut()
 	}
 	return err
 }

@@ -207,10 +207,9 @@ func (x *execution) own() (first bool) {
 // leave ends an execution, and gives its run up unless that has ended or is another's.
 func (w *Worker) leave(x *execution) {
 	x.halt(errLost)
-	var err error
 	if x.session != nil {
 		x.session.Suspend()
-		err = x.session.Close()
+		x.session.Discard() // it is saved after each call, and may be another's by now
 	}
 	w.mu.Lock()
 	if w.runs[x.name] == x {
@@ -218,11 +217,9 @@ func (w *Worker) leave(x *execution) {
 	}
 	w.mu.Unlock()
 	if x.row.Active || x.row.Name == "" {
-		_, failure := w.db.Claim(context.Background(), x.name, x.claim, "")
-		err = cmp.Or(err, failure)
-	}
-	if err != nil {
-		w.trouble(err)
+		if _, err := w.db.Claim(context.Background(), x.name, x.claim, ""); err != nil {
+			w.trouble(err)
+		}
 	}
 	close(x.done)
 	x.advance(-1)

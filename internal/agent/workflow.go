@@ -92,7 +92,7 @@ func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
 			w.log.Error("a run met a fault in halter", "run", name, "error", fmt.Sprint(p, "\n", string(debug.Stack())))
 			x.settle(errors.New("the run met a fault in halter, which is in its log"))
 		}
-		if x.row.Active || x.row.Name == "" {
+		if !x.legIsOver() {
 			err = dbos.ErrConflictingWorkflowID
 		}
 	}()
@@ -101,7 +101,23 @@ func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
 	for due := stepTurn; due != stepNone && err == nil && x.row.Active && x.thinking.Err() == nil; {
 		due, err = dbos.RunAsStep(ctx, func(context.Context) (step, error) { return x.take(due), nil }, dbos.WithStepName(string(due)))
 	}
+	if err != nil && x.thinking.Err() == nil && !errors.Is(err, dbos.ErrConflictingWorkflowID) {
+		w.trouble(err)
+	}
 	return x.run.State, nil
+}
+
+// legIsOver also sees an end that another has recorded. After a conflict, DBOS would poll for this leg's outcome in vain.
+func (x *execution) legIsOver() bool {
+	if x.row.Name == "" || !x.row.Active {
+		return x.row.Name != ""
+	}
+	row, _ := x.worker.db.Run(context.Background(), x.name) // without an answer it is not known to be
+	if row == nil {
+		return false
+	}
+	now, err := runOf(*row)
+	return err == nil && (!row.Active || now.Legs > x.run.Legs)
 }
 
 // dropWorkflows removes what DBOS has of ended legs and of dead executors.
