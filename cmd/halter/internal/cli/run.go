@@ -49,7 +49,7 @@ from stdin. The run outlives this process: with its --id, the same command carri
 		}
 		if start.ID != "" {
 			known, err := c.Get(ctx, start.ID)
-			if len(args) == 0 || err == nil && known.State != agent.Finished {
+			if len(args) == 0 || err == nil && known.State != agent.Finished && known.User == cmp.Or(start.User, known.User) {
 				if len(args) > 0 && !known.Began(start.Task) {
 					tell("note: the run %s has another task, and goes on with that; to add this one: halter runs send %[1]s TEXT", known.ID)
 				}
@@ -73,9 +73,9 @@ from stdin. The run outlives this process: with its --id, the same command carri
 		case err != nil:
 			return err
 		case r.Ended() && start.ID != "":
-			return c.watch(ctx, r, r.LastEvent)
+			return c.watch(ctx, r, r)
 		}
-		return c.watch(ctx, r, 1)
+		return c.watch(ctx, r, agent.Run{LastEvent: 1})
 	})
 	return cmd
 }

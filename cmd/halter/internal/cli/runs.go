@@ -129,10 +129,8 @@ func (c conductor) resume(ctx context.Context, id string) error {
 	r, err := c.Resume(ctx, id, c.detach)
 	if err != nil {
 		return err
-	} else if before.Approval != "" {
-		before.LastEvent-- // to show what it waits for
 	}
-	return c.watch(ctx, r, before.LastEvent)
+	return c.watch(ctx, r, before)
 }
 
 func sendToRun(ctx context.Context, c conductor, args []string) error {
@@ -145,7 +143,7 @@ func sendToRun(ctx context.Context, c conductor, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.watch(ctx, r, before.LastEvent)
+	return c.watch(ctx, r, before)
 }
 
 func showRun(ctx context.Context, c conductor, args []string) error {

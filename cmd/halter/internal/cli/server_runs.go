@@ -74,13 +74,13 @@ func (s *server) Follow(ctx context.Context, id string, after int64, _ bool, vis
 		})
 		var r agent.Run
 		if err == nil {
+			failing = time.Time{}
 			r, err = s.Get(ctx, id)
 		}
 		switch {
 		case err == nil && r.Ended() && after >= r.LastEvent:
 			return r, nil
 		case err == nil:
-			failing = time.Time{}
 		case !errors.As(err, new(unreachable)) || !failing.IsZero() && time.Since(failing) > patience:
 			return r, err
 		case failing.IsZero():

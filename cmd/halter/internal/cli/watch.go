@@ -15,8 +15,8 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-// watch shows what a run does after an event, and prints its answer. With --detach it only sees that the run goes on.
-func (c conductor) watch(ctx context.Context, r agent.Run, after int64) error {
+// watch shows what a run does from an earlier state on, and prints its answer. With --detach it only sees that the run goes on.
+func (c conductor) watch(ctx context.Context, r, before agent.Run) error {
 	if c.detach {
 		return c.leave(ctx, r)
 	}
@@ -25,17 +25,29 @@ func (c conductor) watch(ctx context.Context, r agent.Run, after int64) error {
 	}
 	id, story := r.ID, narrator{out: os.Stderr}
 	stopAsking := func() {}
-	r, err := c.Follow(ctx, id, after, true, func(e agent.Event) error {
-		if stopAsking(); e.Type != agent.EventMessage {
+	visit := func(e agent.Event) error {
+		// A message leaves the question open.
+		if e.Type == agent.EventResumed || e.Type == agent.EventEnded || e.Type == agent.EventWaiting {
+			stopAsking()
+		}
+		if e.Type != agent.EventMessage {
 			story.tell(e)
 		}
 		if e.Type == agent.EventWaiting && canPrompt() {
 			asking, cancel := context.WithCancel(ctx)
-			stopAsking = cancel
-			go c.ask(asking, e.Approval)
+			var open sync.WaitGroup
+			open.Go(func() { c.ask(asking, e.Approval) })
+			stopAsking = func() {
+				cancel()
+				open.Wait()
+			}
 		}
 		return nil
-	})
+	}
+	if before.Approval != "" {
+		_ = visit(agent.Event{Type: agent.EventWaiting, Approval: before.Approval})
+	}
+	r, err := c.Follow(ctx, id, before.LastEvent, true, visit)
 	stopAsking()
 	story.endLine()
 	switch {
@@ -93,6 +105,7 @@ func (c conductor) ask(ctx context.Context, id string) {
 		fmt.Fprint(os.Stderr, "Allow it? [y/N] ")
 		select {
 		case <-ctx.Done():
+			fmt.Fprintln(os.Stderr)
 		case line := <-lines:
 			if _, err := c.decider.Decide(ctx, id, isYes(line)); err != nil && ctx.Err() == nil {
 				complain(err)
