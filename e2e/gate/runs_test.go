@@ -255,7 +255,11 @@ func TestBudgetsStopARunUntilItIsResumed(t *testing.T) {
 	alice.outcome(id, "stopped")
 	is(t, alice.get("/runs/"+id).at("used", "turns"), "10")
 	has(t, alice.outcome(alice.start("budget", map[string]int{"tokens": 10}), "stopped"), "tokens, which is 10")
-	has(t, alice.outcome(alice.start("task", "slow", "budget", map[string]string{"time": "300ms"}), "stopped"), "300ms")
+	slow := alice.start("task", "slow", "budget", map[string]string{"time": "300ms"})
+	has(t, alice.outcome(slow, "stopped"), "300ms")
+	if used, _ := time.ParseDuration(alice.get("/runs/"+slow).at("used", "time")); used < 250*time.Millisecond {
+		t.Errorf("the run has used %v", used)
+	}
 
 	for body, status := range map[string]int{
 		`{"task":"x","budget":{"turns":6}}`: 403, `{"task":"x","budget":{"turns":-1}}`: 400, `{"task":"x","bugdet":{}}`: 400, `{"task":" "}`: 400,

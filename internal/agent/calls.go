@@ -40,6 +40,11 @@ func (x *execution) callTools(ctx context.Context) error {
 	var all errgroup.Group
 	for i, call := range open[:n] {
 		all.Go(func() (err error) {
+			defer func() {
+				if p := recover(); p != nil {
+					err = x.fault(p)
+				}
+			}()
 			events[i], err = x.callTool(ctx, call)
 			return err
 		})

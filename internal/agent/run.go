@@ -82,8 +82,10 @@ func (u Use) plus(e Event, last time.Time) Use {
 		CacheRead: u.Tokens.CacheRead + e.Usage.CacheRead, CacheWrite: u.Tokens.CacheWrite + e.Usage.CacheWrite,
 	}
 	switch e.Type {
-	case EventMessage, EventResumed, EventEnded: // the time before these may have been idle
-		return u
+	case EventMessage, EventResumed, EventEnded:
+		if e.State != Stopped { // the time before the others may have been idle
+			return u
+		}
 	case EventTurn:
 		u.Turns++
 	case EventResult:

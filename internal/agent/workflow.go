@@ -89,8 +89,7 @@ func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
 	defer w.leave(x)
 	defer func() {
 		if p := recover(); p != nil {
-			w.log.Error("a run met a fault in halter", "run", name, "error", fmt.Sprint(p, "\n", string(debug.Stack())))
-			x.settle(errors.New("the run met a fault in halter, which is in its log"))
+			x.settle(x.fault(p))
 		}
 		if !x.legIsOver() {
 			err = dbos.ErrConflictingWorkflowID
@@ -105,6 +104,12 @@ func (w *Worker) workflow(ctx dbos.Context, name string) (_ string, err error) {
 		w.trouble(err)
 	}
 	return x.run.State, nil
+}
+
+// fault logs a panic, which is to end only its run: it would else end each replica that adopts that.
+func (x *execution) fault(p any) error {
+	x.worker.log.Error("a run met a fault in halter", "run", x.name, "error", fmt.Sprint(p, "\n", string(debug.Stack())))
+	return errors.New("the run met a fault in halter, which is in its log")
 }
 
 // legIsOver also sees an end that another has recorded. After a conflict, DBOS would poll for this leg's outcome in vain.
