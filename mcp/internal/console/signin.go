@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -48,7 +49,7 @@ func tickets(c echo.Context) []auth.Ticket {
 			others = append(others, auth.Ticket(cookie.Value))
 		}
 	}
-	all := append(own, others...)
+	all := slices.Concat(own, others)
 	return all[:min(len(all), maxCookies)]
 }
 
