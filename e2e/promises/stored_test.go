@@ -1,0 +1,111 @@
+package promises_test
+
+import (
+	"archive/zip"
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/halter/halter/internal/scripted"
+	"github.com/halter/halter/internal/testenv"
+)
+
+// A sample is all that one release stores, made with that release: a home, a backup of it, a bundle,
+// a registry's folder, a key pair and a plugin whose module imports all that the SDK's guests do.
+// Its keys and its token guard nothing else.
+type sample string
+
+func (s sample) path(name string) string { return filepath.Join(string(s), name) }
+
+func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
+	archives, _ := filepath.Glob("testdata/stored-*.zip")
+	if len(archives) == 0 {
+		t.Fatal("there is no sample")
+	}
+	for _, file := range archives {
+		archive, err := zip.OpenReader(file)
+		testenv.Must(t, err)
+		s := sample(t.TempDir())
+		testenv.Must(t, os.CopyFS(string(s), archive))
+		testenv.Must(t, archive.Close())
+		for name, check := range map[string]func(home){
+			"home": func(h home) {
+				testenv.Must(h.t, os.CopyFS(h.dir, os.DirFS(s.path("home"))))
+				s.checkHome(h)
+			},
+			"backup": func(h home) {
+				h.run("restore", s.path("sample.backup"))
+				s.checkHome(h)
+			},
+			"bundle": func(h home) {
+				h.run("trust", "add", s.path("vetter.pub"), "--for", "bundles")
+				h.run("bundle", "import", s.path("sample.bundle"), "--yes")
+				h.hasPlugin()
+			},
+			"registry": s.checkRegistry,
+		} {
+			t.Run(filepath.Base(file)+" "+name, func(t *testing.T) { check(newHome(t)) })
+		}
+	}
+}
+
+func (h home) prints(want string, args ...string) {
+	h.t.Helper()
+	if got := h.run(args...); !strings.Contains(got, want) {
+		h.t.Errorf("%q: want %q in:\n%s", args, want, got)
+	}
+}
+
+func (h home) hasPlugin() {
+	h.t.Helper()
+	h.prints(`{"a":1}`, "call", "sample-echo", `{"a":1}`)
+	h.prints("host api.example.com", "list")
+	h.prints("How to echo.", "call", "Read", "file_path=/skills/echoing/SKILL.md")
+}
+
+func (s sample) checkHome(h home) {
+	h.hasPlugin()
+	h.run("audit", "verify", "--head", read(h.t, s.path("head.txt")))
+	h.prints("first", "memory", "show", "/memories/team/notes.md", "1")
+	h.prints("second", "memory", "show", "/memories/team/notes.md")
+	h.prints("kept", "call", "Read", "file_path=kept.txt")
+	asAlice := h.command("approvals", "list")
+	asAlice.Env = append(asAlice.Env, "HALTER_TOKEN="+read(h.t, s.path("token.txt")))
+	testenv.Output(h.t, asAlice)
+
+	// The run was cut off in its second call.
+	m := scripted.NewModel(func(c scripted.Conversation) scripted.Answer {
+		return scripted.Answer{Text: fmt.Sprintf("%s %s %.15s", c.Key, c.Messages[2].Results[0].Text, c.Messages[4].Results[0].Text)}
+	})
+	defer m.Close()
+	file := filepath.Join(h.dir, "halter.yaml")
+	before, after, found := strings.Cut(read(h.t, file), "http://127.0.0.1:18080/v1")
+	if !found {
+		h.t.Fatal("the config has lost its model")
+	}
+	testenv.Must(h.t, os.WriteFile(file, []byte(before+m.URL("openai")+after), 0o600))
+	h.prints(`sample-key {"said":"turn one"} outcome unknown`, "runs", "resume", "sample")
+}
+
+func (s sample) checkRegistry(h home) {
+	server := exec.CommandContext(h.t.Context(), testenv.Halter(h.t), "registry", "serve", "--dir", s.path("registry"), "--listen", "127.0.0.1:0")
+	out, err := server.StdoutPipe()
+	testenv.Must(h.t, err)
+	testenv.Must(h.t, server.Start())
+	h.t.Cleanup(func() { _ = server.Wait() })
+	address, err := bufio.NewReader(out).ReadString('\n')
+	testenv.Must(h.t, err)
+	repository := strings.TrimSpace(address) + "/tools/sample"
+	h.run("trust", "add", s.path("vetter.pub"), "--for", repository)
+	h.run("add", repository+":1", "--yes")
+	h.hasPlugin()
+	// The same source gives the same digest, and the key still signs.
+	_, digest, _ := strings.Cut(h.run("push", s.path("plugin"), repository+":2", "--key", s.path("vetter.key")), "@")
+	if digest == "" || !strings.Contains(read(h.t, s.path("home/halter.lock")), digest) {
+		h.t.Errorf("the package now has the digest %q", digest)
+	}
+}
