@@ -50,12 +50,9 @@ func TestMCPConformance(t *testing.T) {
 		r.Out.Header.Set("Authorization", "Bearer "+server.token)
 	}})
 	defer proxy.Close()
-	// docs/mcp.md gives the cause of each expected failure. The suite fails if one of them passes.
-	for version, failing := range map[string]string{mcpLegacy: "", mcpModern: "input-required-result-multiple-input-requests"} {
+	for _, version := range []string{mcpLegacy, mcpModern} {
 		t.Run(version, func(t *testing.T) {
-			expected := filepath.Join(t.TempDir(), "expected.yaml")
-			testenv.Must(t, os.WriteFile(expected, []byte("server: ["+failing+"]\n"), 0o600))
-			suite := mcpNode(t, "conformance", "server", "--url", proxy.URL+"/mcp", "--requirements", version, "--expected-failures", expected)
+			suite := mcpNode(t, "conformance", "server", "--url", proxy.URL+"/mcp", "--requirements", version)
 			if out := testenv.Output(t, suite); !strings.Contains(out, "✓ tools-call-simple-text") {
 				t.Errorf("the suite ran no scenario:\n%s", out)
 			}

@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -312,4 +314,27 @@ func TestMCPToolsOfOneName(t *testing.T) {
 	if !slices.Equal(answers, []string{"L", "R"}) {
 		t.Errorf("without prefixes, the tools answer %q", answers)
 	}
+}
+
+func TestMCPQuestionsOfOneRoundMayBeAnsweredInParts(t *testing.T) {
+	t.Parallel()
+	h := newMCPHome(t)
+	h.addConformance()
+	c, tool := h.stdio(mcpModern), mcpTool("test_input_required_result_multiple_inputs", "{}")
+	answers := map[string]string{
+		"elicitation/create":     `{"action":"accept","content":{"name":"Ada"}}`,
+		"sampling/createMessage": `{"role":"assistant","content":{"type":"text","text":"Ahoy"},"model":"m"}`,
+		"roots/list":             `{"roots":[]}`,
+	}
+	reply := c.do("tools/call", tool)
+	for left := len(answers); left > 0; left-- {
+		var open map[string]struct{ Method string }
+		if _ = json.Unmarshal(reply.at("result.inputRequests"), &open); len(open) != left {
+			t.Fatalf("want %d questions: %s", left, reply)
+		}
+		key := slices.Min(slices.Collect(maps.Keys(open)))
+		reply = c.do("tools/call", fmt.Sprintf(`%s,"requestState":%q,"inputResponses":{%q:%s}`, tool, reply.at("result.requestState"), key, answers[open[key].Method]))
+	}
+	reply.has(t, "result.content.0.text", "Ada")
+	reply.has(t, "result.content.0.text", "Ahoy")
 }

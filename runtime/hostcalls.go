@@ -3,19 +3,13 @@ package runtime
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/secrets"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/files"
-	"github.com/halter/halter/runtime/internal/wasm"
 )
 
 // User serves the host functions with which a guest talks to the client, and halter's own.
@@ -28,17 +22,14 @@ func (g *guestHost) User(ctx context.Context, name string, input []byte) ([]byte
 	switch name {
 	case "shell":
 		return g.runCommand(ctx, input)
-	case "create_elicitation":
-		params.set("message", p.name+": "+params.text("message"))
-		return g.ask(ctx, "elicitation/create", params, `{"action":"decline"}`)
-	case "create_message":
-		if err := p.need(plugins.AllowSampling, "ask the client's model"); err != nil {
+	case "create_elicitation", "create_message", "list_roots":
+		answers, err := g.ask(ctx, []guestQuestion{{name, input}})
+		if err != nil {
 			return nil, err
 		}
-		return g.ask(ctx, "sampling/createMessage", params,
-			`{"role":"assistant","content":{"type":"text","text":"the client does not offer sampling"},"model":"","stopReason":"error"}`)
-	case "list_roots":
-		return g.roots(ctx)
+		return answers[0], nil
+	case "ask_all":
+		return g.askAll(ctx, input)
 	case "get_keyring_secret":
 		return g.keyringSecret(params.text("service"), params.text("user")), nil
 	case "get_access_token":
@@ -129,51 +120,6 @@ func (c *call) progress(ctx context.Context, report params) {
 	report["progressToken"] = token
 	report.set("progress", numbers.Progress)
 	c.notify(ctx, "notifications/progress", report.only("progressToken", "progress", "total", "message"))
-}
-
-// ask puts a question to the client, with the guest's deadline paused.
-func (g *guestHost) ask(ctx context.Context, method string, question params, unsupported string) ([]byte, error) {
-	if g.Client == nil {
-		return []byte(unsupported), nil
-	}
-	defer wasm.Pause(ctx)()
-	reply, err := g.Client.Ask(ctx, method, redactJSON(g.catalog.network.gateway.Scrubber(), question.json()))
-	if errors.Is(err, errors.ErrUnsupported) {
-		return []byte(unsupported), nil
-	}
-	return reply, err
-}
-
-type root struct {
-	URI  string `json:"uri"`
-	Name string `json:"name,omitempty"`
-}
-
-// roots returns the client's roots as the guest sees them. One outside the workspace is left out:
-// the guest could not open it, and has no business with its name.
-func (g *guestHost) roots(ctx context.Context) ([]byte, error) {
-	reply, err := g.ask(ctx, "roots/list", params{}, `{}`)
-	if err != nil {
-		return nil, err
-	}
-	var theirs struct{ Roots []root }
-	_ = json.Unmarshal(reply, &theirs) // unreadable roots are none
-	ours := []root{}
-	for _, r := range theirs.Roots {
-		address, err := url.Parse(r.URI)
-		if err != nil {
-			continue
-		}
-		if inside, err := filepath.Rel(g.session.folder, filepath.FromSlash(address.Path)); err == nil && filepath.IsLocal(inside) {
-			ours = append(ours, root{(&url.URL{Scheme: "file", Path: path.Join(files.Workspace, filepath.ToSlash(inside))}).String(), r.Name})
-		}
-	}
-	if len(ours) == 0 {
-		for _, granted := range g.door.plugin.Grants.Files {
-			ours = append(ours, root{(&url.URL{Scheme: "file", Path: granted.Path}).String(), path.Base(granted.Path)})
-		}
-	}
-	return json.Marshal(map[string]any{"roots": ours})
 }
 
 // keyringSecret answers a plugin that was written for hyper-mcp's keyring with a placeholder.

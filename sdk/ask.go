@@ -53,7 +53,7 @@ func elicit(request map[string]any) (content codec.Reader, err error) {
 	if err != nil {
 		return content, fmt.Errorf("the form's schema is not valid JSON: %w", err)
 	}
-	reply := codec.NewReader(string(host.CreateElicitation(params)))
+	reply := codec.NewReader(string(ask("create_elicitation", params, host.CreateElicitation)))
 	switch reply.Find("action").Text() {
 	case "accept":
 		return reply.Find("content"), nil
@@ -72,7 +72,7 @@ type Root struct {
 // Roots returns the client's roots. A client that has no such notion has none.
 func Roots() ([]Root, error) {
 	var reply struct{ Roots []Root }
-	if data := host.ListRoots(); len(data) > 0 {
+	if data := ask("list_roots", nil, func([]byte) []byte { return host.ListRoots() }); len(data) > 0 {
 		if err := json.Unmarshal(data, &reply); err != nil {
 			return nil, fmt.Errorf("the host sent unreadable roots: %w", err)
 		}

@@ -39,7 +39,7 @@ func Sample(request SampleRequest) (*SampleResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply := codec.NewReader(string(host.CreateMessage(params)))
+	reply := codec.NewReader(string(ask("create_message", params, host.CreateMessage)))
 	response := &SampleResponse{Model: reply.Find("model").Text(), StopReason: reply.Find("stopReason").Text()}
 	content := reply.Find("content")
 	kind, text := content.Find("type").Text(), content.Find("text").Text()

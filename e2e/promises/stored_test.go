@@ -15,7 +15,7 @@ import (
 )
 
 // A sample is all that one release stores, made with that release: a home, a backup of it, a bundle,
-// a registry's folder, a key pair and a plugin whose module imports all that the SDK's guests do.
+// a registry's folder, a key pair and a plugin whose module imports the host functions of the SDK's guests.
 // Its keys and its token guard nothing else.
 type sample string
 

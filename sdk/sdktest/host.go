@@ -130,12 +130,31 @@ func (s standIn) Log(level, message string) { s.h.Log = append(s.h.Log, level+":
 func (s standIn) Notify(function string, params []byte) { s.Ask(function, params) }
 
 func (s standIn) Ask(function string, params []byte) []byte {
-	if function == "shell" {
+	switch {
+	case function == "ask_all":
+		return s.askAll(params)
+	case function == "shell":
 		return s.shell(params)
-	} else if s.h.Client == nil {
+	case s.h.Client == nil:
 		return nil
 	}
 	return []byte(s.h.Client(function, string(params)))
+}
+
+func (s standIn) askAll(params []byte) []byte {
+	var asked struct {
+		Questions []struct {
+			Function string
+			Params   json.RawMessage
+		}
+	}
+	_ = json.Unmarshal(params, &asked) // the SDK wrote it
+	var answers []json.RawMessage
+	for _, q := range asked.Questions {
+		answers = append(answers, s.Ask(q.Function, q.Params))
+	}
+	data, _ := json.Marshal(map[string]any{"answers": answers})
+	return data
 }
 
 func (s standIn) shell(params []byte) []byte {

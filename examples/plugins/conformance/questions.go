@@ -88,9 +88,13 @@ func init() {
 		return name + " likes " + color + ".", err
 	})
 	tool("test_input_required_result_multiple_inputs", "Ask the user and the model, and for the roots.", func() (string, error) {
-		greeting, greetErr := greet()
-		sampled, sampleErr := sample("Generate a greeting")
-		roots, rootsErr := listRoots()
+		var greeting, sampled, roots string
+		var greetErr, sampleErr, rootsErr error
+		sdk.Together(
+			func() { greeting, greetErr = greet() },
+			func() { sampled, sampleErr = sample("Generate a greeting") },
+			func() { roots, rootsErr = listRoots() },
+		)
 		return greeting + "\n" + sampled + "\n" + roots, errors.Join(greetErr, sampleErr, rootsErr)
 	})
 	tool("test_input_required_result_capabilities", "Ask the user, or else the model.", func() (string, error) {

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -21,12 +22,12 @@ import (
 type trip struct {
 	conn   *Conn
 	cancel context.CancelFunc
-	asked  chan *question
+	asked  chan []*question
 	ended  chan outcome
 
 	// These belong to the one request that waits for the trip, or else to the lot.
 	origin [sha256.Size]byte
-	open   *question
+	open   []*question
 	state  string
 
 	mu      sync.Mutex
@@ -67,7 +68,7 @@ func (r *request) roundTrip(ctx context.Context, enter entry) (json.RawMessage, 
 		return nil, refusal
 	}
 	life, t.cancel = context.WithCancel(life)
-	t.asked, t.ended = make(chan *question), make(chan outcome, 1)
+	t.asked, t.ended = make(chan []*question), make(chan outcome, 1)
 	go func() {
 		result, err := r.safely(life, func(ctx context.Context, r *request) (json.RawMessage, error) { return t.run(ctx, r, enter) })
 		r.conn.lot.remove(t)
@@ -97,12 +98,20 @@ func (r *request) resume(ctx context.Context) (json.RawMessage, error) {
 	if t == nil {
 		return nil, invalid("the requestState is not of this call, was used before or has expired; make the call anew")
 	}
-	answer := r.Params.InputResponses[t.open.key]
-	if answer == nil {
+	// The guest goes on with its last answer, and must find this request attached.
+	if !slices.ContainsFunc(t.open, func(q *question) bool { return r.Params.InputResponses[q.key] == nil }) {
+		t.attach(r)
+	}
+	t.open = slices.DeleteFunc(t.open, func(q *question) bool {
+		answer := r.Params.InputResponses[q.key]
+		if answer != nil {
+			q.answered <- answer
+		}
+		return answer != nil
+	})
+	if len(t.open) > 0 {
 		return t.park(), nil
 	}
-	t.attach(r)
-	t.open.answered <- answer
 	return t.wait(ctx, r)
 }
 
@@ -141,9 +150,13 @@ func (t *trip) wait(ctx context.Context, r *request) (json.RawMessage, error) {
 
 func (t *trip) park() json.RawMessage {
 	t.state = rand.Text()
+	open := map[string]*question{}
+	for _, q := range t.open {
+		open[q.key] = q
+	}
 	result := encode(map[string]any{
 		"_meta": map[string]any{mcp.MetaKeyServerInfo: serverInfo}, "resultType": mcp.ResultTypeInputRequired,
-		"requestState": t.state, "inputRequests": map[string]*question{t.open.key: t.open},
+		"requestState": t.state, "inputRequests": open,
 	})
 	t.conn.lot.add(t)
 	return result
@@ -168,16 +181,35 @@ func (t *trip) Notify(_ context.Context, method string, params json.RawMessage) 
 }
 
 func (t *trip) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	q := &question{Method: method, Params: params, answered: make(chan json.RawMessage, 1)}
-	if answer, err := t.prepare(q); answer != nil || err != nil {
-		return answer, err
+	answers, err := t.AskAll(ctx, []string{method}, []json.RawMessage{params})
+	if err != nil {
+		return nil, err
+	} else if answers[0] == nil {
+		return nil, errors.ErrUnsupported
 	}
-	for asked, expired := t.asked, time.After(patience); ; {
+	return answers[0], nil
+}
+
+// AskAll puts questions in one round. Those that the client cannot be asked get no answer.
+func (t *trip) AskAll(ctx context.Context, methods []string, params []json.RawMessage) ([]json.RawMessage, error) {
+	answers := make([]json.RawMessage, len(methods))
+	var round []*question
+	var places []int
+	for i, method := range methods {
+		q := &question{Method: method, Params: params[i], answered: make(chan json.RawMessage, 1)}
+		var err error
+		if answers[i], err = t.prepare(q, round); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return nil, err
+		} else if err == nil && answers[i] == nil {
+			round, places = append(round, q), append(places, i)
+		}
+	}
+	for asked, expired := t.asked, time.After(patience); len(round) > 0; {
 		select {
-		case asked <- q:
+		case asked <- slices.Clone(round):
 			asked = nil
-		case answer := <-q.answered:
-			return answer, nil
+		case answers[places[0]] = <-round[0].answered:
+			round, places = round[1:], places[1:]
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-t.conn.attention.Done():
@@ -186,13 +218,14 @@ func (t *trip) Ask(ctx context.Context, method string, params json.RawMessage) (
 			return nil, errUnanswered
 		}
 	}
+	return answers, nil
 }
 
 var formTitle = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_ -]{0,63}$`)
 
 // prepare gives a question its key: the title of its form, or else its number. A client that knows
 // a form's title may answer it ahead, with the first request; no other question can be.
-func (t *trip) prepare(q *question) (ahead json.RawMessage, err error) {
+func (t *trip) prepare(q *question, round []*question) (ahead json.RawMessage, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.current == nil {
@@ -207,7 +240,9 @@ func (t *trip) prepare(q *question) (ahead json.RawMessage, err error) {
 	var form struct{ RequestedSchema struct{ Title string } }
 	_ = json.Unmarshal(q.Params, &form) // then it has no title
 	title := formTitle.FindString(form.RequestedSchema.Title)
-	if title != "" {
+	if slices.ContainsFunc(round, func(other *question) bool { return other.key == title }) {
+		title = ""
+	} else if title != "" {
 		ahead = t.ahead[title]
 		delete(t.ahead, title)
 	}

@@ -85,7 +85,7 @@ var userFunctions = []hostFunction{
 	userFunction("notify_resource_list_changed", none, none),
 }
 
-var halterFunctions = []hostFunction{userFunction("shell", i64, i64)}
+var halterFunctions = []hostFunction{userFunction("shell", i64, i64), userFunction("ask_all", i64, i64)}
 
 func blockLength(in *instance, v []uint64) { v[0] = uint64(len(in.kernel.block(v[0]))) }
 

@@ -101,6 +101,7 @@ func (c conductor) ask(ctx context.Context, id string) {
 			continue
 		}
 		lines := typedLines()
+		time.Sleep(50 * time.Millisecond) // for what was typed ahead to be dropped
 		tell("  %s %s", a.Tool, printable.Line(a.Host+plainJSON(a.Arguments)))
 		fmt.Fprint(os.Stderr, "Allow it? [y/N] ")
 		select {

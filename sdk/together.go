@@ -1,0 +1,61 @@
+package sdk
+
+import (
+	"encoding/json"
+	"iter"
+
+	"github.com/halter/halter/sdk/internal/host"
+)
+
+type question struct {
+	Function string          `json:"function"`
+	Params   json.RawMessage `json:"params,omitempty"`
+	answer   []byte
+}
+
+// gather is set while a function of [Together] runs, and takes its questions.
+var gather func(*question) bool
+
+// ask puts a question to the client: with the others of a round, or else alone.
+func ask(function string, params []byte, alone func([]byte) []byte) []byte {
+	if gather == nil {
+		return alone(params)
+	}
+	q, own := &question{Function: function, Params: params}, gather
+	own(q)
+	gather = own
+	return q.answer
+}
+
+// Together runs up to 16 functions that call [Elicit], [Sample] or [Roots], so that a client gets their
+// questions in one round. They run one at a time, each up to its next question. It needs halter.
+func Together(functions ...func()) {
+	defer func(outer func(*question) bool) { gather = outer }(gather)
+	var running []func() (*question, bool)
+	for _, function := range functions {
+		next, _ := iter.Pull(func(yield func(*question) bool) {
+			gather = yield
+			function()
+		})
+		running = append(running, next)
+	}
+	for {
+		var round []*question
+		for _, next := range running {
+			if q, asked := next(); asked {
+				round = append(round, q)
+			}
+		}
+		if len(round) == 0 {
+			return
+		}
+		var reply struct{ Answers []json.RawMessage }
+		params, _ := json.Marshal(map[string]any{"questions": round})
+		if err := json.Unmarshal(host.AskAll(params), &reply); err != nil || len(reply.Answers) != len(round) {
+			panic("the host did not answer each question")
+		}
+		for i, q := range round {
+			q.answer = reply.Answers[i]
+		}
+	}
+}
