@@ -138,6 +138,9 @@ func (a Access) follow(ctx context.Context, f *follower, id string, resume bool)
 	}
 }
 
+// gather lets the events of a quick run be read together, which leaves it the database.
+const gather = 25 * time.Millisecond
+
 // linger passes on drafts until there may be a new event.
 func (f *follower) linger(ctx context.Context, x *execution, d draft) error {
 	poll := time.NewTimer(tick)
@@ -146,6 +149,7 @@ func (f *follower) linger(ctx context.Context, x *execution, d draft) error {
 		var changed <-chan struct{}
 		if x != nil {
 			if d, changed = x.look(); d.After > f.seq || d.After < 0 {
+				time.Sleep(gather)
 				return nil
 			}
 		}

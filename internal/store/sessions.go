@@ -24,8 +24,10 @@ func (d *DB) Session(ctx context.Context, name string) ([]byte, error) {
 // SaveSession keeps the state of a session that outlives its process, and forgets old ones.
 func (d *DB) SaveSession(ctx context.Context, name string, state []byte) error {
 	now := time.Now()
-	if _, err := d.exec(ctx, "DELETE FROM sessions WHERE updated < ?", now.Add(-sessionLifetime).Unix()); err != nil {
-		return err
+	if hour := now.Unix() / 3600; d.sessionsSwept.Swap(hour) != hour {
+		if _, err := d.exec(ctx, "DELETE FROM sessions WHERE updated < ?", now.Add(-sessionLifetime).Unix()); err != nil {
+			return err
+		}
 	}
 	_, err := d.exec(ctx, `INSERT INTO sessions (name, state, updated) VALUES (?, ?, ?)
 		ON CONFLICT (name) DO UPDATE SET state = excluded.state, updated = excluded.updated`, name, state, now.Unix())

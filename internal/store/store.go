@@ -15,6 +15,7 @@ import (
 	"maps"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/halter/halter/internal/config"
@@ -50,6 +51,8 @@ type DB struct {
 	mu      sync.Mutex
 	opening *attempt // the one under way, or the one that worked
 	closed  bool
+
+	sessionsSwept atomic.Int64 // the hour in which old ones were last removed
 
 	users int // of one from [Share], under its lock
 }
