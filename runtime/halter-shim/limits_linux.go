@@ -75,9 +75,16 @@ func (l *limits) expose(pid int) {
 	if l.memory.file == "" {
 		return
 	}
-	if fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
+	id := strconv.Itoa(pid)
+	if fd, err := syscall.Open("/proc/"+id+"/oom_score_adj", syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
 		_, _ = syscall.Write(fd, []byte("1000"))
 		_ = syscall.Close(fd)
+	}
+	// On a busy machine it may have started some already, which have not inherited that.
+	for child := range strings.FieldsSeq(readSmall("/proc/" + id + "/task/" + id + "/children")) {
+		if pid, err := strconv.Atoi(child); err == nil {
+			l.expose(pid)
+		}
 	}
 }
 
