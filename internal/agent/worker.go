@@ -56,9 +56,7 @@ type Worker struct {
 	starting    sync.Mutex
 	engine      dbos.Context
 	connections store.Workflows
-	// ballast is never touched. Each turn encodes a whole conversation, and on a small heap every few would start a collection.
-	ballast []byte
-	lock    *flock.Flock
+	lock        *flock.Flock
 
 	// claiming is read-locked from a claim until its execution is in runs.
 	claiming sync.RWMutex
@@ -134,7 +132,7 @@ func (w *Worker) enlist(ctx context.Context) (err error) {
 	} else if err := w.db.Beat(ctx, w.id); err != nil {
 		return errors.Join(err, dbos.Shutdown(engine, time.Second), w.connections.Close())
 	}
-	w.engine, w.ballast = engine, make([]byte, 32<<20)
+	w.engine = engine
 	w.every(w.living, time.Second, func(ctx context.Context) error { return w.db.Beat(ctx, w.id) })
 	w.every(w.living, tick, w.attend)
 	if !w.options.Serve {
