@@ -80,7 +80,7 @@ func (l *limits) expose(pid int) {
 		_, _ = syscall.Write(fd, []byte("1000"))
 		_ = syscall.Close(fd)
 	}
-	// On a busy machine it may have started some already, which have not inherited that.
+	// Those that it has started already have not inherited that.
 	for child := range strings.FieldsSeq(readSmall("/proc/" + id + "/task/" + id + "/children")) {
 		if pid, err := strconv.Atoi(child); err == nil {
 			l.expose(pid)

@@ -75,7 +75,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 		return exit, fmt.Errorf("start %s: %w", req.Argv[0], err)
 	}
 
-	status := await(stream, pid, ended)
+	status := s.await(stream, pid, ended)
 	exit.Lingering = pipes.finish()
 	if exit.Code = status.ExitStatus(); status.Signaled() {
 		exit.Code = 128 + int(status.Signal())
@@ -85,18 +85,23 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 }
 
 // await waits for a command, and ends it if the harness closes the stream first.
-func await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus) syscall.WaitStatus {
+func (s *shim) await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus) syscall.WaitStatus {
 	cancelled := make(chan struct{})
 	go func() {
 		_, _ = stream.Read(make([]byte, 1))
 		close(cancelled)
 	}()
-	select {
-	case status := <-ended:
-		return status
-	case <-cancelled:
-		killCommand(pid)
-		return <-ended
+	// Exposing misses a command that is in the middle of its exec or of a fork, so it is done again, ever more rarely.
+	for pause := 10 * time.Millisecond; ; pause *= 4 {
+		select {
+		case status := <-ended:
+			return status
+		case <-cancelled:
+			killCommand(pid)
+			return <-ended
+		case <-time.After(pause):
+			s.limits.expose(pid)
+		}
 	}
 }
 

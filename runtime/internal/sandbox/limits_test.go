@@ -36,9 +36,17 @@ func TestManySmallProcessesOutOfMemorySpareTheShim(t *testing.T) {
 	onEach(t, []target{onDocker, onPodman}, func(t *testing.T, r *rig) {
 		r.spec.Memory = 32 << 20
 		r.ok("touch /tmp/same; mkfifo /tmp/full")
-		result := r.bash("seq 60 | timeout 2 xargs -P 60 -I{} sh -c 'exec dd if=/dev/zero bs=1M count=1 1<>/tmp/full'")
+		result := r.bash("seq 60 | timeout 4 xargs -P 60 -I{} sh -c 'exec dd if=/dev/zero bs=1M count=1 1<>/tmp/full'")
 		contains(t, result.Text, "ran out of memory")
 		eventually(t, "it is the same sandbox, with room for a command", func() bool { return !r.bash("[ -e /tmp/same ]").Failed })
+	})
+}
+
+func TestTheKernelPicksEveryCommandsChildrenFirst(t *testing.T) {
+	onEach(t, []target{onDocker, onPodman}, func(t *testing.T, r *rig) {
+		for range 100 {
+			r.prints("(for i in {1..500}; do [ $(</proc/self/oom_score_adj) = 1000 ] && echo first && break; sleep 0.01; done)", "first")
+		}
 	})
 }
 
