@@ -43,7 +43,7 @@ func TestManySmallProcessesOutOfMemorySpareTheShim(t *testing.T) {
 }
 
 func TestTheKernelPicksEveryCommandsChildrenFirst(t *testing.T) {
-	onEach(t, []target{onDocker, onPodman}, func(t *testing.T, r *rig) {
+	onEach(t, []target{onDocker, onPodman}, func(_ *testing.T, r *rig) {
 		for range 100 {
 			r.prints("(for i in {1..500}; do [ $(</proc/self/oom_score_adj) = 1000 ] && echo first && break; sleep 0.01; done)", "first")
 		}
