@@ -62,7 +62,7 @@ func TestThisRepository(t *testing.T) {
 	testenv.Must(t, err)
 	c := at(t, dir)
 	if _, err := c.try("rev-parse", "HEAD"); err != nil {
-		t.Skip("the source is not in a git repository")
+		testenv.Missing(t, "a git checkout of the source")
 	}
 	c.agreeOnLog(args{})
 	c.agree("log", args{"count": 60, "format": "numstat"}, fullLog+" -60 --numstat")

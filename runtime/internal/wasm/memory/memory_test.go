@@ -68,7 +68,7 @@ func TestARestoreUndoesAnyWritesAndGrowth(t *testing.T) {
 // Without this, a fault in the probe would only make every test of the mapped store test the other one.
 func TestAKernelWithAPageMapGetsTheMappedStore(t *testing.T) {
 	if _, err := os.Stat("/proc/self/pagemap"); err != nil {
-		t.Skip("this system has no page map")
+		testenv.Missing(t, "a kernel with a page map")
 	}
 	m := New(1<<16, false, nil)
 	defer m.Close()
