@@ -1,8 +1,8 @@
 package e2e
 
 import (
-	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -44,11 +44,12 @@ func TestMCPConformance(t *testing.T) {
 	target, err := url.Parse(strings.TrimSuffix(server.url, "/mcp"))
 	testenv.Must(t, err)
 	// The suite sends no token.
-	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+	forward := httputil.ReverseProxy{FlushInterval: -1, ErrorLog: log.New(t.Output(), "proxy: ", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(target)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+server.token)
-	}})
+	}}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { testenv.Forward(&forward, w, r) }))
 	defer proxy.Close()
 	for _, version := range []string{mcpLegacy, mcpModern} {
 		t.Run(version, func(t *testing.T) {

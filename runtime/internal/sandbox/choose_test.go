@@ -87,7 +87,7 @@ func (r *rig) front(intercept func(http.ResponseWriter, *http.Request) bool) {
 	}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if !intercept(w, req) {
-			proxy.ServeHTTP(w, req)
+			testenv.Forward(&proxy, w, req)
 		}
 	})}
 	go func() { _ = server.Serve(listener) }()
