@@ -68,7 +68,7 @@ func TestHTTPServesSessionsThatComeAndGo(t *testing.T) {
 	testenv.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	harness, served := open(t, dir), make(chan error)
-	go func() { served <- mcp.ServeHTTP(ctx, harness, listener, mcp.HTTPOptions{Home: dir, Folder: "."}) }()
+	go func() { served <- mcp.ServeHTTP(ctx, harness, listener, mcp.HTTPOptions{Folder: "."}) }()
 
 	send := func(method, session, message, want string) string {
 		r, _ := http.NewRequestWithContext(t.Context(), method, "http://"+listener.Addr().String()+"/mcp", strings.NewReader(message))

@@ -11,11 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/halter/halter/internal/agent"
-
 	"github.com/labstack/echo/v4"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
@@ -29,10 +28,6 @@ import (
 
 // HTTPOptions configure [ServeHTTP]. The zero value is ready to use.
 type HTTPOptions struct {
-	// Home is the home whose tokens are accepted, as in [runtime.Options].
-	Home string
-	// Config names another halter.yaml, as in [runtime.Options].
-	Config string
 	// Folder is the workspace at /mcp of the user "local" in the tenant "default". Every other
 	// workspace is a private folder in the harness's home.
 	Folder string
@@ -64,7 +59,7 @@ type HTTPOptions struct {
 func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
 	defer listener.Close()
 	options.Log, options.Drain = cmp.Or(options.Log, slog.New(slog.DiscardHandler)), cmp.Or(options.Drain, 30*time.Second)
-	home, err := config.Locate(options.Home, options.Config)
+	home, err := config.Locate(harness.Options().Home, harness.Options().Config)
 	if err != nil {
 		return err
 	}
@@ -82,7 +77,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	sessions := streamable.NewSessions(harness, place)
 	defer sessions.Close()
-	runs, err := agent.Open(harness, agent.Options{Home: options.Home, Config: options.Config, Serve: true, Sandbox: options.Sandbox, Log: options.Log})
+	runs, err := agent.Open(harness, agent.Options{Serve: true, Sandbox: options.Sandbox, Log: options.Log})
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,9 @@ func Open(options Options) (*Harness, error) {
 	return h, nil
 }
 
+// Options returns those that h was opened with.
+func (h *Harness) Options() Options { return h.options }
+
 // Close waits for calls in flight, ends every sandbox and writes the rest of the audit trail.
 func (h *Harness) Close() error {
 	h.mu.Lock()

@@ -122,8 +122,8 @@ func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory,
 	return s.listMemories(ctx, &door{id: "Glob"}, path.Join("/", folder), after)
 }
 
-// Remembered is [Session.Memories] of /memories for a model's instructions, which wait for no approval.
-func (s *Session) Remembered(ctx context.Context) ([]Memory, error) {
+// MemoryIndex is [Session.Memories] of /memories for a model's instructions, which wait for no approval.
+func (s *Session) MemoryIndex(ctx context.Context) ([]Memory, error) {
 	return s.listMemories(ctx, &door{id: "Glob", unattended: true}, "/memories", "")
 }
 

@@ -72,7 +72,7 @@ func (x *execution) watch(d model.Delta) {
 func (x *execution) briefing(ctx context.Context) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s The run began on %s.\n\n%s\n", role, x.run.Created.UTC().Format(time.DateOnly), x.session.Instructions(ctx))
-	if all, _ := x.session.Remembered(ctx); len(all) > 0 { // a role or a rule may forbid it
+	if all, _ := x.session.MemoryIndex(ctx); len(all) > 0 { // a role or a rule may forbid it
 		text.WriteString("\nThese memories exist:\n")
 		for _, m := range all[:min(len(all), listedMemories)] {
 			fmt.Fprintf(&text, "- %s\n", printable.Line(m.Path))

@@ -25,8 +25,6 @@ import (
 
 // Options configure a [Worker].
 type Options struct {
-	// Home and Config are those of the harness.
-	Home, Config string
 	// Serve makes it a server's: the runs that it starts may be adopted, and it adopts others'.
 	Serve bool
 	// Sandbox is the profile of the runs that it starts.
@@ -66,7 +64,7 @@ type Worker struct {
 
 // Open returns a worker on a harness, which must outlast it.
 func Open(harness *runtime.Harness, options Options) (*Worker, error) {
-	home, err := config.Locate(options.Home, options.Config)
+	home, err := config.Locate(harness.Options().Home, harness.Options().Config)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (a *app) withRuns(at *runOptions, run action[conductor]) func(*cobra.Comman
 			return usageError{err}
 		}
 		return a.withHarness(func(ctx context.Context, harness *runtime.Harness, args []string) error {
-			worker, err := agent.Open(harness, agent.Options{Config: a.config, Sandbox: at.sandbox, Log: a.log})
+			worker, err := agent.Open(harness, agent.Options{Sandbox: at.sandbox, Log: a.log})
 			if err != nil {
 				return err
 			}
