@@ -77,21 +77,30 @@ var ErrOvertaken = errors.New("the run has just changed")
 // SaveRun stores a run with its new events, if its row still has the claim and seq of was. With a
 // zero was, there must be no row yet. The error may be [ErrOvertaken].
 func (d *DB) SaveRun(ctx context.Context, was, r Run, events ...[]byte) error {
-	return d.transact(ctx, func(ctx context.Context) error {
-		statement := `UPDATE runs SET updated = ?2, active = ?3, fresh = ?4, executor = ?5, claim = ?6, seq = ?7, approval = ?8, about = ?9, draft = ''
-			WHERE name = ?1 AND claim = ?10 AND seq = ?11`
-		args := []any{r.Name, r.Updated.UnixMicro(), number(r.Active), number(r.Fresh), r.Executor, r.Claim, r.Seq, r.Approval, string(r.About)}
-		if was.Name != "" {
-			args = append(args, was.Claim, was.Seq)
-		} else {
-			statement = `INSERT INTO runs (name, updated, active, fresh, executor, claim, seq, approval, about, tenant, user_name, starter, created, served, draft)
-				VALUES (` + strings.Repeat("?, ", 14) + `'') ON CONFLICT (name) DO NOTHING`
-			args = append(args, r.Tenant, r.User, r.Starter, r.Created.UnixMicro(), number(r.Served))
-		}
+	statement := `UPDATE runs SET updated = ?2, active = ?3, fresh = ?4, executor = ?5, claim = ?6, seq = ?7, approval = ?8, about = ?9, draft = ''
+		WHERE name = ?1 AND claim = ?10 AND seq = ?11`
+	args := []any{r.Name, r.Updated.UnixMicro(), number(r.Active), number(r.Fresh), r.Executor, r.Claim, r.Seq, r.Approval, string(r.About)}
+	if was.Name != "" {
+		args = append(args, was.Claim, was.Seq)
+	} else {
+		statement = `INSERT INTO runs (name, updated, active, fresh, executor, claim, seq, approval, about, tenant, user_name, starter, created, served, draft)
+			VALUES (` + strings.Repeat("?, ", 14) + `'') ON CONFLICT (name) DO NOTHING`
+		args = append(args, r.Tenant, r.User, r.Starter, r.Created.UnixMicro(), number(r.Served))
+	}
+	change := func(ctx context.Context, statement string, args ...any) error {
 		changed, err := d.exec(ctx, statement, args...)
 		if err == nil && changed == 0 {
-			err = ErrOvertaken
+			return ErrOvertaken
 		}
+		return err
+	}
+	// A turn saves three times, and as one statement each takes one round trip in place of four.
+	if _, remote := d.engine.(*postgres); remote && len(events) == 1 {
+		return change(ctx, "WITH saved AS ("+statement+" RETURNING name) INSERT INTO run_events (run, seq, event) SELECT name, ?, ? FROM saved",
+			append(args, was.Seq+1, string(events[0]))...)
+	}
+	return d.transact(ctx, func(ctx context.Context) error {
+		err := change(ctx, statement, args...)
 		for i := 0; i < len(events) && err == nil; i++ {
 			_, err = d.exec(ctx, "INSERT INTO run_events (run, seq, event) VALUES (?, ?, ?)", r.Name, was.Seq+int64(i)+1, string(events[i]))
 		}
