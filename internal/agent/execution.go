@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/halter/halter/internal/agent/model"
+
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/runtime"
@@ -41,6 +43,7 @@ type execution struct {
 	session *runtime.Session
 	system  string
 	model   configured
+	sent    model.Prefix
 	spans   spans
 
 	mu  sync.Mutex

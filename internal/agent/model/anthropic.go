@@ -40,13 +40,12 @@ func (anthropic) post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[
 }
 
 type anthropicRequest struct {
-	Model      string             `json:"model"`
-	MaxTokens  int                `json:"max_tokens"`
-	Stream     bool               `json:"stream"`
-	Tools      []anthropicTool    `json:"tools,omitempty"`
-	ToolChoice *typed             `json:"tool_choice,omitempty"`
-	System     []any              `json:"system,omitempty"`
-	Messages   []anthropicMessage `json:"messages"`
+	Model      string          `json:"model"`
+	MaxTokens  int             `json:"max_tokens"`
+	Stream     bool            `json:"stream"`
+	Tools      []anthropicTool `json:"tools,omitempty"`
+	ToolChoice *typed          `json:"tool_choice,omitempty"`
+	System     []any           `json:"system,omitempty"`
 }
 
 type typed struct {
@@ -84,12 +83,13 @@ type anthropicImage struct {
 	Data      []byte `json:"data"`
 }
 
-// request spends the four cache breakpoints on the tools, which runs share; the system prompt; the end
-// of the conversation; and the end of the previous request, which the server would not find by itself
+// The four cache breakpoints go to the tools, which runs share; the system prompt; the end of the
+// conversation; and the end of the previous request, which the server would not find by itself
 // behind a turn with many calls.
-func (anthropic) request(name string, r Request, _ quirks) any {
-	breakpoint := &typed{"ephemeral"}
-	body := anthropicRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true, Messages: make([]anthropicMessage, len(r.Messages))}
+var breakpoint = &typed{"ephemeral"}
+
+func (anthropic) request(name string, r Request, _ quirks) (any, []any) {
+	body := anthropicRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true}
 	for _, tool := range r.Tools {
 		body.Tools = append(body.Tools, anthropicTool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
 	}
@@ -102,15 +102,16 @@ func (anthropic) request(name string, r Request, _ quirks) any {
 	if r.System != "" {
 		body.System = []any{&anthropicBlock{Type: "text", Text: r.System, Cache: breakpoint}}
 	}
-	for i, m := range r.Messages {
-		content := anthropicContent(m.Parts)
-		// Roles alternate, so the last four messages have two of the user's.
-		if last, ok := content[len(content)-1].(*anthropicBlock); ok && m.Role == User && i >= len(r.Messages)-4 {
-			last.Cache = breakpoint
-		}
-		body.Messages[i] = anthropicMessage{m.Role, content}
+	return body, nil
+}
+
+func (anthropic) message(m Message, recent bool) []any {
+	content := anthropicContent(m.Parts)
+	// Roles alternate, so two of the recent messages are the user's.
+	if last, ok := content[len(content)-1].(*anthropicBlock); ok && m.Role == User && recent {
+		last.Cache = breakpoint
 	}
-	return body
+	return []any{anthropicMessage{m.Role, content}}
 }
 
 func anthropicContent(parts []Part) []any {

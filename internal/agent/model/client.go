@@ -1,10 +1,8 @@
 package model
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -31,8 +29,10 @@ type Options struct {
 // A provider is one wire format.
 type provider interface {
 	dialect() dialect
-	// request returns what encodes as the body, for a request that was made fit for the dialect.
-	request(name string, r Request, q quirks) any
+	// request returns what encodes as the body but for its messages, and any that go before the conversation.
+	request(name string, r Request, q quirks) (fields any, opening []any)
+	// message returns the messages that stand for one which was made fit for the dialect.
+	message(m Message, recent bool) []any
 	// post sends the body, and yields the data of each event.
 	post(ctx context.Context, x *exchange, body []byte) iter.Seq2[[]byte, error]
 	// read builds a reply from those events, and leaves its Stop empty if they end too early.
@@ -118,8 +118,7 @@ func (c *client) Reply(ctx context.Context, request Request, watch func(Delta)) 
 }
 
 func (c *client) attempt(ctx context.Context, request Request, q quirks, watch func(Delta)) (*Reply, error) {
-	sent := fit(request, c.provider.dialect(), q)
-	body, err := encode(c.provider.request(c.name, sent, q), size(sent))
+	sent, err := encode(c.provider, c.name, request, q)
 	if err != nil {
 		return nil, fmt.Errorf("encode the conversation: %w", err)
 	}
@@ -129,19 +128,10 @@ func (c *client) attempt(ctx context.Context, request Request, q quirks, watch f
 	}
 	defer x.end()
 	d := &draft{watch: watch}
-	err = c.provider.read(c.provider.post(x.ctx, x, body), d)
+	err = c.provider.read(c.provider.post(x.ctx, x, sent.json), d)
 	if err != nil || d.stop == "" {
 		return nil, x.explain(err, d)
 	}
 	x.drain()
 	return d.reply(request, sent), nil
-}
-
-// encode stands in for the SDKs' encoders, which copy the text again at each level of nesting.
-func encode(v any, size int) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, size+size/4))
-	encoder := json.NewEncoder(body)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return body.Bytes(), err
 }

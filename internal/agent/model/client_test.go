@@ -360,6 +360,7 @@ func BenchmarkReply(b *testing.B) {
 			c := connect(b, provider, server.URL)
 			b.SetBytes(int64(size(request)))
 			b.ReportAllocs()
+			request.Prefix = new(Prefix)
 			for b.Loop() {
 				ask(b, c, request)
 			}

@@ -20,17 +20,21 @@ type dialect struct {
 	maxImage int
 }
 
-// fit returns a copy of r that the API accepts, whatever a model or a tool put into it. A message
+// rules are all that decides how a message is sent.
+type rules struct {
+	dialect
+	quirks quirks
+	tools  bool
+}
+
+// fit returns messages that the API accepts, whatever a model or a tool put into source, and the
+// index there at which each starts. It adds to used, which has the ids of earlier calls. A message
 // comes out the same however the conversation goes on, so that the server's cache of it stays valid;
 // only [fitImages] looks ahead.
-func fit(r Request, d dialect, q quirks) Request {
-	h := history{dialect: d, quirks: q, tools: len(r.Tools) > 0, used: map[string]bool{}, ids: map[string]string{}}
-	r.Tools = fitTools(r.Tools)
-	if blank(r.System) {
-		r.System = ""
-	}
-	messages := make([]Message, 0, len(r.Messages))
-	for _, m := range r.Messages {
+func fit(source []Message, by rules, used map[string]bool) (messages []Message, starts []int) {
+	h := history{rules: by, used: used, ids: map[string]string{}}
+	next := 0 // the first of source that no message stands for
+	for i, m := range source {
 		parts := h.parts(m.Role, m.Parts)
 		if len(parts) == 0 && m.Role == Assistant {
 			continue
@@ -38,8 +42,9 @@ func fit(r Request, d dialect, q quirks) Request {
 		if last := len(messages) - 1; last >= 0 && messages[last].Role == m.Role {
 			messages[last].Parts = append(messages[last].Parts, parts...)
 		} else {
-			messages = append(messages, Message{Role: m.Role, Parts: parts})
+			messages, starts = append(messages, Message{Role: m.Role, Parts: parts}), append(starts, next)
 		}
+		next = i + 1
 	}
 	for i := range messages {
 		m := &messages[i]
@@ -51,15 +56,12 @@ func fit(r Request, d dialect, q quirks) Request {
 			last.Text = strings.TrimRightFunc(last.Text, unicode.IsSpace)
 		}
 	}
-	fitImages(messages, d, q)
-	r.Messages = messages
-	return r
+	fitImages(messages, by.dialect, by.quirks)
+	return messages, starts
 }
 
 type history struct {
-	dialect
-	quirks quirks
-	tools  bool
+	rules
 	// used holds the ids that were sent, and ids the one sent for the latest call with each original id.
 	used map[string]bool
 	ids  map[string]string

@@ -59,7 +59,6 @@ type chatRequest struct {
 	StreamOptions       map[string]bool `json:"stream_options,omitempty"`
 	Tools               []chatTool      `json:"tools,omitempty"`
 	ToolChoice          string          `json:"tool_choice,omitempty"`
-	Messages            []chatMessage   `json:"messages"`
 }
 
 // A chatTool is a tool's definition, or a call of it.
@@ -98,8 +97,8 @@ type chatPart struct {
 	Image map[string]string `json:"image_url,omitempty"`
 }
 
-func (openAI) request(name string, r Request, q quirks) any {
-	body := chatRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true, Messages: make([]chatMessage, 0, len(r.Messages)+1)}
+func (openAI) request(name string, r Request, q quirks) (any, []any) {
+	body := chatRequest{Model: name, MaxTokens: r.MaxTokens, Stream: true}
 	if q&completionTokens != 0 {
 		body.MaxTokens, body.MaxCompletionTokens = 0, r.MaxTokens
 	}
@@ -112,17 +111,17 @@ func (openAI) request(name string, r Request, q quirks) any {
 	if r.NoCalls && len(r.Tools) > 0 {
 		body.ToolChoice = "none"
 	}
-	if r.System != "" {
-		body.Messages = append(body.Messages, chatMessage{Role: "system", Content: r.System})
+	if r.System == "" {
+		return body, nil
 	}
-	for _, m := range r.Messages {
-		if m.Role == Assistant {
-			body.Messages = append(body.Messages, chatAssistant(m.Parts))
-		} else {
-			body.Messages = appendChatUser(body.Messages, m.Parts)
-		}
+	return body, []any{chatMessage{Role: "system", Content: r.System}}
+}
+
+func (openAI) message(m Message, _ bool) []any {
+	if m.Role == Assistant {
+		return []any{chatAssistant(m.Parts)}
 	}
-	return body
+	return chatUser(m.Parts)
 }
 
 func chatAssistant(parts []Part) chatMessage {
@@ -138,9 +137,9 @@ func chatAssistant(parts []Part) chatMessage {
 	return m
 }
 
-// appendChatUser adds a tool message for each result, and then one user message for the rest and for
+// chatUser returns a tool message for each result, and then one user message for the rest and for
 // the results' images, which a tool message cannot hold.
-func appendChatUser(messages []chatMessage, parts []Part) []chatMessage {
+func chatUser(parts []Part) (messages []any) {
 	var rest []Part
 	for _, p := range parts {
 		if p.Type != Result {

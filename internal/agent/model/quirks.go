@@ -42,9 +42,9 @@ func (q *quirks) adapt(r *Request, f *failure) bool {
 	case invalid && f.says("stream_options", "include_usage"):
 		return q.add(noStreamOptions)
 	// llama.cpp and Ollama report a model without vision as an error of their own.
-	case (invalid && f.says("image", "multimodal", "vision") || f.says("image input")) && r.holds(Image):
+	case (invalid && f.says("image", "multimodal", "vision") || f.says("image input")) && holds(r.Messages, Image):
 		return q.add(noImages)
-	case invalid && f.says("signature", "thinking", "reasoning") && r.holds(Opaque):
+	case invalid && f.says("signature", "thinking", "reasoning") && holds(r.Messages, Opaque):
 		return q.add(noOpaque)
 	}
 	return false
@@ -56,8 +56,8 @@ func (q *quirks) add(quirk quirks) bool {
 	return !known
 }
 
-func (r *Request) holds(kind string) bool {
+func holds(messages []Message, kind string) bool {
 	var is func(Part) bool
 	is = func(p Part) bool { return p.Type == kind || slices.ContainsFunc(p.Parts, is) }
-	return slices.ContainsFunc(r.Messages, func(m Message) bool { return slices.ContainsFunc(m.Parts, is) })
+	return slices.ContainsFunc(messages, func(m Message) bool { return slices.ContainsFunc(m.Parts, is) })
 }
