@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httputil"
 	"sync/atomic"
 )
 
@@ -21,20 +22,19 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// duplex returns what a proxy must call before it passes on the reply to r. Otherwise net/http
-// closes the request's body at the reply's first byte, and a transport that is still reading it,
-// if only to find its end, hangs up in the middle of the reply.
-func duplex(w http.ResponseWriter, r *http.Request) func(*http.Response) error {
-	if r.ContentLength == 0 {
-		return nil
-	}
+// duplex lets proxy pass on a reply while r's body is open. Otherwise net/http closes that at the
+// reply's first byte, and a transport that is still reading it, if only to find its end, hangs up in
+// the middle of the reply.
+func duplex(proxy *httputil.ReverseProxy, w http.ResponseWriter, r *http.Request) *http.Request {
 	body := &upload{ReadCloser: r.Body}
-	r.Body = body
-	return func(reply *http.Response) error {
+	proxy.ModifyResponse = func(reply *http.Response) error {
 		if !body.ended.Load() {
 			// net/http cannot read another request after a body that outlasts its handler.
 			reply.Header.Set("Connection", "close")
 		}
 		return http.NewResponseController(w).EnableFullDuplex()
 	}
+	r = r.WithContext(r.Context()) // a copy, since the server goes by the type of its own request's body
+	r.Body = body
+	return r
 }

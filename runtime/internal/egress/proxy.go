@@ -42,15 +42,16 @@ func (g *Gateway) ServeProxy(ctx context.Context, grant *Grant, conn net.Conn) {
 func (e exit) forward(w http.ResponseWriter, r *http.Request) {
 	// Without this, the server would guess a type for a reply that has none.
 	w.Header()["Content-Type"] = nil
-	r = r.WithContext(r.Context()) // a copy, since the server goes by the type of its own request's body
 	proxy := httputil.ReverseProxy{
 		// ReverseProxy drops the parts of a query that Go cannot parse.
-		Rewrite:        func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
-		Transport:      e,
-		ModifyResponse: duplex(w, r),
-		FlushInterval:  -1,
-		ErrorHandler:   e.fail,
-		ErrorLog:       silent(),
+		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
+		Transport:     e,
+		FlushInterval: -1,
+		ErrorHandler:  e.fail,
+		ErrorLog:      silent(),
+	}
+	if r.ContentLength != 0 {
+		r = duplex(&proxy, w, r)
 	}
 	proxy.ServeHTTP(w, r)
 }
