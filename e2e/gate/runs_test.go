@@ -299,6 +299,21 @@ func TestARunWaitsForApprovalAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestACancelledRunWithdrawsItsApproval(t *testing.T) {
+	t.Parallel()
+	onDatabases(t, "policy: [{tool: Glob, action: ask}]", func(t *testing.T, w *world) {
+		w.withModel("openai", "", inTurn(calls("Glob", `{"pattern":"*"}`)))
+		alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
+		first, second := alice.start("workspace", "shared"), alice.start("workspace", "shared")
+		approval := alice.await(first, agent.EventWaiting, 0).Approval
+		is(t, alice.await(second, agent.EventWaiting, 0).Approval, approval)
+		alice.post("/runs/" + first + "/cancel")
+		is(t, alice.get("/approvals/"+approval).at("state"), "pending")
+		alice.post("/runs/" + second + "/cancel")
+		alice.expect(404, "GET", "/api/v1/approvals/"+approval, "")
+	})
+}
+
 func TestAKeptSessionRemembersAllThatItRead(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

@@ -176,7 +176,11 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, deed string
 	err := a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
 		record := store.Event(deed, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
-		if err := a.worker.db.SaveRun(ctx, was, row, stored...); err != nil || was.Active {
+		err := a.worker.db.SaveRun(ctx, was, row, stored...)
+		if err == nil && was.Approval != "" && !row.Active {
+			err = a.worker.db.WithdrawApproval(ctx, was.Approval)
+		}
+		if err != nil || was.Active {
 			return record, err
 		}
 		// The trail is locked from here to the commit, so runs that start together count each other.
@@ -260,7 +264,8 @@ func (a Access) Resume(ctx context.Context, id string, idle bool) (Run, error) {
 	})
 }
 
-// Cancel ends a run. No call begins once it has returned, and one in flight is cut off.
+// Cancel ends a run. No call begins once it has returned, and one in flight is cut off. An approval
+// that it waited for is withdrawn.
 func (a Access) Cancel(ctx context.Context, id string) (Run, error) {
 	return a.change(ctx, id, func(row store.Run, r Run) error {
 		if r.Ended() {

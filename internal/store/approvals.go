@@ -41,13 +41,6 @@ func scanApproval(rows *sql.Rows) (a Approval, err error) {
 	return a, err
 }
 
-func first[T any](found []T, err error) (*T, error) {
-	if len(found) == 0 || err != nil {
-		return nil, err
-	}
-	return &found[0], nil
-}
-
 // UseApproval returns the approval for a subject, or nil. One that is allowed is used up by this,
 // so of any number of callers only one gets it.
 func (d *DB) UseApproval(ctx context.Context, subject string) (*Approval, error) {
@@ -79,11 +72,6 @@ func (d *DB) RequestApproval(ctx context.Context, subject string, a Approval) (s
 	return *id, nil
 }
 
-func scanText(rows *sql.Rows) (text string, err error) {
-	err = rows.Scan(&text)
-	return text, err
-}
-
 // Approvals returns those that have not expired, of one tenant or, for "", of all. The soonest to expire is first.
 func (d *DB) Approvals(ctx context.Context, tenant string) ([]Approval, error) {
 	return query(ctx, d, scanApproval, "SELECT "+approvalColumns+" FROM approvals WHERE expires > ? AND ? IN ('', tenant) ORDER BY expires, id", time.Now().UnixMilli(), tenant)
@@ -99,4 +87,10 @@ func (d *DB) DecideApproval(ctx context.Context, from string, a Approval) (bool,
 	n, err := d.exec(ctx, "UPDATE approvals SET state = ?, decided_by = ?, expires = ? WHERE id = ? AND state = ? AND expires > ?",
 		a.State, a.DecidedBy, a.Expires.UnixMilli(), a.ID, from, time.Now().UnixMilli())
 	return n > 0, err
+}
+
+// WithdrawApproval removes one that is pending, unless a run waits for it.
+func (d *DB) WithdrawApproval(ctx context.Context, id string) error {
+	_, err := d.exec(ctx, "DELETE FROM approvals WHERE id = ?1 AND state = ?2 AND NOT EXISTS (SELECT 1 FROM runs WHERE active = 1 AND approval = ?1)", id, Pending)
+	return err
 }

@@ -25,11 +25,7 @@ func (d *DB) PutSecret(ctx context.Context, s Secret) error {
 
 // Secret returns the secret of that name, or nil.
 func (d *DB) Secret(ctx context.Context, name string) (*Secret, error) {
-	found, err := query(ctx, d, scanSecret, "SELECT name, hosts, sealed, updated FROM secrets WHERE name = ?", name)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], err
+	return first(query(ctx, d, scanSecret, "SELECT name, hosts, sealed, updated FROM secrets WHERE name = ?", name))
 }
 
 // Secrets returns all secrets, by name.

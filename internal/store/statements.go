@@ -113,3 +113,15 @@ func query[T any](ctx context.Context, d *DB, scan func(*sql.Rows) (T, error), s
 	}
 	return all, nil
 }
+
+func first[T any](found []T, err error) (*T, error) {
+	if len(found) == 0 || err != nil {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+func scanText(rows *sql.Rows) (text string, err error) {
+	err = rows.Scan(&text)
+	return text, err
+}
