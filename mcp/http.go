@@ -147,7 +147,7 @@ func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) 
 	identify, limit := oidc.Or(auth.Tokens(db)), auth.Limit(cmp.Or(options.Rate, 500))
 	console.Mount(router, on, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
-	guarded := router.Group("", site, console.Lead, auth.Require(identify, oidc.MetadataURL), limit)
+	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
 	guarded.Use(traceAPI)
 	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
@@ -175,7 +175,7 @@ func refuse(c echo.Context, err error, log *slog.Logger) {
 	case errors.Is(err, echo.ErrNotFound):
 		message = "there is nothing at this path; MCP is at /mcp and /mcp/WORKSPACE"
 	case refusal.Code == http.StatusTooManyRequests:
-		code = protocol.Busy
+		code = protocol.CodeBusy
 	case refusal.Code >= http.StatusInternalServerError:
 		code = mcp.INTERNAL_ERROR
 	}

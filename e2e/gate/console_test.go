@@ -20,10 +20,10 @@ import (
 // A tab sends the console what a browser would.
 type tab struct {
 	*server
-	cookie, proof string
+	cookie, csrf string
 }
 
-var proofField = regexp.MustCompile(`name="csrf" value="(\w+)"`)
+var csrfField = regexp.MustCompile(`name="csrf" value="(\w+)"`)
 
 // load follows no redirect. A header with an empty value is left out.
 func (b tab) load(method, path string, form url.Values, headers ...string) reply {
@@ -61,9 +61,9 @@ func (b tab) page(path string) string {
 	return b.expect(200, "GET", "/console"+path, nil).body
 }
 
-// form has the tab's proof, and more fields as names and values in turn.
+// form has the tab's CSRF token, and more fields as names and values in turn.
 func (b tab) form(pairs ...string) url.Values {
-	form := url.Values{"csrf": {b.proof}}
+	form := url.Values{"csrf": {b.csrf}}
 	for i := 0; i < len(pairs); i += 2 {
 		form.Set(pairs[i], pairs[i+1])
 	}
@@ -74,7 +74,7 @@ func (v visitor) signIn() tab {
 	v.t.Helper()
 	b := tab{server: v.server}
 	b.cookie, _, _ = strings.Cut(b.expect(303, "POST", "/console/sign-in", b.form("token", v.token)).header.Get("Set-Cookie"), ";")
-	b.proof = proofField.FindStringSubmatch(b.page(""))[1]
+	b.csrf = csrfField.FindStringSubmatch(b.page(""))[1]
 	return b
 }
 
@@ -147,7 +147,7 @@ func TestAnotherPageCannotUseTheConsole(t *testing.T) {
 		}
 		if path != "/console/sign-in" {
 			b.expect(403, method, path, other.form(write...))
-			b.expect(403, method, path+"?csrf="+b.proof, tab{}.form(write...))
+			b.expect(403, method, path+"?csrf="+b.csrf, tab{}.form(write...))
 		}
 	}
 	is(t, alice.get("/audit?tool=Write").at("records", 0), "")

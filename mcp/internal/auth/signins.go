@@ -38,8 +38,8 @@ func (t Ticket) derive(purpose string) []byte {
 	return mac.Sum(nil)
 }
 
-// Proof is what a form sends to show that it came from a page made for this ticket.
-func (t Ticket) Proof() string { return fmt.Sprintf("%x", t.derive("proof")) }
+// CSRFToken is what a form sends to show that it came from a page made for this ticket.
+func (t Ticket) CSRFToken() string { return fmt.Sprintf("%x", t.derive("proof")) }
 
 // name is never that of a harness's saved session, which starts with a bracket.
 func (t Ticket) name() string { return fmt.Sprintf("console %x", t.derive("name")) }

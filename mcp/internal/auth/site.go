@@ -44,7 +44,7 @@ func Site(hosts, origins []string) (echo.MiddlewareFunc, error) {
 			} else if !slices.Contains(pages, origin) {
 				return forbidden("pages of %.100q may not call the server\nhint: if they should, start it with --allow-origin ORIGIN", origin)
 			}
-			if preflight := share(c.Response().Header(), r); preflight {
+			if preflight := allowOrigin(c.Response().Header(), r); preflight {
 				return c.NoContent(http.StatusNoContent)
 			}
 			return next(c)
@@ -60,8 +60,8 @@ func forbidden(format, name string) error {
 	return echo.NewHTTPError(http.StatusForbidden, fmt.Sprintf(format, name))
 }
 
-// share lets the page of a listed origin read the response. A preflight cannot carry a token.
-func share(header http.Header, r *http.Request) (preflight bool) {
+// allowOrigin lets the page of a listed origin read the response. A preflight cannot carry a token.
+func allowOrigin(header http.Header, r *http.Request) (preflight bool) {
 	header.Set(echo.HeaderVary, echo.HeaderOrigin)
 	header.Set(echo.HeaderAccessControlAllowOrigin, r.Header.Get(echo.HeaderOrigin))
 	header.Set(echo.HeaderAccessControlExposeHeaders, mcp.HeaderSessionID+", "+echo.HeaderWWWAuthenticate)

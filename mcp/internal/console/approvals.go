@@ -14,10 +14,10 @@ const (
 	approvalsShown = 20
 )
 
-// A decision is an approval with what its form needs.
-type decision struct {
+// An approvalForm is an approval with what its form needs.
+type approvalForm struct {
 	runtime.Approval
-	Proof string
+	CSRFToken string
 	// Run is the id of the one on whose page it is shown.
 	Run string
 }
@@ -33,12 +33,12 @@ func (r request) showApprovals(ctx context.Context, failure error) error {
 		all = slices.DeleteFunc(all, func(a runtime.Approval) bool { return a.ID != id })
 	}
 	var page struct {
-		Pending, Decided []decision
+		Pending, Decided []approvalForm
 		// Later are the pending ones that have only a link.
 		Later []runtime.Approval
 	}
 	for _, a := range all {
-		switch d := (decision{Approval: a, Proof: ticketOf(r).Proof()}); {
+		switch d := (approvalForm{Approval: a, CSRFToken: ticketOf(r).CSRFToken()}); {
 		case a.State != pending:
 			page.Decided = append(page.Decided, d)
 		case len(page.Pending) < approvalsShown:

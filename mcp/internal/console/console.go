@@ -61,7 +61,7 @@ type request struct {
 
 // Mount adds the console to a router.
 func Mount(router *echo.Echo, server api.Server, guards Guards) {
-	open := router.Group(prefix, explain, guards.Site, ownPages)
+	open := router.Group(prefix, showErrors, guards.Site, sameOrigin)
 	open.GET("/sign-in", func(c echo.Context) error { return render(c, http.StatusOK, "sign-in", view{Data: signInForm{}}) })
 	open.POST("/sign-in", guards.signIn)
 	static, _ := files.ReadDir("static") // it is embedded
@@ -70,7 +70,7 @@ func Mount(router *echo.Echo, server api.Server, guards Guards) {
 	}
 
 	// The group also takes every path that has no page, so a stranger cannot tell which exist.
-	signedIn := open.Group("", guards.require, guards.Limit, proven(server.MaxBody))
+	signedIn := open.Group("", guards.require, guards.Limit, checkCSRF(server.MaxBody))
 	signedIn.POST("/sign-out", guards.signOut)
 	for _, route := range routes {
 		signedIn.Add(route.method, route.path, func(c echo.Context) error {
@@ -83,16 +83,16 @@ func Mount(router *echo.Echo, server api.Server, guards Guards) {
 	}
 }
 
-// Lead sends a browser from the server's root to the console. The status is that of any other path without a token.
-func Lead(next echo.HandlerFunc) echo.HandlerFunc {
+// RedirectRoot sends a browser from the server's root to the console. The status is that of any other path without a token.
+func RedirectRoot(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		if r.URL.Path != "/" || r.Method != http.MethodGet || !strings.Contains(r.Header.Get(echo.HeaderAccept), echo.MIMETextHTML) {
 			return next(c)
 		}
-		protect(c.Response().Header())
+		setSecurityHeaders(c.Response().Header())
 		c.Response().Header().Set("Refresh", "0; url="+prefix)
-		return render(c, http.StatusUnauthorized, "lead", view{})
+		return render(c, http.StatusUnauthorized, "redirect", view{})
 	}
 }
 

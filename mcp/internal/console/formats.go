@@ -18,7 +18,7 @@ import (
 // formats are the templates' functions. None returns markup, so all text is escaped by html/template.
 var formats = template.FuncMap{
 	"line": printable.Line, "text": printable.Text, "pieces": pieces, "clip": clip, "indented": indented, "picture": picture,
-	"ago": ago, "span": span, "size": size, "count": count, "join": strings.Join, "base": filepath.Base,
+	"ago": ago, "duration": duration, "size": size, "count": count, "join": strings.Join, "base": filepath.Base,
 	"moment": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 }
 
@@ -97,7 +97,7 @@ func ago(t time.Time) string {
 	return fmt.Sprintf(form, count(int64(since.Hours()/24), "day"))
 }
 
-func span(d time.Duration) string {
+func duration(d time.Duration) string {
 	switch {
 	case d < time.Millisecond:
 		return fmt.Sprintf("%d µs", d.Microseconds())

@@ -18,10 +18,10 @@ var steps = []time.Duration{
 	time.Hour, 2 * time.Hour, 6 * time.Hour, 12 * time.Hour, 24 * time.Hour,
 }
 
-// A share is a place or a length in a plot, in percent, so that the plot fits any window without scaling its text.
-type share float64
+// A percent is a place or a length in a plot. It is relative, so that the plot fits any window without scaling its text.
+type percent float64
 
-func (s share) String() string { return fmt.Sprintf("%.2f%%", float64(s)) }
+func (p percent) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
 
 // A tally sums up some calls. Its times are of those that ran to an end: a denial would only flatter them.
 type tally struct {
@@ -49,13 +49,13 @@ func (t *tally) settle() {
 type column struct {
 	tally
 	From                      time.Time
-	Left, Width, Middle       share
-	Top, Height, FailedHeight share
-	MedianAt, P95At           share
+	Left, Width, Middle       percent
+	Top, Height, FailedHeight percent
+	MedianAt, P95At           percent
 }
 
 type tick struct {
-	At    share
+	At    percent
 	Label string
 }
 
@@ -86,7 +86,7 @@ func plotOf(records []runtime.AuditRecord) *plot {
 		const width = 100.0 / columns
 		c := &p.Columns[i]
 		c.settle()
-		c.From, c.Middle, c.Width = p.From.Add(time.Duration(i)*p.Step), (share(i)+0.5)*width, 0.7*width
+		c.From, c.Middle, c.Width = p.From.Add(time.Duration(i)*p.Step), (percent(i)+0.5)*width, 0.7*width
 		c.Left = c.Middle - c.Width/2
 	}
 	p.Columns = slices.DeleteFunc(p.Columns, func(c column) bool { return c.Calls == 0 })
@@ -113,8 +113,8 @@ func (p *plot) scaleCalls() {
 	}
 	p.CallTicks = []tick{{0, fmt.Sprint(most)}, {50, fmt.Sprint(most / 2)}, {100, "0"}}
 	for i, c := range p.Columns {
-		height := share(100*c.Calls) / share(most)
-		p.Columns[i].Top, p.Columns[i].Height, p.Columns[i].FailedHeight = 100-height, height, share(100*c.Failed)/share(most)
+		height := percent(100*c.Calls) / percent(most)
+		p.Columns[i].Top, p.Columns[i].Height, p.Columns[i].FailedHeight = 100-height, height, percent(100*c.Failed)/percent(most)
 	}
 }
 
@@ -125,9 +125,9 @@ func (p *plot) scaleLatency() {
 	}
 	decade := func(d time.Duration) float64 { return math.Log10(float64(max(d, p.times[0]))) }
 	low, high := math.Floor(decade(p.times[0])), math.Floor(decade(p.times[len(p.times)-1]))+1
-	at := func(decade float64) share { return share(100 * (high - decade) / (high - low)) }
+	at := func(decade float64) percent { return percent(100 * (high - decade) / (high - low)) }
 	for d := low; d <= high; d += math.Ceil((high - low) / 5) {
-		p.LatencyTicks = append(p.LatencyTicks, tick{at(d), span(time.Duration(math.Pow10(int(d))))})
+		p.LatencyTicks = append(p.LatencyTicks, tick{at(d), duration(time.Duration(math.Pow10(int(d))))})
 	}
 	for i, c := range p.Columns {
 		p.Columns[i].MedianAt, p.Columns[i].P95At = at(decade(c.Median)), at(decade(c.P95))

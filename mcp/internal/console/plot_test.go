@@ -22,7 +22,7 @@ func TestAPlotHoldsEveryCallWithinItsFrame(t *testing.T) {
 		var calls int64
 		for _, c := range plotOf(records).Columns {
 			calls += c.Calls
-			for _, s := range []share{c.Left, c.Left + c.Width, c.Top, c.Height - c.FailedHeight, c.MedianAt, c.MedianAt - c.P95At} {
+			for _, s := range []percent{c.Left, c.Left + c.Width, c.Top, c.Height - c.FailedHeight, c.MedianAt, c.MedianAt - c.P95At} {
 				if !(s >= 0 && s <= 100) {
 					t.Fatalf("%+v is out of the frame", c)
 				}

@@ -25,15 +25,15 @@ type view struct {
 	Data    any
 
 	// Caller and the rest are set for a person who is signed in.
-	Caller  *auth.Caller
-	Proof   string
-	Section string
-	Pending int
+	Caller    *auth.Caller
+	CSRFToken string
+	Section   string
+	Pending   int
 }
 
 func render(c echo.Context, status int, page string, v view) error {
 	if ticket := ticketOf(c); ticket != "" {
-		v.Caller, v.Proof = new(auth.CallerOf(c)), ticket.Proof()
+		v.Caller, v.CSRFToken = new(auth.CallerOf(c)), ticket.CSRFToken()
 		v.Section, _, _ = strings.Cut(strings.TrimPrefix(c.Request().URL.Path+"/", prefix+"/"), "/")
 	}
 	text, err := fragment(page, v)

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"net/http"
 	"net/url"
@@ -18,7 +17,9 @@ const (
 	cookiePrefix = "halter-console"
 	// maxCookies bounds the look-ups that one request can cause.
 	maxCookies = 8
-	ticketKey  = "ticket"
+	// maxSignIn bounds the one form that a stranger can send.
+	maxSignIn = 64 << 10
+	ticketKey = "ticket"
 )
 
 type signInForm struct {
@@ -82,23 +83,7 @@ func (g Guards) require(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-// proven reads a form, and refuses one that was not on a page made for this sign-in.
-func proven(maxBody int64) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if c.Request().Method == http.MethodGet {
-				return next(c)
-			} else if err := readForm(c, maxBody); err != nil {
-				return err
-			} else if subtle.ConstantTimeCompare([]byte(c.Request().PostForm.Get("csrf")), []byte(ticketOf(c).Proof())) != 1 {
-				return echo.NewHTTPError(http.StatusForbidden, "the form is from another sign-in, and nothing was done\nhint: go back, and load the page again")
-			}
-			return next(c)
-		}
-	}
-}
-
-// signIn relies on ownPages against forgery. A value in a cookie would add nothing, since any port of the host can set one.
+// signIn relies on sameOrigin against forgery. A value in a cookie would add nothing, since any port of the host can set one.
 func (g Guards) signIn(c echo.Context) error {
 	if err := readForm(c, maxSignIn); err != nil {
 		return err

@@ -15,27 +15,27 @@ import (
 // eventsShown bounds a page of a timeline.
 const eventsShown = 500
 
-// A standing is where a run is now, and what can be done about it.
-type standing struct {
+// A runStatus is where a run is now, and what can be done about it.
+type runStatus struct {
 	agent.Run
-	Proof   string
-	Awaited *decision
+	CSRFToken string
+	Awaited   *approvalForm
 }
 
 // Resumable reports whether the run can go on without a new message.
-func (s standing) Resumable() bool {
+func (s runStatus) Resumable() bool {
 	return s.State == agent.Failed || s.State == agent.Stopped || s.State == agent.Interrupted
 }
 
-func (r request) standing(ctx context.Context) (standing, error) {
+func (r request) runStatus(ctx context.Context) (runStatus, error) {
 	run, err := r.RunsOf(r).Get(ctx, r.Param("id"))
-	s := standing{Run: run, Proof: ticketOf(r).Proof()}
+	s := runStatus{Run: run, CSRFToken: ticketOf(r).CSRFToken()}
 	if err != nil || run.Approval == "" {
 		return s, err
 	}
 	all, err := r.session.Approvals(ctx)
 	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == run.Approval && a.State == pending }); i >= 0 {
-		s.Awaited = &decision{all[i], s.Proof, run.ID}
+		s.Awaited = &approvalForm{all[i], s.CSRFToken, run.ID}
 	}
 	return s, err
 }
@@ -43,7 +43,7 @@ func (r request) standing(ctx context.Context) (standing, error) {
 func showRun(ctx context.Context, r request) error { return r.showRun(ctx, nil) }
 
 func (r request) showRun(ctx context.Context, failure error) error {
-	now, err := r.standing(ctx)
+	now, err := r.runStatus(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r request) showRun(ctx context.Context, failure error) error {
 		last = now.LastEvent
 	}
 	page := struct {
-		Now    standing
+		Now    runStatus
 		Events []agent.Event
 		Text   string
 		// Earlier counts the events before these, and Latest says that none is after them.
@@ -69,7 +69,7 @@ func (r request) showRun(ctx context.Context, failure error) error {
 			break
 		}
 		after = events[len(events)-1].Seq
-		// What is newer than the standing comes by the stream, which brings that up to date too.
+		// What is newer than the status comes by the stream, which brings that up to date too.
 		page.Events = append(page.Events, slices.DeleteFunc(events, func(e agent.Event) bool { return e.Seq > last })...)
 	}
 	return r.show(ctx, "run", "Run "+now.ID, page, failure)
@@ -107,7 +107,7 @@ func (r request) relay(ctx context.Context, e agent.Event, send func(id, kind st
 		data, _ := json.Marshal(map[string]any{"text": printable.Text(e.Text), "first": e.Offset == 0})
 		return send("", "draft", data)
 	}
-	now, err := r.standing(ctx)
+	now, err := r.runStatus(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,11 +115,11 @@ func (r request) relay(ctx context.Context, e agent.Event, send func(id, kind st
 	if err != nil {
 		return err
 	}
-	status, err := fragment("standing", now)
+	status, err := fragment("status", now)
 	if err != nil {
 		return err
 	}
 	// A message may arrive while the model writes, and does not end its reply.
-	data, _ := json.Marshal(map[string]any{"entry": entry, "standing": status, "settles": e.Type != agent.EventMessage})
+	data, _ := json.Marshal(map[string]any{"entry": entry, "status": status, "settles": e.Type != agent.EventMessage})
 	return send(strconv.FormatInt(e.Seq, 10), "entry", data)
 }

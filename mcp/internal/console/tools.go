@@ -13,8 +13,8 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-// A trial is a tool's form, with the last call that was made from it.
-type trial struct {
+// A toolForm is a tool's fields, with the last call that was made from it.
+type toolForm struct {
 	Tool      runtime.Tool
 	Fields    []field
 	Workspace string
@@ -29,7 +29,7 @@ type trial struct {
 }
 
 // Folded counts the fields that are out of sight.
-func (t *trial) Folded() (n int64) {
+func (t *toolForm) Folded() (n int64) {
 	for _, f := range t.Fields {
 		if f.Folded() {
 			n++
@@ -38,17 +38,17 @@ func (t *trial) Folded() (n int64) {
 	return n
 }
 
-func (r request) trial() (*trial, error) {
+func (r request) toolForm() (*toolForm, error) {
 	tools := r.session.Tools()
 	i := slices.IndexFunc(tools, func(t runtime.Tool) bool { return t.Name == r.Param("name") })
 	if i < 0 {
 		return nil, echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no tool %.80q that you may call\nhint: choose one under Plugins", r.Param("name")))
 	}
-	return &trial{Tool: tools[i], Fields: fieldsOf(tools[i].InputSchema), JSON: "{}"}, nil
+	return &toolForm{Tool: tools[i], Fields: fieldsOf(tools[i].InputSchema), JSON: "{}"}, nil
 }
 
 func showTool(ctx context.Context, r request) error {
-	t, err := r.trial()
+	t, err := r.toolForm()
 	if err != nil {
 		return err
 	}
@@ -56,14 +56,14 @@ func showTool(ctx context.Context, r request) error {
 }
 
 func callTool(ctx context.Context, r request) error {
-	t, err := r.trial()
+	t, err := r.toolForm()
 	if err != nil {
 		return err
 	}
 	return r.show(ctx, "tool", t.Tool.Name, t, t.call(ctx, r))
 }
 
-func (t *trial) call(ctx context.Context, r request) (err error) {
+func (t *toolForm) call(ctx context.Context, r request) (err error) {
 	t.Workspace, t.Raw = r.text("workspace"), r.Request().PostForm.Has("json")
 	if t.Raw {
 		t.JSON = r.text("json")

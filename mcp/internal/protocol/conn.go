@@ -42,13 +42,13 @@ type Conn struct {
 	shared bool
 	peer   peer
 
-	news        *feed // nil if shared
+	outbox      *outbox // nil if shared
 	rootChanges atomic.Int64
 	questions   questions
-	lot         *Lot
-	// life ends with Close; attention ends before it, when the client can no longer answer or listen.
-	life, attention context.Context
-	end, hangUp     context.CancelFunc
+	parked      *ParkedCalls
+	// untilDrain ends before untilClose, when the client can no longer answer or listen.
+	untilClose, untilDrain context.Context
+	close, drain           context.CancelFunc
 
 	mu       sync.Mutex
 	inFlight map[string]context.CancelCauseFunc // by id, unless shared
@@ -58,31 +58,31 @@ type Conn struct {
 
 // NewConn returns the connection of one client.
 func NewConn(session *runtime.Session) *Conn {
-	c := NewSharedConn(session, &Lot{})
+	c := NewSharedConn(session, &ParkedCalls{})
 	c.shared, c.inFlight = false, map[string]context.CancelCauseFunc{}
-	c.news = c.newFeed(c.peer.filter)
-	context.AfterFunc(c.attention, c.news.stop)
+	c.outbox = c.newOutbox(c.peer.filter)
+	context.AfterFunc(c.untilDrain, c.outbox.stop)
 	return c
 }
 
 // NewSharedConn returns a connection for requests that belong to no MCP session. It keeps nothing
 // that one client could change for another, and so ignores notifications/cancelled: an id does not
 // say whose request it is.
-func NewSharedConn(session *runtime.Session, lot *Lot) *Conn {
-	c := &Conn{session: session, shared: true, lot: lot}
-	c.life, c.end = context.WithCancel(context.Background())
-	c.attention, c.hangUp = context.WithCancel(c.life)
+func NewSharedConn(session *runtime.Session, parked *ParkedCalls) *Conn {
+	c := &Conn{session: session, shared: true, parked: parked}
+	c.untilClose, c.close = context.WithCancel(context.Background())
+	c.untilDrain, c.drain = context.WithCancel(c.untilClose)
 	return c
 }
 
 // Drain ends what only waits for the client: subscriptions, open questions and parked guests.
 // Other calls run on.
-func (c *Conn) Drain() { c.hangUp() }
+func (c *Conn) Drain() { c.drain() }
 
 // Close cancels the calls in flight and waits for them. The session stays open.
 func (c *Conn) Close() {
 	c.mu.Lock()
-	c.end()
+	c.close()
 	c.mu.Unlock()
 	c.work.Wait()
 }
@@ -145,15 +145,15 @@ func (c *Conn) enter(ctx context.Context, id string) (_ context.Context, leave f
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.life.Err() != nil:
+	case c.untilClose.Err() != nil:
 		return nil, nil, &failure{Code: mcp.INVALID_REQUEST, Message: "the session has ended"}
 	case c.count >= maxInFlight:
-		return nil, nil, &failure{Code: Busy, Message: fmt.Sprintf("%d requests are in flight; wait for one to end", maxInFlight)}
+		return nil, nil, &failure{Code: CodeBusy, Message: fmt.Sprintf("%d requests are in flight; wait for one to end", maxInFlight)}
 	case c.inFlight[id] != nil:
 		return nil, nil, &failure{Code: mcp.INVALID_REQUEST, Message: "a request with this id is still in flight"}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.life, func() { cancel(nil) })
+	stop := context.AfterFunc(c.untilClose, func() { cancel(nil) })
 	if !c.shared && id != "" {
 		c.inFlight[id] = cancel
 	}

@@ -62,7 +62,7 @@ func askRoots(ctx context.Context, _ *request, caller runtime.Client) (json.RawM
 	return answer, err != nil, err
 }
 
-// round makes one request of a trip, and returns the result with its requestState.
+// round makes one request of a resumable call, and returns the result with its requestState.
 func round(ctx context.Context, c *Conn, version, state string) (result []byte, next string, err error) {
 	r := &request{Message: &Message{}, conn: c, stream: discard{}, client: client{version: version}}
 	_ = json.Unmarshal([]byte(`{"roots":{}}`), &r.client.capabilities)
@@ -75,12 +75,12 @@ func round(ctx context.Context, c *Conn, version, state string) (result []byte, 
 
 func TestAnUnansweredQuestionEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := NewSharedConn(nil, &Lot{})
+		c := NewSharedConn(nil, &ParkedCalls{})
 		defer c.Close()
 		if _, _, err := round(t.Context(), c, mcp.ProtocolVersion20251125, ""); !errors.Is(err, errUnanswered) {
 			t.Errorf("a request of the server's ended with %v", err)
 		}
-		for wait, alive := range map[time.Duration]bool{patience - time.Second: true, patience + time.Second: false} {
+		for wait, alive := range map[time.Duration]bool{answerTimeout - time.Second: true, answerTimeout + time.Second: false} {
 			_, state, err := round(t.Context(), c, mcp.ProtocolVersion20260728, "")
 			testenv.Must(t, err)
 			time.Sleep(wait)
@@ -88,14 +88,14 @@ func TestAnUnansweredQuestionEnds(t *testing.T) {
 				t.Errorf("after %s, the retry ended with %v", wait, err)
 			}
 		}
-		if synctest.Wait(); c.count != 0 || len(c.lot.parked) != 0 {
-			t.Errorf("%d calls are in flight, and %d parked", c.count, len(c.lot.parked))
+		if synctest.Wait(); c.count != 0 || len(c.parked.calls) != 0 {
+			t.Errorf("%d calls are in flight, and %d parked", c.count, len(c.parked.calls))
 		}
 	})
 }
 
 func TestOnlyOneRetryResumesAGuest(t *testing.T) {
-	c := NewSharedConn(nil, &Lot{})
+	c := NewSharedConn(nil, &ParkedCalls{})
 	defer c.Close()
 	for range 200 {
 		_, state, err := round(t.Context(), c, mcp.ProtocolVersion20260728, "")

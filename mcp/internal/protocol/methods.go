@@ -11,7 +11,6 @@ import (
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/signals"
-	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/runtime"
 )
 
@@ -45,7 +44,7 @@ func (r *request) reply(ctx context.Context, serve method) *Reply {
 		return r.explain(err).reply(r.ID)
 	}
 	if r.client.modern() {
-		result = stamped(result)
+		result = withResultFields(result)
 	}
 	return success(r.ID, result)
 }
@@ -88,9 +87,9 @@ func (r *request) forHarness(caller runtime.Client) runtime.Request {
 	return runtime.Request{Name: r.target(), Arguments: r.Params.Arguments, Meta: r.Params.Meta, Client: caller}
 }
 
-// An entry is a way into a guest, which may ask the caller questions. failed marks a result that
+// A guestMethod enters a guest, which may ask the caller questions. failed marks a result that
 // reports an error.
-type entry func(ctx context.Context, r *request, caller runtime.Client) (result json.RawMessage, failed bool, err error)
+type guestMethod func(ctx context.Context, r *request, caller runtime.Client) (result json.RawMessage, failed bool, err error)
 
 func callTool(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
 	if err := r.checkParamHeaders(); err != nil {
@@ -160,5 +159,3 @@ func only(field string, answer json.RawMessage) (json.RawMessage, error) {
 	}
 	return encode(map[string]json.RawMessage{field: fields[field]}), nil
 }
-
-var serverInfo = mcp.Implementation{Name: serverName, Version: version.Number}

@@ -16,8 +16,8 @@ type Reply struct {
 	Code int
 }
 
-// Busy is the error code for a request past a limit, which may be sent again later.
-const Busy = -32000
+// CodeBusy is the error code for a request past a limit, which may be sent again later.
+const CodeBusy = -32000
 
 // A failure is a JSON-RPC error.
 type failure struct {

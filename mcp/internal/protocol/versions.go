@@ -29,9 +29,9 @@ var completeFields = sync.OnceValue(func() []byte {
 	return encode(map[string]any{"resultType": mcp.ResultTypeComplete, "_meta": map[string]any{mcp.MetaKeyServerInfo: serverInfo}})
 })
 
-// stamped adds what each result carries from 2026-07-28 on. One that needs other values sets both
+// withResultFields adds what each result carries from 2026-07-28 on. One that needs other values sets both
 // fields itself, and encoding then puts _meta first.
-func stamped(result json.RawMessage) json.RawMessage {
+func withResultFields(result json.RawMessage) json.RawMessage {
 	if bytes.HasPrefix(result, []byte(`{"_meta":`)) {
 		return result
 	}

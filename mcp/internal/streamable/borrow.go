@@ -29,7 +29,7 @@ func (all *Sessions) Borrow(c echo.Context, workspace string, use func(context.C
 	defer leave()
 	ctx, stop := untilRevoked(ctx, c)
 	defer stop()
-	return use(ctx, s.harness)
+	return use(ctx, s.runtime)
 }
 
 func untilRevoked(ctx context.Context, c echo.Context) (context.Context, context.CancelFunc) {

@@ -135,7 +135,7 @@ func status(code int, modern bool) int {
 		return http.StatusOK
 	case code == mcp.METHOD_NOT_FOUND:
 		return http.StatusNotFound
-	case code == protocol.Busy:
+	case code == protocol.CodeBusy:
 		return http.StatusTooManyRequests
 	}
 	return http.StatusBadRequest

@@ -45,12 +45,12 @@ type address struct {
 
 type session struct {
 	address
-	harness    *runtime.Session
+	runtime    *runtime.Session
 	conn       *protocol.Conn
 	announcing atomic.Pointer[stream]
 
 	// These are guarded by the mutex of Sessions.
-	users    int
+	requests int
 	lastUsed time.Time
 	expiry   *time.Timer
 }
@@ -58,13 +58,13 @@ type session struct {
 // An account holds what is bounded for each user.
 type account struct {
 	sessions map[address]*session
-	lot      protocol.Lot
+	parked   protocol.ParkedCalls
 }
 
 // Sessions are the sessions of one server.
 type Sessions struct {
-	harness *runtime.Harness
-	place   runtime.SessionOptions
+	harness  *runtime.Harness
+	defaults runtime.SessionOptions
 
 	mu       sync.Mutex
 	accounts map[auth.User]*account
@@ -72,10 +72,10 @@ type Sessions struct {
 	closing  sync.WaitGroup
 }
 
-// NewSessions returns an empty table. Of place, the Sandbox is everyone's, and the Folder is only
+// NewSessions returns an empty table. Of the defaults, the Sandbox is everyone's, and the Folder is only
 // the local user's unnamed workspace.
-func NewSessions(harness *runtime.Harness, place runtime.SessionOptions) *Sessions {
-	return &Sessions{harness: harness, place: place, accounts: map[auth.User]*account{}}
+func NewSessions(harness *runtime.Harness, defaults runtime.SessionOptions) *Sessions {
+	return &Sessions{harness: harness, defaults: defaults, accounts: map[auth.User]*account{}}
 }
 
 // use returns the session at an address, or with starting a new MCP session. It must be released.
@@ -98,7 +98,7 @@ func (all *Sessions) use(ctx context.Context, at address, starting bool) (*sessi
 			return nil, err
 		}
 	}
-	s.users++
+	s.requests++
 	return s, nil
 }
 
@@ -113,9 +113,9 @@ func (all *Sessions) start(ctx context.Context, a *account, at address) (*sessio
 	if len(a.sessions) >= maxSessions && !all.evict(a) {
 		return nil, errAllInUse
 	}
-	options := runtime.SessionOptions{Tenant: at.user.Tenant, User: at.user.Name, Workspace: at.workspace, Name: at.name, Roles: strings.Fields(at.roles), Credential: at.credential, Sandbox: all.place.Sandbox}
+	options := runtime.SessionOptions{Tenant: at.user.Tenant, User: at.user.Name, Workspace: at.workspace, Name: at.name, Roles: strings.Fields(at.roles), Credential: at.credential, Sandbox: all.defaults.Sandbox}
 	if at.user == auth.Local && at.workspace == "" {
-		options.Folder = all.place.Folder
+		options.Folder = all.defaults.Folder
 	}
 	if at.id == "" {
 		options.Name = cmp.Or(at.name, at.credential)
@@ -124,16 +124,16 @@ func (all *Sessions) start(ctx context.Context, a *account, at address) (*sessio
 	if err != nil {
 		return nil, echo.NewHTTPError(http.StatusServiceUnavailable, hint.Text(err)).SetInternal(err)
 	}
-	s := &session{address: at, harness: started}
+	s := &session{address: at, runtime: started}
 	if at.id == "" {
-		s.conn = protocol.NewSharedConn(started, &a.lot)
+		s.conn = protocol.NewSharedConn(started, &a.parked)
 	} else {
 		s.conn = protocol.NewConn(started)
 	}
 	s.expiry = time.AfterFunc(maxIdle, func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()
-		if s.users == 0 && time.Since(s.lastUsed) >= maxIdle {
+		if s.requests == 0 && time.Since(s.lastUsed) >= maxIdle {
 			all.drop(s)
 		}
 	})
@@ -144,7 +144,7 @@ func (all *Sessions) start(ctx context.Context, a *account, at address) (*sessio
 func (all *Sessions) evict(a *account) bool {
 	var oldest *session
 	for _, s := range a.sessions {
-		if s.users == 0 && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
+		if s.requests == 0 && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) {
 			oldest = s
 		}
 	}
@@ -154,7 +154,7 @@ func (all *Sessions) evict(a *account) bool {
 func (all *Sessions) release(s *session) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if s.users--; s.users == 0 && all.holds(s) {
+	if s.requests--; s.requests == 0 && all.holds(s) {
 		s.lastUsed = time.Now()
 		s.expiry.Reset(maxIdle)
 	}
@@ -182,27 +182,28 @@ func (all *Sessions) drop(s *session) bool {
 	s.expiry.Stop()
 	all.closing.Go(func() {
 		s.conn.Close()
-		_ = s.harness.Close() // it saves nothing, so it fails only if the harness is closed
+		_ = s.runtime.Close() // it saves nothing, so it fails only if the harness is closed
 	})
 	return true
 }
 
-func (all *Sessions) each(do func(*session)) {
+// stopEach refuses new requests from now on, and has stop called for each session.
+func (all *Sessions) stopEach(stop func(*session)) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.draining = true
 	for _, a := range all.accounts {
 		for _, s := range a.sessions {
-			do(s)
+			stop(s)
 		}
 	}
 }
 
 // Drain refuses new requests, and ends the streams and guests that only wait for a client.
-func (all *Sessions) Drain() { all.each(func(s *session) { s.conn.Drain() }) }
+func (all *Sessions) Drain() { all.stopEach(func(s *session) { s.conn.Drain() }) }
 
 // Close cancels the calls in flight, and waits for every session to end.
 func (all *Sessions) Close() {
-	all.each(func(s *session) { all.drop(s) })
+	all.stopEach(func(s *session) { all.drop(s) })
 	all.closing.Wait()
 }

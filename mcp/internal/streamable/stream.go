@@ -37,7 +37,7 @@ type stream struct {
 	cancel   context.CancelFunc
 
 	mu        sync.Mutex
-	pulse     *time.Timer
+	heartbeat *time.Timer
 	streaming bool
 	ended     bool
 }
@@ -49,14 +49,14 @@ func newStream(ctx context.Context, c echo.Context) (context.Context, *stream) {
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pulse = time.AfterFunc(heartbeat, func() {
+	s.heartbeat = time.AfterFunc(heartbeat, func() {
 		if caller.Revoked(ctx) {
 			s.cancel()
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if _ = s.event([]byte(":\n\n")); ctx.Err() == nil { // net/http ends the request if that failed
-			s.pulse.Reset(heartbeat)
+			s.heartbeat.Reset(heartbeat)
 		}
 	})
 	return ctx, s
@@ -128,5 +128,5 @@ func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = true
-	s.pulse.Stop()
+	s.heartbeat.Stop()
 }

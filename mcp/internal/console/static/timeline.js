@@ -4,7 +4,7 @@ const draft = document.getElementById("draft");
 const draftText = draft.querySelector(".prose");
 const now = document.getElementById("now");
 let after = timeline.dataset.after;
-let source, standing;
+let source, shown;
 
 // A reader at the end of the page stays there. One who has scrolled up is left alone.
 function following(change) {
@@ -17,16 +17,16 @@ function following(change) {
 
 function follow() {
   source = new EventSource(`${timeline.dataset.events}?after=${after}`);
-  source.addEventListener("entry", following((news, id) => {
+  source.addEventListener("entry", following((update, id) => {
     after = id;
-    timeline.insertAdjacentHTML("beforeend", news.entry);
+    timeline.insertAdjacentHTML("beforeend", update.entry);
     // Replacing it for nothing would take the focus from a button.
-    if (news.standing !== standing) now.innerHTML = standing = news.standing;
-    if (news.settles) draft.hidden = true;
+    if (update.status !== shown) now.innerHTML = shown = update.status;
+    if (update.settles) draft.hidden = true;
   }));
-  source.addEventListener("draft", following((news) => {
-    if (news.first) draftText.textContent = "";
-    draftText.append(news.text);
+  source.addEventListener("draft", following((update) => {
+    if (update.first) draftText.textContent = "";
+    draftText.append(update.text);
     draft.hidden = false;
   }));
   source.addEventListener("end", () => source.close());

@@ -12,21 +12,21 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// patience is how long a guest waits for the answer to a question, which a person may have to give.
-const patience = 10 * time.Minute
+// answerTimeout is how long a guest waits for the answer to a question, which a person may have to give.
+const answerTimeout = 10 * time.Minute
 
 var (
-	errUnanswered = fmt.Errorf("the client did not answer within %d minutes", patience/time.Minute)
+	errUnanswered = fmt.Errorf("the client did not answer within %d minutes", answerTimeout/time.Minute)
 	errGone       = errors.New("the connection is closing, so the client cannot answer")
 )
 
-// asking serves an entry in the way that the client's version has for questions.
-func asking(enter entry) method {
+// asking serves a method in the way that the client's version has for questions.
+func asking(serve guestMethod) method {
 	return func(ctx context.Context, r *request) (json.RawMessage, error) {
 		if r.client.modern() {
-			return r.roundTrip(ctx, enter)
+			return r.serveResumable(ctx, serve)
 		}
-		result, _, err := enter(ctx, r, &caller{conn: r.conn, client: r.client, stream: r.stream})
+		result, _, err := serve(ctx, r, &legacyClient{conn: r.conn, client: r.client, stream: r.stream})
 		return result, err
 	}
 }
@@ -62,20 +62,20 @@ func (c client) lacks(method string, params json.RawMessage) map[string]any {
 	return nil
 }
 
-// A caller is a client before 2026-07-28, as a guest talks to it: questions are requests of the server's.
-type caller struct {
+// A legacyClient is one before 2026-07-28, as a guest talks to it: questions are requests of the server's.
+type legacyClient struct {
 	conn   *Conn
 	client client
 	stream Stream
 }
 
-func (c *caller) Notify(_ context.Context, method string, params json.RawMessage) {
+func (c *legacyClient) Notify(_ context.Context, method string, params json.RawMessage) {
 	if c.client.wants(method, params) {
 		_ = c.stream.Send(notification(method, params)) // the transport ends a call whose client is gone
 	}
 }
 
-func (c *caller) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+func (c *legacyClient) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if c.client.lacks(method, params) != nil {
 		return nil, errors.ErrUnsupported
 	}
@@ -89,13 +89,13 @@ func (c *caller) Ask(ctx context.Context, method string, params json.RawMessage)
 	select {
 	case answer := <-answered:
 		return answer.outcome(method)
-	case <-c.conn.attention.Done():
+	case <-c.conn.untilDrain.Done():
 		return nil, errGone
 	case <-c.stream.Lost():
 		return nil, errGone
 	case <-ctx.Done():
 		err = ctx.Err()
-	case <-time.After(patience):
+	case <-time.After(answerTimeout):
 		err = errUnanswered
 	}
 	c.Notify(ctx, string(mcp.MethodNotificationCancelled), encode(map[string]string{"requestId": id}))

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,10 +14,7 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// maxSignIn bounds the one form that a stranger can send.
-const maxSignIn = 64 << 10
-
-func protect(header http.Header) {
+func setSecurityHeaders(header http.Header) {
 	header.Set(echo.HeaderContentSecurityPolicy, contentPolicy)
 	header.Set(echo.HeaderXFrameOptions, "DENY")
 	header.Set(echo.HeaderXContentTypeOptions, "nosniff")
@@ -29,9 +27,9 @@ func protect(header http.Header) {
 
 var errForeign = echo.NewHTTPError(http.StatusForbidden, "the request did not come from a page of this console\nhint: open the console, and do it there")
 
-// ownPages lets another page do nothing but link to the console. SameSite cannot, since to a cookie
+// sameOrigin lets another page do nothing but link to the console. SameSite cannot, since to a cookie
 // every port of a host is the same site. An origin that may call the API is foreign here too.
-func ownPages(next echo.HandlerFunc) echo.HandlerFunc {
+func sameOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		_, origin, _ := strings.Cut(r.Header.Get(echo.HeaderOrigin), "://")
@@ -46,6 +44,22 @@ func ownPages(next echo.HandlerFunc) echo.HandlerFunc {
 			return errForeign
 		}
 		return next(c)
+	}
+}
+
+// checkCSRF reads a form, and refuses one that was not on a page made for this sign-in.
+func checkCSRF(maxBody int64) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if c.Request().Method == http.MethodGet {
+				return next(c)
+			} else if err := readForm(c, maxBody); err != nil {
+				return err
+			} else if subtle.ConstantTimeCompare([]byte(c.Request().PostForm.Get("csrf")), []byte(ticketOf(c).CSRFToken())) != 1 {
+				return echo.NewHTTPError(http.StatusForbidden, "the form is from another sign-in, and nothing was done\nhint: go back, and load the page again")
+			}
+			return next(c)
+		}
 	}
 }
 

@@ -28,10 +28,10 @@ func problemOf(err error) (status int, _ *problem) {
 	return refusal.Code, &problem{message, next}
 }
 
-// explain gives every answer the console's headers, and turns an error into a page.
-func explain(next echo.HandlerFunc) echo.HandlerFunc {
+// showErrors gives every answer the console's headers, and turns an error into a page.
+func showErrors(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		protect(c.Response().Header())
+		setSecurityHeaders(c.Response().Header())
 		err := next(c)
 		if err == nil {
 			return nil

@@ -15,9 +15,9 @@ import (
 // maxBacklog bounds the notifications that wait for a slow client. Equal ones wait only once.
 const maxBacklog = 1024
 
-// A feed holds the notifications that belong to no request until they can be sent, so that
+// An outbox holds the notifications that belong to no request until they can be sent, so that
 // neither the harness nor another session waits for a client.
-type feed struct {
+type outbox struct {
 	stop  func()
 	ended <-chan struct{}
 	ready chan struct{}
@@ -29,46 +29,46 @@ type feed struct {
 // A filter returns the message for a notification, or nil if the client does not want it.
 type filter func(method string, params json.RawMessage) []byte
 
-func (c *Conn) newFeed(message filter) *feed {
-	f := &feed{ended: c.attention.Done(), ready: make(chan struct{}, 1)}
-	f.stop = c.session.Watch(func(method string, params json.RawMessage) {
+func (c *Conn) newOutbox(message filter) *outbox {
+	o := &outbox{ended: c.untilDrain.Done(), ready: make(chan struct{}, 1)}
+	o.stop = c.session.Watch(func(method string, params json.RawMessage) {
 		if data := message(method, params); data != nil {
-			f.add(string(data))
+			o.add(string(data))
 		}
 	})
-	return f
+	return o
 }
 
-func (f *feed) add(message string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.backlog) < maxBacklog && !slices.Contains(f.backlog, message) {
-		f.backlog = append(f.backlog, message)
+func (o *outbox) add(message string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.backlog) < maxBacklog && !slices.Contains(o.backlog, message) {
+		o.backlog = append(o.backlog, message)
 	}
 	select {
-	case f.ready <- struct{}{}:
+	case o.ready <- struct{}{}:
 	default:
 	}
 }
 
-// pour sends the feed's messages until ctx ends, the connection drains or the stream fails.
-func (f *feed) pour(ctx context.Context, stream Stream) {
+// deliver sends the outbox's messages until ctx ends, the connection drains or the stream fails.
+func (o *outbox) deliver(ctx context.Context, stream Stream) {
 	for {
-		f.mu.Lock()
-		backlog := f.backlog
-		f.backlog = nil
-		f.mu.Unlock()
+		o.mu.Lock()
+		backlog := o.backlog
+		o.backlog = nil
+		o.mu.Unlock()
 		for i, message := range backlog {
 			if stream.Send([]byte(message)) != nil {
 				for _, unsent := range backlog[i:] {
-					f.add(unsent)
+					o.add(unsent)
 				}
 				return
 			}
 		}
 		select {
-		case <-f.ready:
-		case <-f.ended:
+		case <-o.ready:
+		case <-o.ended:
 			return
 		case <-ctx.Done():
 			return
@@ -85,7 +85,7 @@ func (c *Conn) Announce(ctx context.Context, stream Stream) {
 			c.peer.stream = nil
 		}
 	})
-	c.news.pour(ctx, stream)
+	c.outbox.deliver(ctx, stream)
 }
 
 func (p *peer) filter(method string, params json.RawMessage) []byte {
@@ -111,7 +111,7 @@ func listen(ctx context.Context, r *request) (json.RawMessage, error) {
 		return nil, invalid(fmt.Sprintf("one request can subscribe to %d resources", maxSubscriptions))
 	}
 	tag := map[string]any{"_meta": map[string]any{mcp.MetaKeySubscriptionID: r.ID}}
-	news := r.conn.newFeed(func(method string, params json.RawMessage) []byte {
+	updates := r.conn.newOutbox(func(method string, params json.RawMessage) []byte {
 		switch {
 		case method == mcp.MethodNotificationToolsListChanged && wanted.ToolsListChanged,
 			method == mcp.MethodNotificationPromptsListChanged && wanted.PromptsListChanged,
@@ -121,12 +121,12 @@ func listen(ctx context.Context, r *request) (json.RawMessage, error) {
 		}
 		return nil
 	})
-	defer news.stop()
-	granted := withFields(encode(map[string]any{"notifications": wanted}), tag)
-	if err := r.stream.Send(notification(mcp.MethodNotificationSubscriptionsAcknowledged, granted)); err != nil {
+	defer updates.stop()
+	acknowledged := withFields(encode(map[string]any{"notifications": wanted}), tag)
+	if err := r.stream.Send(notification(mcp.MethodNotificationSubscriptionsAcknowledged, acknowledged)); err != nil {
 		return nil, err
 	}
-	news.pour(ctx, r.stream)
+	updates.deliver(ctx, r.stream)
 	return encode(map[string]any{
 		"_meta":      map[string]any{mcp.MetaKeySubscriptionID: r.ID, mcp.MetaKeyServerInfo: serverInfo},
 		"resultType": mcp.ResultTypeComplete,
@@ -139,7 +139,7 @@ func (c *Conn) rootsChanged() {
 	if c.shared || c.rootChanges.Add(1) > 1 {
 		return
 	}
-	ctx, leave, err := c.enter(c.attention, "")
+	ctx, leave, err := c.enter(c.untilDrain, "")
 	if err != nil {
 		c.rootChanges.Store(0)
 		return
@@ -151,7 +151,7 @@ func (c *Conn) rootsChanged() {
 			client := c.peer.client()
 			c.peer.change(func() {
 				if c.peer.stream != nil {
-					asked = &caller{conn: c, client: client, stream: c.peer.stream}
+					asked = &legacyClient{conn: c, client: client, stream: c.peer.stream}
 				}
 			})
 			c.session.RootsChanged(ctx, asked)

@@ -12,33 +12,6 @@ import (
 	"github.com/halter/halter/internal/version"
 )
 
-const serverName = "halter"
-
-// lifecycle answers the handshake, discovery, ping, the log level, resource subscriptions and
-// unknown methods. Its state is in each connection's peer.
-var lifecycle = sync.OnceValue(func() *server.MCPServer {
-	return server.NewMCPServer(serverName, version.Number,
-		server.WithToolCapabilities(true), server.WithPromptCapabilities(true), server.WithResourceCapabilities(true, true),
-		server.WithCompletions(), server.WithLogging())
-})
-
-func (c *Conn) delegate(ctx context.Context, m *Message, header http.Header) *Reply {
-	state := &c.peer
-	if c.shared {
-		state = &peer{}
-	}
-	if refusal := checkHeaders(m, header); refusal != nil {
-		return refusal
-	}
-	response := lifecycle().HandleMessage(lifecycle().WithContext(ctx, state), m.raw)
-	if result, ok := response.(mcp.JSONRPCResponse); ok && (m.Method == mcp.MethodInitialize || m.Method == mcp.MethodServerDiscover) {
-		if text := c.session.Instructions(ctx); text != "" {
-			return success(m.ID, withFields(encode(result.Result), map[string]any{"instructions": text}))
-		}
-	}
-	return replyOf(m, response)
-}
-
 // checker has no capabilities, so each request that passes mcp-go's checks ends in its hook for
 // errors, with what the checks learnt, and before any parameters are decoded.
 var checker = sync.OnceValue(func() *server.MCPServer {
@@ -106,14 +79,4 @@ func (r *request) checkParamHeaders() error {
 		}
 	}
 	return nil
-}
-
-func replyOf(m *Message, response mcp.JSONRPCMessage) *Reply {
-	switch response := response.(type) {
-	case mcp.JSONRPCResponse:
-		return success(m.ID, encode(response.Result))
-	case mcp.JSONRPCError:
-		return (&failure{Code: response.Error.Code, Message: response.Error.Message, Data: response.Error.Data}).reply(m.ID)
-	}
-	return Refusal(m.ID, mcp.INVALID_REQUEST, "a request cannot have a result")
 }

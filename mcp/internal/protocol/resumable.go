@@ -17,15 +17,15 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// A trip is a call of a client from 2026-07-28 on. There a question ends the request, and the answer
+// A resumable is a call of a client from 2026-07-28 on. There a question ends the request, and the answer
 // comes with a new one. The guest stays parked in between, so nothing that it did is done twice.
-type trip struct {
+type resumable struct {
 	conn   *Conn
 	cancel context.CancelFunc
 	asked  chan []*question
 	ended  chan outcome
 
-	// These belong to the one request that waits for the trip, or else to the lot.
+	// These belong to the one request that waits for the call, or else to its ParkedCalls.
 	origin [sha256.Size]byte
 	open   []*question
 	state  string
@@ -50,7 +50,7 @@ type outcome struct {
 	err    error
 }
 
-func (r *request) roundTrip(ctx context.Context, enter entry) (json.RawMessage, error) {
+func (r *request) serveResumable(ctx context.Context, serve guestMethod) (json.RawMessage, error) {
 	for _, answer := range r.Params.InputResponses {
 		if !isObject(answer) {
 			return nil, invalid("each of the inputResponses is an object")
@@ -59,60 +59,60 @@ func (r *request) roundTrip(ctx context.Context, enter entry) (json.RawMessage, 
 	if r.Params.RequestState != "" {
 		return r.resume(ctx)
 	}
-	t := &trip{conn: r.conn, current: r, ahead: r.Params.InputResponses}
+	call := &resumable{conn: r.conn, current: r, ahead: r.Params.InputResponses}
 	if can := r.client.capabilities; can.Elicitation == nil && can.Sampling == nil && can.Roots == nil {
-		return t.run(ctx, r, enter)
+		return call.run(ctx, r, serve)
 	}
-	life, leave, refusal := r.conn.enter(context.WithoutCancel(ctx), "")
+	calling, leave, refusal := r.conn.enter(context.WithoutCancel(ctx), "")
 	if refusal != nil {
 		return nil, refusal
 	}
-	life, t.cancel = context.WithCancel(life)
-	t.asked, t.ended = make(chan []*question), make(chan outcome, 1)
+	calling, call.cancel = context.WithCancel(calling)
+	call.asked, call.ended = make(chan []*question), make(chan outcome, 1)
 	go func() {
-		result, err := r.safely(life, func(ctx context.Context, r *request) (json.RawMessage, error) { return t.run(ctx, r, enter) })
-		r.conn.lot.remove(t)
+		result, err := r.safely(calling, func(ctx context.Context, r *request) (json.RawMessage, error) { return call.run(ctx, r, serve) })
+		r.conn.parked.remove(call)
 		leave()
-		t.ended <- outcome{result, err}
+		call.ended <- outcome{result, err}
 	}()
-	return t.wait(ctx, r)
+	return call.wait(ctx, r)
 }
 
 // run makes the call. If it fails after a question that the client could not be asked, the client
 // learns which capability it lacks.
-func (t *trip) run(ctx context.Context, r *request, enter entry) (json.RawMessage, error) {
-	result, failed, err := enter(ctx, r, t)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if failed && t.lacked != nil {
+func (call *resumable) run(ctx context.Context, r *request, serve guestMethod) (json.RawMessage, error) {
+	result, failed, err := serve(ctx, r, call)
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if failed && call.lacked != nil {
 		return nil, &failure{
-			Code: mcp.MISSING_REQUIRED_CLIENT_CAPABILITY, Data: map[string]any{"requiredCapabilities": t.lacked},
-			Message: r.target() + " needs a client with the capability " + string(encode(t.lacked)),
+			Code: mcp.MISSING_REQUIRED_CLIENT_CAPABILITY, Data: map[string]any{"requiredCapabilities": call.lacked},
+			Message: r.target() + " needs a client with the capability " + string(encode(call.lacked)),
 		}
 	}
 	return result, err
 }
 
 func (r *request) resume(ctx context.Context) (json.RawMessage, error) {
-	t := r.conn.lot.take(r.Params.RequestState, r.conn, r.fingerprint())
-	if t == nil {
+	call := r.conn.parked.take(r.Params.RequestState, r.conn, r.fingerprint())
+	if call == nil {
 		return nil, invalid("the requestState is not of this call, was used before or has expired; make the call anew")
 	}
 	// The guest goes on with its last answer, and must find this request attached.
-	if !slices.ContainsFunc(t.open, func(q *question) bool { return r.Params.InputResponses[q.key] == nil }) {
-		t.attach(r)
+	if !slices.ContainsFunc(call.open, func(q *question) bool { return r.Params.InputResponses[q.key] == nil }) {
+		call.attach(r)
 	}
-	t.open = slices.DeleteFunc(t.open, func(q *question) bool {
+	call.open = slices.DeleteFunc(call.open, func(q *question) bool {
 		answer := r.Params.InputResponses[q.key]
 		if answer != nil {
 			q.answered <- answer
 		}
 		return answer != nil
 	})
-	if len(t.open) > 0 {
-		return t.park(), nil
+	if len(call.open) > 0 {
+		return call.park(), nil
 	}
-	return t.wait(ctx, r)
+	return call.wait(ctx, r)
 }
 
 // fingerprint is the same for a retry, also if the client encodes the arguments in another way.
@@ -126,51 +126,51 @@ func (r *request) fingerprint() [sha256.Size]byte {
 	return sha256.Sum256(encode([]any{r.Method, r.target(), arguments}))
 }
 
-func (t *trip) attach(r *request) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.current = r
+func (call *resumable) attach(r *request) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.current = r
 }
 
 // wait serves a request until the guest ends or asks.
-func (t *trip) wait(ctx context.Context, r *request) (json.RawMessage, error) {
+func (call *resumable) wait(ctx context.Context, r *request) (json.RawMessage, error) {
 	select {
-	case end := <-t.ended:
+	case end := <-call.ended:
 		return end.result, end.err
-	case t.open = <-t.asked:
-		t.attach(nil)
-		t.origin = r.fingerprint()
-		return t.park(), nil
+	case call.open = <-call.asked:
+		call.attach(nil)
+		call.origin = r.fingerprint()
+		return call.park(), nil
 	case <-ctx.Done():
-		t.cancel()
-		end := <-t.ended
+		call.cancel()
+		end := <-call.ended
 		return end.result, end.err
 	}
 }
 
-func (t *trip) park() json.RawMessage {
-	t.state = rand.Text()
+func (call *resumable) park() json.RawMessage {
+	call.state = rand.Text()
 	open := map[string]*question{}
-	for _, q := range t.open {
+	for _, q := range call.open {
 		open[q.key] = q
 	}
 	result := encode(map[string]any{
 		"_meta": map[string]any{mcp.MetaKeyServerInfo: serverInfo}, "resultType": mcp.ResultTypeInputRequired,
-		"requestState": t.state, "inputRequests": open,
+		"requestState": call.state, "inputRequests": open,
 	})
-	t.conn.lot.add(t)
+	call.conn.parked.add(call)
 	return result
 }
 
-func (t *trip) Notify(_ context.Context, method string, params json.RawMessage) {
-	t.mu.Lock()
-	r := t.current
-	t.mu.Unlock()
+func (call *resumable) Notify(_ context.Context, method string, params json.RawMessage) {
+	call.mu.Lock()
+	r := call.current
+	call.mu.Unlock()
 	if r == nil || !r.client.wants(method, params) {
 		return
 	}
 	if method == "notifications/progress" {
-		// The guest knows only the token of the trip's first request.
+		// The guest knows only the token of the call's first request.
 		var meta map[string]json.RawMessage
 		if json.Unmarshal(r.Params.Meta, &meta) != nil || meta["progressToken"] == nil {
 			return
@@ -180,8 +180,8 @@ func (t *trip) Notify(_ context.Context, method string, params json.RawMessage) 
 	_ = r.stream.Send(notification(method, params)) // the transport ends a call whose client is gone
 }
 
-func (t *trip) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	answers, err := t.AskAll(ctx, []string{method}, []json.RawMessage{params})
+func (call *resumable) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	answers, err := call.AskAll(ctx, []string{method}, []json.RawMessage{params})
 	if err != nil {
 		return nil, err
 	} else if answers[0] == nil {
@@ -191,20 +191,20 @@ func (t *trip) Ask(ctx context.Context, method string, params json.RawMessage) (
 }
 
 // AskAll puts questions in one round. Those that the client cannot be asked get no answer.
-func (t *trip) AskAll(ctx context.Context, methods []string, params []json.RawMessage) ([]json.RawMessage, error) {
+func (call *resumable) AskAll(ctx context.Context, methods []string, params []json.RawMessage) ([]json.RawMessage, error) {
 	answers := make([]json.RawMessage, len(methods))
 	var round []*question
 	var places []int
 	for i, method := range methods {
 		q := &question{Method: method, Params: params[i], answered: make(chan json.RawMessage, 1)}
 		var err error
-		if answers[i], err = t.prepare(q, round); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		if answers[i], err = call.prepare(q, round); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return nil, err
 		} else if err == nil && answers[i] == nil {
 			round, places = append(round, q), append(places, i)
 		}
 	}
-	for asked, expired := t.asked, time.After(patience); len(round) > 0; {
+	for asked, expired := call.asked, time.After(answerTimeout); len(round) > 0; {
 		select {
 		case asked <- slices.Clone(round):
 			asked = nil
@@ -212,7 +212,7 @@ func (t *trip) AskAll(ctx context.Context, methods []string, params []json.RawMe
 			round, places = round[1:], places[1:]
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-t.conn.attention.Done():
+		case <-call.conn.untilDrain.Done():
 			return nil, errGone
 		case <-expired:
 			return nil, errUnanswered
@@ -225,15 +225,15 @@ var formTitle = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_ -]{0,63}$`)
 
 // prepare gives a question its key: the title of its form, or else its number. A client that knows
 // a form's title may answer it ahead, with the first request; no other question can be.
-func (t *trip) prepare(q *question, round []*question) (ahead json.RawMessage, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.current == nil {
+func (call *resumable) prepare(q *question, round []*question) (ahead json.RawMessage, err error) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if call.current == nil {
 		return nil, errors.New("the client has yet to answer another question")
 	}
-	if lacked := t.current.client.lacks(q.Method, q.Params); lacked != nil {
+	if lacked := call.current.client.lacks(q.Method, q.Params); lacked != nil {
 		if q.Method != string(mcp.MethodListRoots) { // the harness has roots to offer in their place
-			t.lacked = lacked
+			call.lacked = lacked
 		}
 		return nil, errors.ErrUnsupported
 	}
@@ -243,10 +243,10 @@ func (t *trip) prepare(q *question, round []*question) (ahead json.RawMessage, e
 	if slices.ContainsFunc(round, func(other *question) bool { return other.key == title }) {
 		title = ""
 	} else if title != "" {
-		ahead = t.ahead[title]
-		delete(t.ahead, title)
+		ahead = call.ahead[title]
+		delete(call.ahead, title)
 	}
-	t.count++
-	q.key = cmp.Or(title, strconv.Itoa(t.count))
+	call.count++
+	q.key = cmp.Or(title, strconv.Itoa(call.count))
 	return ahead, nil
 }

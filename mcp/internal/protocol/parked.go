@@ -1,0 +1,46 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"slices"
+	"sync"
+)
+
+// maxParked bounds the guests that wait for one user. Each holds one of the few instances that
+// its plugin may have for all users, and a client need never come back.
+const maxParked = 8
+
+// ParkedCalls are one user's calls that wait for a retry with an answer. Past maxParked, the one that
+// has waited longest is cancelled. The zero value is ready to use.
+type ParkedCalls struct {
+	mu    sync.Mutex
+	calls []*resumable
+}
+
+func (p *ParkedCalls) add(call *resumable) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.calls = append(p.calls, call); len(p.calls) > maxParked {
+		p.calls[0].cancel()
+		p.calls = slices.Delete(p.calls, 0, 1)
+	}
+}
+
+// take hands a call out once, and only to a retry of the same call in the same session.
+func (p *ParkedCalls) take(state string, conn *Conn, origin [sha256.Size]byte) *resumable {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, call := range p.calls {
+		if call.conn == conn && call.state == state && call.origin == origin {
+			p.calls = slices.Delete(p.calls, i, i+1)
+			return call
+		}
+	}
+	return nil
+}
+
+func (p *ParkedCalls) remove(call *resumable) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.calls = slices.DeleteFunc(p.calls, func(other *resumable) bool { return other == call })
+}
