@@ -148,7 +148,6 @@ func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) 
 	console.Mount(router, on, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
 	// The group also takes every path that has no route, so a stranger cannot tell which exist.
 	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
-	guarded.Use(traceAPI)
 	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
 	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
 		guarded.Any(path, endpoint.Serve)

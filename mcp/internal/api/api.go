@@ -3,7 +3,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -24,8 +23,8 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-// Prefix goes before the path of every route.
-const Prefix = "/api/v1"
+// prefix goes before the path of every route.
+const prefix = "/api/v1"
 
 //go:embed openapi.yaml
 var source []byte
@@ -75,26 +74,14 @@ type Server struct {
 	Serving context.Context
 }
 
-// A request is one that has passed every check of the server's.
-type request struct {
-	echo.Context
-	Server
-	session *runtime.Session
-}
-
-func (r request) body() ([]byte, error) {
-	body, err := streamable.ReadBody(r, r.MaxBody)
-	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))), err
-}
-
 // Mount adds the routes to a group that is behind [auth.Require].
 func Mount(guarded *echo.Group, server Server) {
 	for _, r := range routes {
-		guarded.Add(r.method, Prefix+r.path, func(c echo.Context) error {
+		guarded.Add(r.method, prefix+r.path, func(c echo.Context) error {
 			if err := r.checkQuery(c.Request().URL.RawQuery); err != nil {
 				return err
 			}
-			return server.Sessions.Borrow(c, c.QueryParam("workspace"), func(ctx context.Context, s *runtime.Session) error {
+			return server.Sessions.Borrow(c, c.QueryParam("workspace"), c.QueryParam("session"), func(ctx context.Context, s *runtime.Session) error {
 				answer, err := r.serve(ctx, request{c, server, s})
 				if err != nil {
 					return WithStatus(err)
@@ -103,7 +90,7 @@ func Mount(guarded *echo.Group, server Server) {
 				}
 				return send(c, http.StatusOK, answer)
 			})
-		})
+		}, Trace)
 	}
 }
 
@@ -111,25 +98,17 @@ func Mount(guarded *echo.Group, server Server) {
 func (r route) checkQuery(raw string) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
-		return invalid("encode each value as in a form", "the query cannot be read: %.100s", err)
+		return Invalid("encode each value as in a form", "the query cannot be read: %.100s", err)
 	}
 	known := slices.Concat(r.query, everywhere)
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(known, name) {
-			return invalid("it takes "+strings.Join(known, ", "), "this route has no parameter %.60q", name)
+			return Invalid("it takes "+strings.Join(known, ", "), "this route has no parameter %.60q", name)
 		} else if len(query[name]) > 1 {
-			return invalid("give it once", "the parameter %s is repeated", name)
+			return Invalid("give it once", "the parameter %s is repeated", name)
 		}
 	}
 	return nil
-}
-
-// param returns a part of the path. echo leaves it escaped if the client escaped more than it had to.
-func (r request) param(name string) string {
-	if text, err := url.PathUnescape(r.Param(name)); err == nil && r.Request().URL.RawPath != "" {
-		return text
-	}
-	return r.Param(name)
 }
 
 func send(c echo.Context, status int, answer any) error {

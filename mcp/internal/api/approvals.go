@@ -25,7 +25,7 @@ func showApproval(ctx context.Context, r request) (any, error) {
 	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == id }); i >= 0 {
 		return all[i], nil
 	}
-	return nil, echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no approval %.40q; it may have been used, or have expired\nhint: see those that wait at %s/approvals", id, Prefix))
+	return nil, echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no approval %.40q; it may have been used, or have expired\nhint: see those that wait at %s/approvals", id, prefix))
 }
 
 func decide(allow bool) func(context.Context, request) (any, error) {

@@ -15,16 +15,17 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-func invalid(next, format string, args ...any) error {
+// Invalid refuses a request with the status 400, and has next as its hint.
+func Invalid(next, format string, args ...any) error {
 	return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf(format, args...)+"\nhint: "+next)
 }
 
 // WithStatus gives an error its status. It keeps the text of an unforeseen one for the log: that may
 // name the server's files or database.
-func WithStatus(err error) error {
-	switch {
-	case errors.As(err, new(*echo.HTTPError)):
-		return err
+func WithStatus(err error) *echo.HTTPError {
+	switch refusal, ok := errors.AsType[*echo.HTTPError](err); {
+	case ok:
+		return refusal
 	case errors.Is(err, runtime.ErrNotFound):
 		return echo.NewHTTPError(http.StatusNotFound, hint.Text(err))
 	case errors.Is(err, runtime.ErrDenied):
@@ -42,9 +43,15 @@ func WithStatus(err error) error {
 // Owns reports whether a request is for the API, so that its errors are for [Refuse].
 func Owns(c echo.Context) bool { return strings.HasPrefix(c.Request().URL.Path+"/", "/api/") }
 
+// Explain returns what a refusal says: what failed, and what to do about it or "".
+func Explain(refusal *echo.HTTPError) (message, next string) {
+	message, next, _ = strings.Cut(fmt.Sprint(refusal.Message), "\nhint: ")
+	return message, next
+}
+
 // Refuse answers with an error's message and hint.
 func Refuse(c echo.Context, refusal *echo.HTTPError) error {
-	message, next, _ := strings.Cut(fmt.Sprint(refusal.Message), "\nhint: ")
+	message, next := Explain(refusal)
 	if errors.Is(refusal, echo.ErrNotFound) || errors.Is(refusal, echo.ErrMethodNotAllowed) {
 		message = fmt.Sprintf("there is no route for %.20s at this path", c.Request().Method)
 	}
@@ -54,5 +61,5 @@ func Refuse(c echo.Context, refusal *echo.HTTPError) error {
 	return send(c, refusal.Code, struct {
 		Message string `json:"message"`
 		Hint    string `json:"hint"`
-	}{message, cmp.Or(next, "see "+Prefix+"/openapi.json")})
+	}{message, cmp.Or(next, "see "+prefix+"/openapi.json")})
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -22,21 +21,6 @@ func (s Server) RunsOf(c echo.Context) agent.Access {
 }
 
 func (r request) runs() agent.Access { return r.RunsOf(r) }
-
-// decode refuses a key that would be ignored, such as a misspelt budget.
-func (r request) decode(into any, example string) error {
-	body, err := r.body()
-	if err != nil {
-		return err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if decoder.DisallowUnknownFields(); !json.Valid(body) {
-		return invalid("send JSON such as "+example, "the body is not JSON")
-	} else if err := decoder.Decode(into); err != nil {
-		return invalid("send JSON such as "+example, "the body does not fit: %.200s", err)
-	}
-	return nil
-}
 
 func startRun(ctx context.Context, r request) (any, error) {
 	var start agent.Start
@@ -79,17 +63,13 @@ func followRun(ctx context.Context, r request) (any, error) {
 	last := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.QueryParam("after"), "0")
 	after, err := strconv.ParseInt(last, 10, 64)
 	if err != nil || after < 0 || after > 1<<53 {
-		return nil, invalid("give the seq of the last event that you have", "%.40q is not an event's id", last)
+		return nil, Invalid("give the seq of the last event that you have", "%.40q is not an event's id", last)
 	}
 	runs, id := r.runs(), r.param("id")
 	if _, err := runs.Get(ctx, id); err != nil {
 		return nil, err
 	}
-	// A client that loses the stream takes it up again, at another replica if this one is stopping.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.Serving, cancel)()
-	streamed, err := streamable.Events(ctx, r.Context, func(ctx context.Context, send func(id, kind string, data []byte) error) error {
+	streamed, err := streamable.Events(ctx, r.Serving, r.Context, func(ctx context.Context, send streamable.SendEvent) error {
 		_, err := runs.Follow(ctx, id, after, false, func(e agent.Event) error {
 			data, _ := json.Marshal(e)
 			if e.Seq == 0 {

@@ -20,7 +20,7 @@ func callTool(ctx context.Context, r request) (any, error) {
 		}
 	}
 	if !json.Valid(arguments) || arguments[0] != '{' {
-		return nil, invalid(`send the tool's arguments, such as {"file_path": "notes.md"}`, "the body is not a JSON object")
+		return nil, Invalid(`send the tool's arguments, such as {"file_path": "notes.md"}`, "the body is not a JSON object")
 	}
 	return r.session.Call(ctx, runtime.Request{Name: r.param("name"), Arguments: arguments})
 }

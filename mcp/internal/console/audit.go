@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/runtime"
 )
 
@@ -41,7 +42,7 @@ func showAudit(ctx context.Context, r request) error {
 	}
 	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == r.QueryParam("period") })
 	if i < 0 {
-		return invalid("choose one from the list", "there is no period %.40q", r.QueryParam("period"))
+		return api.Invalid("choose one from the list", "there is no period %.40q", r.QueryParam("period"))
 	} else if periods[i].length > 0 {
 		filter.Since = time.Now().Add(-periods[i].length)
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"embed"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -75,8 +76,7 @@ func Mount(router *echo.Echo, server api.Server, guards Guards) {
 	for _, route := range routes {
 		signedIn.Add(route.method, route.path, func(c echo.Context) error {
 			// In the token's own session, a person's look at a file would let an agent overwrite it unread.
-			c.QueryParams().Set("session", "console")
-			return server.Sessions.Borrow(c, strings.TrimSpace(c.Request().PostForm.Get("workspace")), func(ctx context.Context, s *runtime.Session) error {
+			return server.Sessions.Borrow(c, strings.TrimSpace(c.Request().PostForm.Get("workspace")), "console", func(ctx context.Context, s *runtime.Session) error {
 				return route.serve(ctx, request{c, server, s})
 			})
 		})
@@ -99,6 +99,16 @@ func RedirectRoot(next echo.HandlerFunc) echo.HandlerFunc {
 // text returns a field of a form. A browser sends each line's end as CRLF, whatever was typed.
 func (r request) text(name string) string {
 	return strings.ReplaceAll(r.Request().PostForm.Get(name), "\r\n", "\n")
+}
+
+// number returns a parameter of the query, or 0 without it.
+func (r request) number(name string) (int64, error) {
+	text := r.QueryParam(name)
+	n, err := strconv.ParseInt(text, 10, 54)
+	if text != "" && (err != nil || n < 0) {
+		return 0, api.Invalid("give a whole number", "%s cannot be %.40q", name, text)
+	}
+	return n, nil
 }
 
 func (r request) goTo(path string) error { return r.Redirect(http.StatusSeeOther, prefix+path) }

@@ -2,9 +2,7 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -15,16 +13,12 @@ import (
 // A problem is an error as a person reads it.
 type problem struct{ Message, Hint string }
 
-func invalid(next, format string, args ...any) error {
-	return echo.NewHTTPError(http.StatusBadRequest, fmt.Sprintf(format, args...)+"\nhint: "+next)
-}
-
 func problemOf(err error) (status int, _ *problem) {
 	if errors.Is(err, echo.ErrNotFound) || errors.Is(err, echo.ErrMethodNotAllowed) {
 		return http.StatusNotFound, &problem{"there is no such page", "check the address"}
 	}
-	refusal, _ := errors.AsType[*echo.HTTPError](api.WithStatus(err))
-	message, next, _ := strings.Cut(fmt.Sprint(refusal.Message), "\nhint: ")
+	refusal := api.WithStatus(err)
+	message, next := api.Explain(refusal)
 	return refusal.Code, &problem{message, next}
 }
 

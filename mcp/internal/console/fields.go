@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/halter/halter/mcp/internal/api"
 )
 
 // A field is one property of a tool's arguments. Its Value is JSON, unless it is Text.
@@ -81,7 +83,7 @@ func argumentsOf(fields []field) (string, error) {
 			arguments[f.Name] = f.Value
 		case strings.TrimSpace(f.Value) == "":
 		case !json.Valid([]byte(f.Value)):
-			return "{}", invalid(`write it as JSON, such as 12, "a text", ["a", "list"] or {"a": "map"}`, "%.60s cannot be %.60q", f.Name, f.Value)
+			return "{}", api.Invalid(`write it as JSON, such as 12, "a text", ["a", "list"] or {"a": "map"}`, "%.60s cannot be %.60q", f.Name, f.Value)
 		default:
 			arguments[f.Name] = json.RawMessage(f.Value)
 		}
@@ -92,7 +94,7 @@ func argumentsOf(fields []field) (string, error) {
 
 func checkObject(text string) error {
 	if text = strings.TrimSpace(text); !json.Valid([]byte(text)) || text[0] != '{' {
-		return invalid(`write them as in {"file_path": "notes.md"}`, "the arguments are not a JSON object")
+		return api.Invalid(`write them as in {"file_path": "notes.md"}`, "the arguments are not a JSON object")
 	}
 	return nil
 }

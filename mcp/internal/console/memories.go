@@ -3,7 +3,6 @@ package console
 import (
 	"bytes"
 	"context"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/halter/halter/runtime"
@@ -57,14 +56,4 @@ func showMemory(ctx context.Context, r request) error {
 	}
 	page.Text, page.Binary = string(page.Shown.Content), !utf8.Valid(page.Shown.Content) || bytes.Contains(page.Shown.Content, []byte{0})
 	return r.show(ctx, "memory", page.Shown.Path, page, nil)
-}
-
-// number returns a parameter of the query, or 0 without it.
-func (r request) number(name string) (int64, error) {
-	text := r.QueryParam(name)
-	n, err := strconv.ParseInt(text, 10, 54)
-	if text != "" && (err != nil || n < 0) {
-		return 0, invalid("give a whole number", "%s cannot be %.40q", name, text)
-	}
-	return n, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/api"
 )
 
 // contentPolicy lets a page load only the console's own files, and images that it holds itself.
@@ -69,7 +71,7 @@ func readForm(c echo.Context, limit int64) error {
 	if err := r.ParseForm(); errors.As(err, new(*http.MaxBytesError)) {
 		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the form is larger than the limit of %d bytes\nhint: send less", limit))
 	} else if err != nil {
-		return invalid("load the page again", "the form cannot be read")
+		return api.Invalid("load the page again", "the form cannot be read")
 	}
 	return nil
 }

@@ -86,11 +86,7 @@ func followRun(ctx context.Context, r request) error {
 	} else if _, err := r.RunsOf(r).Get(ctx, r.Param("id")); err != nil {
 		return err
 	}
-	// A browser that loses the stream takes it up again, at another replica if this one is stopping.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.Serving, cancel)()
-	streamed, err := streamable.Events(ctx, r.Context, func(ctx context.Context, send func(id, kind string, data []byte) error) error {
+	streamed, err := streamable.Events(ctx, r.Serving, r.Context, func(ctx context.Context, send streamable.SendEvent) error {
 		if _, err := r.RunsOf(r).Follow(ctx, r.Param("id"), after, false, func(e agent.Event) error { return r.relay(ctx, e, send) }); err != nil {
 			return err
 		}
@@ -102,7 +98,7 @@ func followRun(ctx context.Context, r request) error {
 	return err
 }
 
-func (r request) relay(ctx context.Context, e agent.Event, send func(id, kind string, data []byte) error) error {
+func (r request) relay(ctx context.Context, e agent.Event, send streamable.SendEvent) error {
 	if e.Type == agent.EventText {
 		data, _ := json.Marshal(map[string]any{"text": printable.Text(e.Text), "first": e.Offset == 0})
 		return send("", "draft", data)

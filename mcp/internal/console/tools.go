@@ -24,8 +24,6 @@ type toolForm struct {
 
 	Result *runtime.Result
 	Took   time.Duration
-	// Approval is the id of the one that the call waits for.
-	Approval string
 }
 
 // Folded counts the fields that are out of sight.
@@ -78,16 +76,7 @@ func (t *toolForm) call(ctx context.Context, r request) (err error) {
 		return err
 	}
 	began := time.Now()
-	if t.Result, err = r.session.Call(ctx, runtime.Request{Name: t.Tool.Name, Arguments: []byte(strings.TrimSpace(t.JSON))}); err != nil {
-		return err
-	}
-	if t.Took = time.Since(began); t.Result.IsError {
-		approvals, _ := r.session.Approvals(ctx) // the result names the approval too
-		for _, a := range approvals {
-			if a.State == pending && strings.Contains(t.Result.Text(), a.ID) {
-				t.Approval = a.ID
-			}
-		}
-	}
-	return nil
+	t.Result, err = r.session.Call(ctx, runtime.Request{Name: t.Tool.Name, Arguments: []byte(strings.TrimSpace(t.JSON))})
+	t.Took = time.Since(began)
+	return err
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-// Borrow lends a request that is not MCP the session which its caller has in a workspace outside
-// any MCP session. The context ends with the request, the session or the caller's credential.
-func (all *Sessions) Borrow(c echo.Context, workspace string, use func(context.Context, *runtime.Session) error) error {
-	at, err := addressOf(c, workspace)
+// Borrow lends a request that is not MCP the session which its caller has in a workspace outside any
+// MCP session: the credential's own, unless it is named. The context ends with the request, the
+// session or the credential.
+func (all *Sessions) Borrow(c echo.Context, workspace, name string, use func(context.Context, *runtime.Session) error) error {
+	at, err := addressOf(c, workspace, name)
 	if err != nil {
 		return err
 	}

@@ -27,9 +27,9 @@ type Endpoint struct {
 
 var validName = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]{0,63})?$`)
 
-func addressOf(c echo.Context, workspace string) (address, error) {
+func addressOf(c echo.Context, workspace, name string) (address, error) {
 	caller := auth.CallerOf(c)
-	at := address{user: caller.User, credential: caller.Credential, roles: strings.Join(caller.Roles, " "), workspace: workspace, name: c.QueryParam("session")}
+	at := address{user: caller.User, credential: caller.Credential, roles: strings.Join(caller.Roles, " "), workspace: workspace, name: name}
 	if !validName.MatchString(at.workspace) || !validName.MatchString(at.name) {
 		return at, echo.NewHTTPError(http.StatusBadRequest, "the name of a workspace or a session is up to 64 letters, digits, dots, dashes and underscores")
 	}
@@ -39,7 +39,7 @@ func addressOf(c echo.Context, workspace string) (address, error) {
 // Serve handles a request to a route, which may have the parameter "workspace".
 func (e *Endpoint) Serve(c echo.Context) error {
 	r := c.Request()
-	at, err := addressOf(c, c.Param("workspace"))
+	at, err := addressOf(c, c.Param("workspace"), c.QueryParam("session"))
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,12 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// Events answers a request that is not MCP with server-sent events, if it accepts them. An event
-// without an id leaves the client's last one as it is. Once they have begun, an error can only end them.
-func Events(ctx context.Context, c echo.Context, produce func(ctx context.Context, send func(id, kind string, data []byte) error) error) (accepted bool, _ error) {
+// A SendEvent sends one server-sent event. One without an id leaves the client's last id as it is.
+type SendEvent func(id, kind string, data []byte) error
+
+// Events answers a request that is not MCP with server-sent events, if it accepts them. They end
+// when serving does. Once they have begun, an error can only end them.
+func Events(ctx, serving context.Context, c echo.Context, produce func(context.Context, SendEvent) error) (accepted bool, _ error) {
 	ctx, s := newStream(ctx, c)
 	defer s.close()
 	if !s.accepted {
@@ -17,6 +20,8 @@ func Events(ctx context.Context, c echo.Context, produce func(ctx context.Contex
 	} else if err := s.open(); err != nil {
 		return true, err
 	}
+	// A client that loses the stream takes it up again, at another replica if this one is stopping.
+	defer context.AfterFunc(serving, s.cancel)()
 	return true, produce(ctx, func(id, kind string, data []byte) error {
 		if id != "" {
 			id = "id: " + id + "\n"

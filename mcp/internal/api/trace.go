@@ -1,24 +1,21 @@
-package mcp
+package api
 
 import (
-	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/halter/halter/internal/signals"
-	"github.com/halter/halter/mcp/internal/api"
 )
 
-// traceAPI gives a request to the REST API a span. It has the route, and never the path or the query.
+// Trace gives a request that is not MCP a span, which has the route and never the path or the query.
 // It comes after the check of the token, so that a stranger cannot fill the collector.
-func traceAPI(next echo.HandlerFunc) echo.HandlerFunc {
+func Trace(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if !signals.Tracing() || !strings.HasPrefix(c.Path(), api.Prefix) {
+		if !signals.Tracing() {
 			return next(c)
 		}
 		r := c.Request()
@@ -33,10 +30,8 @@ func traceAPI(next echo.HandlerFunc) echo.HandlerFunc {
 
 		err := next(c)
 		status := c.Response().Status
-		if refusal, ok := errors.AsType[*echo.HTTPError](err); ok && !c.Response().Committed {
-			status = refusal.Code
-		} else if err != nil && !c.Response().Committed {
-			status = http.StatusInternalServerError
+		if err != nil && !c.Response().Committed {
+			status = WithStatus(err).Code
 		}
 		if span.Set(attribute.Int("http.response.status_code", status)); status >= http.StatusInternalServerError {
 			span.Fail(strconv.Itoa(status))

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/mcp/internal/streamable"
+	"github.com/halter/halter/runtime"
+)
+
+// A request is one that has passed every check of the server's.
+type request struct {
+	echo.Context
+	Server
+	session *runtime.Session
+}
+
+func (r request) body() ([]byte, error) {
+	body, err := streamable.ReadBody(r, r.MaxBody)
+	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))), err
+}
+
+// decode refuses a key that would be ignored, such as a misspelt budget.
+func (r request) decode(into any, example string) error {
+	body, err := r.body()
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if decoder.DisallowUnknownFields(); !json.Valid(body) {
+		return Invalid("send JSON such as "+example, "the body is not JSON")
+	} else if err := decoder.Decode(into); err != nil {
+		return Invalid("send JSON such as "+example, "the body does not fit: %.200s", err)
+	}
+	return nil
+}
+
+// param returns a part of the path. echo leaves it escaped if the client escaped more than it had to.
+func (r request) param(name string) string {
+	if text, err := url.PathUnescape(r.Param(name)); err == nil && r.Request().URL.RawPath != "" {
+		return text
+	}
+	return r.Param(name)
+}
+
+func (r request) need(name string) error {
+	if r.QueryParam(name) == "" {
+		return Invalid("add it to the query", "the parameter %s is missing", name)
+	}
+	return nil
+}
+
+func (r request) number(name string, into *int64) (err error) {
+	if text := r.QueryParam(name); text != "" {
+		if *into, err = strconv.ParseInt(text, 10, 64); err != nil || *into < 1 {
+			return Invalid("give a whole number from 1", "%s cannot be %.40q", name, text)
+		}
+	}
+	return nil
+}
+
+func (r request) moment(name string, into *time.Time) (err error) {
+	if text := r.QueryParam(name); text != "" {
+		if *into, err = time.Parse(time.RFC3339, text); err != nil {
+			return Invalid("give a time such as 2030-01-31T14:00:00Z; a + is written %2B", "%s cannot be %.40q", name, text)
+		}
+	}
+	return nil
+}
