@@ -58,6 +58,19 @@ func (h mcpHome) serveObserved() (_ mcpServer, metrics string) {
 	return mcpServer{p, url("serving MCP at "), token}, metrics
 }
 
+// signIn returns the cookie of a sign-in to the console.
+func (s mcpServer) signIn(t *testing.T) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.route("/console/sign-in").url, strings.NewReader("token="+s.token))
+	testenv.Must(t, err)
+	request.Header = http.Header{"Origin": {s.route("").url}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	testenv.Must(t, err)
+	defer response.Body.Close()
+	cookie, _, _ := strings.Cut(response.Header.Get("Set-Cookie"), ";")
+	return cookie
+}
+
 func TestSignalsFollowEachCallAndHoldNoValues(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
@@ -118,6 +131,10 @@ func TestSignalsFollowEachCallAndHoldNoValues(t *testing.T) {
 	server.route("/api/v1/tools/probe-get?session=marked").expect(t, 200, "POST", fmt.Sprintf(`{"text":%q}`, url), "Traceparent", traceparent(22))
 	server.route("/api/v1/tools/marked").expect(t, 404, "POST", `{}`, "Traceparent", traceparent(23))
 	server.as("marked-token").route("/api/v1/me").expect(t, 401, "GET", "", "Traceparent", traceparent(24))
+	cookie := server.signIn(t)
+	server.route("/console/memories?path=/memories/user/marked").expect(t, 200, "GET", "", "Cookie", cookie, "Traceparent", traceparent(25))
+	server.route("/console/runs/marked").expect(t, 404, "GET", "", "Cookie", cookie, "Traceparent", traceparent(26))
+	server.route("/console/runs").expect(t, 401, "GET", "", "Traceparent", traceparent(27))
 	run := h.command("run", "marked-task", "--server", server.url)
 	run.Env = append(run.Env, "HALTER_TOKEN="+server.token)
 	wantEqual(t, "the run's answer", testenv.Output(t, run), "marked-answer")
@@ -150,9 +167,13 @@ func TestSignalsFollowEachCallAndHoldNoValues(t *testing.T) {
 	for i, r := range requests {
 		wantEqual(t, "the trace of "+r.params, spans.tree(traceID(i+1), clientSpan), r.trace)
 	}
-	for n, want := range map[int]string{20: "ping", 21: "", 22: "POST /api/v1/tools/:name(execute_tool probe/get(guest probe(GET)))", 23: "POST /api/v1/tools/:name", 24: ""} {
+	for n, want := range map[int]string{
+		20: "ping", 21: "", 22: "POST /api/v1/tools/:name(execute_tool probe/get(guest probe(GET)))", 23: "POST /api/v1/tools/:name", 24: "",
+		25: "GET /console/memories(execute_tool Glob)", 26: "GET /console/runs/:id", 27: "",
+	} {
 		wantEqual(t, fmt.Sprint("trace ", n), spans.tree(traceID(n), clientSpan), want)
 	}
+	wantEqual(t, "a missing run's status", attributeOf(spans.first(t, traceID(26), "GET /console/runs/:id"), "http.response.status_code"), "404")
 	wantEqual(t, "the links to the header's span", len(spans.first(t, traceID(20), "ping").Links), 1)
 	wantEqual(t, "a granted host", attributeOf(spans.first(t, traceID(1), "GET"), "server.address"), "127.0.0.1")
 	wantEqual(t, "a host that the guest chose", attributeOf(spans.first(t, traceID(4), "GET"), "server.address"), "")

@@ -71,7 +71,7 @@ func Mount(router *echo.Echo, server api.Server, guards Guards) {
 	}
 
 	// The group also takes every path that has no page, so a stranger cannot tell which exist.
-	signedIn := open.Group("", guards.require, guards.Limit, checkCSRF(server.MaxBody))
+	signedIn := open.Group("", guards.require, guards.Limit, api.Trace, checkCSRF(server.MaxBody))
 	signedIn.POST("/sign-out", guards.signOut)
 	for _, route := range routes {
 		signedIn.Add(route.method, route.path, func(c echo.Context) error {
