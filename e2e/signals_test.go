@@ -148,14 +148,14 @@ func TestSignalsFollowEachCallAndHoldNoValues(t *testing.T) {
 		"halter_calls_total outcome=ok tool=probe/get": 2, "halter_calls_total outcome=denied tool=probe/get": 1, "halter_call_duration_seconds tool=probe/get": 3,
 		"halter_denials_total step=decide tool=Write": 1, "halter_denials_total step=run tool=Bash": 1,
 		"halter_egress_requests_total grant=" + host + " outcome=ok": 5, "halter_egress_requests_total grant=none outcome=denied": 2,
-		"halter_guests_loaded": 1, "halter_audit_backlog": 0, "halter_sandboxes state=starting": 0,
-		"halter_runs state=running": 0, "halter_runs_ended_total state=finished": 1, "halter_turns_total model=scripted outcome=ok": 2,
+		"halter_plugins_loaded": 1, "halter_audit_backlog": 0, "halter_sandboxes state=starting": 0,
+		"halter_runs_unfinished state=running": 0, "halter_runs_ended_total state=finished": 1, "halter_model_requests_total model=scripted outcome=ok": 2,
 	} {
 		if got, ok := values[key]; !ok || got != want {
 			t.Errorf("%s is %v (present: %v), want %v", key, got, ok, want)
 		}
 	}
-	for _, key := range []string{"halter_sandboxes state=running", "halter_tokens_total model=scripted type=output", "go_goroutines", "go_threads", "process_resident_memory_bytes"} {
+	for _, key := range []string{"halter_sandboxes state=running", "halter_model_tokens_total model=scripted type=output", "go_goroutines", "go_threads", "process_resident_memory_bytes"} {
 		wantEqual(t, key+" is above 0", values[key] > 0, true)
 	}
 	server.route("/metrics").expect(t, 404, "GET", "")

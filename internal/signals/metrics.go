@@ -16,16 +16,16 @@ var (
 	Denials   = counter("halter.denials", "Things that calls were denied.")
 	Egress    = counter("halter.egress.requests", "Requests and tunnels of guests and sandboxes.")
 	RunsEnded = counter("halter.runs.ended", "Runs that this process ended.")
-	Turns     = counter("halter.turns", "Requests for a model's reply.")
-	Tokens    = counter("halter.tokens", "Tokens that models read and wrote.")
+	Turns     = counter("halter.model.requests", "Requests for a model's reply.")
+	Tokens    = counter("halter.model.tokens", "Tokens that models read and wrote.")
 
 	CallDuration = Histogram{made(meter.Float64Histogram("halter.call.duration", metric.WithUnit("s"), metric.WithDescription("The time of calls in the gate."),
 		metric.WithExplicitBucketBoundaries(0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120)))}
 
-	GuestsLoaded = gauge("halter.guests.loaded", "Plugins whose code is in memory.")
+	GuestsLoaded = gauge("halter.plugins.loaded", "Plugins whose code is in memory.")
 	Sandboxes    = gauge("halter.sandboxes", "Sandboxes of this process.")
 	AuditBacklog = gauge("halter.audit.backlog", "Audit records that are not yet in the database.")
-	Runs         = gauge("halter.runs", "Runs in the database that have not ended.")
+	Runs         = gauge("halter.runs.unfinished", "Runs in the database that have not ended.")
 )
 
 // made passes an error to OpenTelemetry's handler. An instrument works in spite of one.
