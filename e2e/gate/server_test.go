@@ -238,3 +238,18 @@ func (api openAPI) check(t *testing.T, method, path string, r reply) {
 		t.Errorf("%s %s gave %d, and not what the OpenAPI file says: %v\n%.1000s", method, path, r.status, err, r.body)
 	}
 }
+
+func TestAQueryThatWouldBeIgnoredIsRefused(t *testing.T) {
+	t.Parallel()
+	alice := newWorld(t, "").serve(mcp.HTTPOptions{}).visitor("acme", "alice")
+	for path, want := range map[string]string{
+		"/audit?session=a": `no parameter "session"`, "/runs?workspace=a": `no parameter "workspace"`,
+		"/approvals?workspace=a": `no parameter "workspace"`, "/sandboxes?workspace=a": `no parameter "workspace"`,
+		"/audit?tool=a&tool=b": "repeated", "/audit?limit=1001": "limit cannot be", "/runs?limit=1001": "limit cannot be", "/runs?limit=0": "limit cannot be",
+	} {
+		has(t, alice.expect(http.StatusBadRequest, "GET", "/api/v1"+path, "").at("message"), want)
+	}
+	for _, path := range []string{"/tools?workspace=a&session=b", "/plugins?session=b", "/memories?workspace=a", "/audit?limit=1000", "/runs?limit=1000"} {
+		alice.get(path)
+	}
+}

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -34,28 +35,29 @@ var document = sync.OnceValues(func() (json.RawMessage, error) { return yaml.YAM
 // A route is one operation of openapi.yaml. What serve returns is sent as JSON, unless it has answered itself.
 type route struct {
 	method, path string
-	query        []string // the parameters that it takes, beside those of every route
+	query        []string // the parameters that it takes
 	serve        func(context.Context, request) (any, error)
 }
 
-// everywhere are the parameters that choose the session.
-var everywhere = []string{"workspace", "session"}
+// inSession adds the parameters that choose the session. Only a route whose work depends on the
+// session takes them: on any other they would look like filters.
+func inSession(query ...string) []string { return append(query, "workspace", "session") }
 
 var routes = []route{
 	{http.MethodGet, "/openapi.json", nil, describe},
 	{http.MethodGet, "/me", nil, whoAmI},
-	{http.MethodGet, "/tools", nil, listTools},
-	{http.MethodPost, "/tools/:name", nil, callTool},
-	{http.MethodGet, "/plugins", nil, listPlugins},
+	{http.MethodGet, "/tools", inSession(), listTools},
+	{http.MethodPost, "/tools/:name", inSession(), callTool},
+	{http.MethodGet, "/plugins", inSession(), listPlugins},
 	{http.MethodGet, "/sandboxes", nil, listSandboxes},
 	{http.MethodGet, "/approvals", nil, listApprovals},
 	{http.MethodGet, "/approvals/:id", nil, showApproval},
 	{http.MethodPost, "/approvals/:id/allow", nil, decide(true)},
 	{http.MethodPost, "/approvals/:id/deny", nil, decide(false)},
 	{http.MethodGet, "/audit", []string{"since", "until", "user", "tool", "outcome", "before", "limit"}, listAudit},
-	{http.MethodGet, "/memories", []string{"path", "after"}, listMemories},
-	{http.MethodGet, "/memories/history", []string{"path", "before"}, listVersions},
-	{http.MethodGet, "/memories/version", []string{"path", "version"}, showVersion},
+	{http.MethodGet, "/memories", inSession("path", "after"), listMemories},
+	{http.MethodGet, "/memories/history", inSession("path", "before"), listVersions},
+	{http.MethodGet, "/memories/version", inSession("path", "version"), showVersion},
 	{http.MethodPost, "/runs", nil, startRun},
 	{http.MethodGet, "/runs", []string{"before", "limit"}, listRuns},
 	{http.MethodGet, "/runs/:id", nil, showRun},
@@ -100,10 +102,9 @@ func (r route) checkQuery(raw string) error {
 	if err != nil {
 		return Invalid("encode each value as in a form", "the query cannot be read: %.100s", err)
 	}
-	known := slices.Concat(r.query, everywhere)
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(known, name) {
-			return Invalid("it takes "+strings.Join(known, ", "), "this route has no parameter %.60q", name)
+		if !slices.Contains(r.query, name) {
+			return Invalid("it takes "+cmp.Or(strings.Join(r.query, ", "), "none"), "this route has no parameter %.60q", name)
 		} else if len(query[name]) > 1 {
 			return Invalid("give it once", "the parameter %s is repeated", name)
 		}

@@ -29,7 +29,9 @@ func TestTheDocumentHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 	var documented, served []string
 	for at, item := range doc.Paths {
 		var shared []parameter
-		testenv.Must(t, json.Unmarshal(item["parameters"], &shared))
+		if item["parameters"] != nil {
+			testenv.Must(t, json.Unmarshal(item["parameters"], &shared))
+		}
 		delete(item, "parameters")
 		for method, text := range item {
 			var operation struct{ Parameters []parameter }
@@ -47,7 +49,7 @@ func TestTheDocumentHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 	inPath := regexp.MustCompile(`:(\w+)`)
 	for _, r := range routes {
 		var names []string
-		for _, name := range slices.Concat(r.query, everywhere) {
+		for _, name := range r.query {
 			names = append(names, "query:"+name)
 		}
 		for _, name := range inPath.FindAllString(r.path, -1) {

@@ -9,11 +9,9 @@ import (
 
 func listAudit(ctx context.Context, r request) (any, error) {
 	filter := runtime.AuditFilter{User: r.QueryParam("user"), Tool: r.QueryParam("tool"), Outcome: r.QueryParam("outcome")}
-	var limit int64
-	if err := cmp.Or(r.moment("since", &filter.Since), r.moment("until", &filter.Until), r.number("before", &filter.Before), r.number("limit", &limit)); err != nil {
+	if err := cmp.Or(r.moment("since", &filter.Since), r.moment("until", &filter.Until), r.number("before", &filter.Before), r.limit(&filter.Limit)); err != nil {
 		return nil, err
 	}
-	filter.Limit = int(min(limit, 1<<20))
 	records, err := r.session.Audit(ctx, filter)
 	return map[string]any{"records": records}, err
 }

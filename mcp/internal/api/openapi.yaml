@@ -11,9 +11,6 @@ security:
   - bearer: []
 paths:
   /openapi.json:
-    parameters: &session
-      - $ref: "#/components/parameters/workspace"
-      - $ref: "#/components/parameters/session"
     get:
       operationId: describe
       summary: This document
@@ -23,7 +20,6 @@ paths:
           content: {application/json: {schema: {type: object, required: [openapi, paths]}}}
         default: {$ref: "#/components/responses/Error"}
   /me:
-    parameters: *session
     get:
       operationId: whoAmI
       summary: Who the token says that the caller is
@@ -33,7 +29,9 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
         default: {$ref: "#/components/responses/Error"}
   /tools:
-    parameters: *session
+    parameters: &session
+      - $ref: "#/components/parameters/workspace"
+      - $ref: "#/components/parameters/session"
     get:
       operationId: listTools
       summary: The tools that the caller may call
@@ -83,7 +81,6 @@ paths:
                   plugins: {type: array, items: {$ref: "#/components/schemas/Plugin"}}
         default: {$ref: "#/components/responses/Error"}
   /sandboxes:
-    parameters: *session
     get:
       operationId: listSandboxes
       summary: The caller's sandboxes, and for a role with audit the tenant's
@@ -99,7 +96,6 @@ paths:
                   sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
         default: {$ref: "#/components/responses/Error"}
   /approvals:
-    parameters: *session
     get:
       operationId: listApprovals
       summary: The caller's approvals, and for an approver the tenant's
@@ -115,7 +111,6 @@ paths:
                   approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         default: {$ref: "#/components/responses/Error"}
   /approvals/{id}:
-    parameters: *session
     get:
       operationId: showApproval
       summary: One approval
@@ -124,7 +119,6 @@ paths:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
   /approvals/{id}/allow:
-    parameters: *session
     post:
       operationId: allow
       summary: Let a call through, once
@@ -134,7 +128,6 @@ paths:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
   /approvals/{id}/deny:
-    parameters: *session
     post:
       operationId: deny
       summary: Deny a call, or take back an allow that is not used yet
@@ -143,7 +136,6 @@ paths:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
   /audit:
-    parameters: *session
     get:
       operationId: listAudit
       summary: The caller's audit records, and for a role with audit the tenant's
@@ -205,7 +197,6 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Memory"}}}
         default: {$ref: "#/components/responses/Error"}
   /runs:
-    parameters: *session
     post:
       operationId: startRun
       summary: Start a run
@@ -246,14 +237,12 @@ paths:
                   runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
         default: {$ref: "#/components/responses/Error"}
   /runs/{id}:
-    parameters: *session
     get:
       operationId: showRun
       summary: One run, with its state, use and answer
       parameters: [{$ref: "#/components/parameters/run"}]
       responses: *run
   /runs/{id}/events:
-    parameters: *session
     get:
       operationId: followRun
       summary: What a run has done
@@ -277,7 +266,6 @@ paths:
             text/event-stream: {schema: {type: string, description: The data of each is an Event.}}
         default: {$ref: "#/components/responses/Error"}
   /runs/{id}/messages:
-    parameters: *session
     post:
       operationId: sendToRun
       summary: Add a message
@@ -288,14 +276,12 @@ paths:
         content: {application/json: {schema: {type: object, required: [text], additionalProperties: false, properties: {text: *message}}}}
       responses: *run
   /runs/{id}/resume:
-    parameters: *session
     post:
       operationId: resumeRun
       summary: Carry on a run that has failed, was stopped or is interrupted
       parameters: [{$ref: "#/components/parameters/run"}]
       responses: *run
   /runs/{id}/cancel:
-    parameters: *session
     post:
       operationId: cancelRun
       summary: End a run

@@ -64,6 +64,17 @@ func (r request) number(name string, into *int64) (err error) {
 	return nil
 }
 
+// limit refuses more than a page can hold, since a client would take a shorter page for the last.
+func (r request) limit(into *int) error {
+	const most = 1000
+	n := int64(100)
+	if r.number("limit", &n) != nil || n > most {
+		return Invalid("give a whole number from 1 to "+strconv.Itoa(most), "limit cannot be %.40q", r.QueryParam("limit"))
+	}
+	*into = int(n)
+	return nil
+}
+
 func (r request) moment(name string, into *time.Time) (err error) {
 	if text := r.QueryParam(name); text != "" {
 		if *into, err = time.Parse(time.RFC3339, text); err != nil {

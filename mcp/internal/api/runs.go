@@ -27,17 +27,16 @@ func startRun(ctx context.Context, r request) (any, error) {
 	if err := r.decode(&start, `{"task": "Fix the tests."}`); err != nil {
 		return nil, err
 	}
-	start.Workspace = cmp.Or(start.Workspace, r.QueryParam("workspace"))
 	return r.runs().Start(ctx, start)
 }
 
 func listRuns(ctx context.Context, r request) (any, error) {
 	var before time.Time
-	limit := int64(100)
-	if err := cmp.Or(r.moment("before", &before), r.number("limit", &limit)); err != nil {
+	var limit int
+	if err := cmp.Or(r.moment("before", &before), r.limit(&limit)); err != nil {
 		return nil, err
 	}
-	all, err := r.runs().List(ctx, before, int(min(limit, agent.MaxList)))
+	all, err := r.runs().List(ctx, before, limit)
 	return map[string]any{"runs": all}, err
 }
 
