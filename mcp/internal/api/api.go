@@ -44,8 +44,8 @@ type route struct {
 func inSession(query ...string) []string { return append(query, "workspace", "session") }
 
 var routes = []route{
-	{http.MethodGet, "/openapi.json", nil, describe},
-	{http.MethodGet, "/me", nil, whoAmI},
+	{http.MethodGet, "/openapi.json", nil, showOpenAPI},
+	{http.MethodGet, "/me", nil, showCaller},
 	{http.MethodGet, "/tools", inSession(), listTools},
 	{http.MethodPost, "/tools/:name", inSession(), callTool},
 	{http.MethodGet, "/plugins", inSession(), listPlugins},
@@ -56,12 +56,12 @@ var routes = []route{
 	{http.MethodPost, "/approvals/:id/deny", nil, decide(false)},
 	{http.MethodGet, "/audit", []string{"since", "until", "user", "tool", "outcome", "before", "limit"}, listAudit},
 	{http.MethodGet, "/memories", inSession("path", "after"), listMemories},
-	{http.MethodGet, "/memories/history", inSession("path", "before"), listVersions},
-	{http.MethodGet, "/memories/version", inSession("path", "version"), showVersion},
+	{http.MethodGet, "/memories/history", inSession("path", "before"), listMemoryVersions},
+	{http.MethodGet, "/memories/version", inSession("path", "version"), showMemoryVersion},
 	{http.MethodPost, "/runs", nil, startRun},
 	{http.MethodGet, "/runs", []string{"before", "limit"}, listRuns},
 	{http.MethodGet, "/runs/:id", nil, showRun},
-	{http.MethodGet, "/runs/:id/events", []string{"after"}, followRun},
+	{http.MethodGet, "/runs/:id/events", []string{"after"}, listRunEvents},
 	{http.MethodPost, "/runs/:id/messages", nil, sendToRun},
 	{http.MethodPost, "/runs/:id/resume", nil, resumeRun},
 	{http.MethodPost, "/runs/:id/cancel", nil, cancelRun},
@@ -123,9 +123,9 @@ func send(c echo.Context, status int, answer any) error {
 	return c.JSONBlob(status, append(data, '\n'))
 }
 
-func describe(context.Context, request) (any, error) { return document() }
+func showOpenAPI(context.Context, request) (any, error) { return document() }
 
-func whoAmI(_ context.Context, r request) (any, error) {
+func showCaller(_ context.Context, r request) (any, error) {
 	caller := auth.CallerOf(r)
 	if len(caller.Roles) == 0 {
 		caller.Roles = []string{config.Member}

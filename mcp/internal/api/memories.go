@@ -10,7 +10,7 @@ func listMemories(ctx context.Context, r request) (any, error) {
 	return map[string]any{"memories": found}, err
 }
 
-func listVersions(ctx context.Context, r request) (any, error) {
+func listMemoryVersions(ctx context.Context, r request) (any, error) {
 	var before int64
 	if err := cmp.Or(r.need("path"), r.number("before", &before)); err != nil {
 		return nil, err
@@ -19,7 +19,7 @@ func listVersions(ctx context.Context, r request) (any, error) {
 	return map[string]any{"memories": found}, err
 }
 
-func showVersion(ctx context.Context, r request) (any, error) {
+func showMemoryVersion(ctx context.Context, r request) (any, error) {
 	var version int64
 	if err := cmp.Or(r.need("path"), r.need("version"), r.number("version", &version)); err != nil {
 		return nil, err

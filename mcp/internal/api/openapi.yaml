@@ -3,8 +3,8 @@ info:
   title: halter
   version: "1"
   description: >-
-    The tools, runs, approvals, audit trail and memories of a halter server. Every route is subject to
-    the caller's roles and the server's policy, exactly as a call over MCP is.
+    The tools, plugins, sandboxes, runs, approvals, audit trail and memories of a halter server. Every
+    route is subject to the caller's roles and the server's policy, exactly as a call over MCP is.
 servers:
   - url: /api/v1
 security:
@@ -12,7 +12,7 @@ security:
 paths:
   /openapi.json:
     get:
-      operationId: describe
+      operationId: showOpenAPI
       summary: This document
       responses:
         "200":
@@ -21,7 +21,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /me:
     get:
-      operationId: whoAmI
+      operationId: showCaller
       summary: Who the token says that the caller is
       responses:
         "200":
@@ -120,7 +120,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /approvals/{id}/allow:
     post:
-      operationId: allow
+      operationId: allowApproval
       summary: Let a call through, once
       description: A review takes an approver with another credential than the one that made the call.
       parameters: [{$ref: "#/components/parameters/approval"}]
@@ -129,7 +129,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /approvals/{id}/deny:
     post:
-      operationId: deny
+      operationId: denyApproval
       summary: Deny a call, or take back an allow that is not used yet
       parameters: [{$ref: "#/components/parameters/approval"}]
       responses:
@@ -173,7 +173,7 @@ paths:
   /memories/history:
     parameters: *session
     get:
-      operationId: listVersions
+      operationId: listMemoryVersions
       summary: A file's versions, newest first
       description: It counts as a call of Read.
       parameters:
@@ -185,7 +185,7 @@ paths:
   /memories/version:
     parameters: *session
     get:
-      operationId: showVersion
+      operationId: showMemoryVersion
       summary: One version of a file, with its content
       description: It counts as a call of Read.
       parameters:
@@ -244,7 +244,7 @@ paths:
       responses: *run
   /runs/{id}/events:
     get:
-      operationId: followRun
+      operationId: listRunEvents
       summary: What a run has done
       description: >-
         A client that accepts text/event-stream gets each event as it happens, with its seq as the id,

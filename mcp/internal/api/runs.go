@@ -58,7 +58,7 @@ func sendToRun(ctx context.Context, r request) (any, error) {
 	return r.runs().Send(ctx, r.param("id"), message.Text, false)
 }
 
-func followRun(ctx context.Context, r request) (any, error) {
+func listRunEvents(ctx context.Context, r request) (any, error) {
 	last := cmp.Or(r.Request().Header.Get("Last-Event-ID"), r.QueryParam("after"), "0")
 	after, err := strconv.ParseInt(last, 10, 64)
 	if err != nil || after < 0 || after > 1<<53 {
