@@ -4,24 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/labstack/echo/v4"
-	"github.com/mark3labs/mcp-go/mcp"
-
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/mcp/internal/api"
-	"github.com/halter/halter/mcp/internal/auth"
-	"github.com/halter/halter/mcp/internal/console"
-	"github.com/halter/halter/mcp/internal/protocol"
 	"github.com/halter/halter/mcp/internal/streamable"
 	"github.com/halter/halter/runtime"
 )
@@ -43,8 +36,17 @@ type HTTPOptions struct {
 	Rate int
 	// Drain is how long calls in flight may go on once the server is told to stop. The default is 30 seconds.
 	Drain time.Duration
-	// Log receives what goes wrong on the server's side. The default drops it.
+	// Log receives what goes wrong on the server's side. The default is the harness's log.
 	Log *slog.Logger
+}
+
+func (o HTTPOptions) withDefaults(harness *runtime.Harness) (HTTPOptions, error) {
+	if o.MaxBody < 0 || o.Rate < 0 || o.Drain < 0 {
+		return o, hint.With(errors.New("MaxBody, Rate and Drain cannot be negative"), "leave one zero for its default, or give a large value")
+	}
+	o.MaxBody, o.Rate, o.Drain = cmp.Or(o.MaxBody, maxMessage), cmp.Or(o.Rate, 500), cmp.Or(o.Drain, 30*time.Second)
+	o.Log = cmp.Or(o.Log, harness.Options().Log, slog.New(slog.DiscardHandler))
+	return o, nil
 }
 
 // ServeHTTP serves a harness over streamable HTTP, at /mcp and /mcp/WORKSPACE, as a REST API under
@@ -58,7 +60,10 @@ type HTTPOptions struct {
 // closes the listener, and leaves the harness open.
 func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
 	defer listener.Close()
-	options.Log, options.Drain = cmp.Or(options.Log, slog.New(slog.DiscardHandler)), cmp.Or(options.Drain, 30*time.Second)
+	options, err := options.withDefaults(harness)
+	if err != nil {
+		return err
+	}
 	home, err := config.Locate(harness.Options().Home, harness.Options().Config)
 	if err != nil {
 		return err
@@ -69,13 +74,14 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	db := store.Share(home, state.Config)
 	defer db.Close()
-	place := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
-	if trial, err := harness.Session(ctx, place); err != nil {
+	defaults := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
+	// A wrong folder or profile fails here, and not at each request.
+	if trial, err := harness.Session(ctx, defaults); err != nil {
 		return err
 	} else if err := trial.Close(); err != nil {
 		return err
 	}
-	sessions := streamable.NewSessions(harness, place)
+	sessions := streamable.NewSessions(harness, defaults)
 	defer sessions.Close()
 	runs, err := agent.Open(harness, agent.Options{Serve: true, Sandbox: options.Sandbox, Log: options.Log})
 	if err != nil {
@@ -87,7 +93,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 		}
 	})
 	defer closeRuns()
-	router, err := routes(home, db, api.Server{Sessions: sessions, Runs: runs, MaxBody: cmp.Or(options.MaxBody, maxMessage), Serving: ctx}, options)
+	router, err := routes(home, db, api.Server{Sessions: sessions, Runs: runs, MaxBody: options.MaxBody, Serving: ctx}, options)
 	if err != nil {
 		return err
 	}
@@ -117,68 +123,4 @@ func shutDown(server *http.Server, within time.Duration) (idle bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), within)
 	defer cancel()
 	return !errors.Is(server.Shutdown(ctx), context.DeadlineExceeded)
-}
-
-func routes(home config.Home, db *store.DB, on api.Server, options HTTPOptions) (http.Handler, error) {
-	site, err := auth.Site(options.Hosts, options.Origins)
-	if err != nil {
-		return nil, err
-	}
-	oidc, err := auth.NewOIDC(home, options.Log)
-	if err != nil {
-		return nil, err
-	}
-	router := echo.New()
-	router.Logger.SetOutput(slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn).Writer())
-	router.HTTPErrorHandler = func(err error, c echo.Context) { refuse(c, err, options.Log) }
-
-	probes := []string{http.MethodGet, http.MethodHead}
-	router.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
-	router.Match(probes, "/readyz", func(c echo.Context) error {
-		if _, err := db.Token(c.Request().Context(), ""); err != nil || on.Serving.Err() != nil {
-			return echo.NewHTTPError(http.StatusServiceUnavailable, "the server is not ready; its log says why").SetInternal(err)
-		}
-		return c.String(http.StatusOK, "ok\n")
-	})
-
-	router.GET(auth.MetadataPath, oidc.Metadata, site)
-	router.GET(auth.MetadataPath+"/*", oidc.Metadata, site)
-
-	identify, limit := oidc.Or(auth.Tokens(db)), auth.Limit(cmp.Or(options.Rate, 500))
-	console.Mount(router, on, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
-	// The group also takes every path that has no route, so a stranger cannot tell which exist.
-	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
-	endpoint := &streamable.Endpoint{Sessions: on.Sessions, MaxBody: on.MaxBody}
-	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
-		guarded.Any(path, endpoint.Serve)
-	}
-	api.Mount(guarded, on)
-	return router, nil
-}
-
-// refuse answers with a JSON-RPC error, which MCP clients can show, or as the REST API does.
-func refuse(c echo.Context, err error, log *slog.Logger) {
-	refusal, ok := errors.AsType[*echo.HTTPError](err)
-	if !ok {
-		refusal = echo.NewHTTPError(http.StatusInternalServerError).SetInternal(err)
-	}
-	if refusal.Internal != nil && c.Request().Context().Err() == nil {
-		log.ErrorContext(c.Request().Context(), "cannot serve a request", "error", hint.Text(refusal.Internal))
-	}
-	if api.Owns(c) && !c.Response().Committed {
-		_ = api.Refuse(c, refusal) // there is nobody to tell
-		return
-	}
-	code, message := mcp.INVALID_REQUEST, fmt.Sprint(refusal.Message)
-	switch {
-	case errors.Is(err, echo.ErrNotFound):
-		message = "there is nothing at this path; MCP is at /mcp and /mcp/WORKSPACE"
-	case refusal.Code == http.StatusTooManyRequests:
-		code = protocol.CodeBusy
-	case refusal.Code >= http.StatusInternalServerError:
-		code = mcp.INTERNAL_ERROR
-	}
-	if !c.Response().Committed {
-		_ = c.JSONBlob(refusal.Code, protocol.Refusal(nil, code, message).JSON) // there is nobody to tell
-	}
 }

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -27,7 +28,7 @@ func Limit(perSecond int) echo.MiddlewareFunc {
 			user := CallerOf(c).User
 			found, ok := users.Load(user)
 			if !ok {
-				found, _ = users.LoadOrStore(user, &allowance{Limiter: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)})
+				found, _ = users.LoadOrStore(user, &allowance{Limiter: rate.NewLimiter(rate.Limit(perSecond), 2*min(perSecond, math.MaxInt/2))})
 			}
 			a := found.(*allowance)
 			defer a.open.Add(-1)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -68,7 +69,9 @@ func TestHTTPServesSessionsThatComeAndGo(t *testing.T) {
 	testenv.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	harness, served := open(t, dir), make(chan error)
-	go func() { served <- mcp.ServeHTTP(ctx, harness, listener, mcp.HTTPOptions{Folder: "."}) }()
+	go func() {
+		served <- mcp.ServeHTTP(ctx, harness, listener, mcp.HTTPOptions{Folder: ".", Rate: math.MaxInt})
+	}()
 
 	send := func(method, session, message, want string) string {
 		r, _ := http.NewRequestWithContext(t.Context(), method, "http://"+listener.Addr().String()+"/mcp", strings.NewReader(message))
@@ -101,4 +104,17 @@ func TestHTTPServesSessionsThatComeAndGo(t *testing.T) {
 	http.DefaultClient.CloseIdleConnections()
 	stop()
 	testenv.Must(t, <-served)
+}
+
+func TestHTTPRefusesANegativeLimit(t *testing.T) {
+	harness := open(t, t.TempDir())
+	ended, stop := context.WithCancel(t.Context())
+	stop()
+	for _, options := range []mcp.HTTPOptions{{MaxBody: -1}, {Rate: -1}, {Drain: -1}} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		testenv.Must(t, err)
+		if err := mcp.ServeHTTP(ended, harness, listener, options); err == nil || !strings.Contains(err.Error(), "negative") {
+			t.Errorf("%+v gave %v", options, err)
+		}
+	}
 }

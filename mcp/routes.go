@@ -1,0 +1,85 @@
+package mcp
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/mcp/internal/api"
+	"github.com/halter/halter/mcp/internal/auth"
+	"github.com/halter/halter/mcp/internal/console"
+	"github.com/halter/halter/mcp/internal/protocol"
+	"github.com/halter/halter/mcp/internal/streamable"
+)
+
+// routes puts each path behind its checks.
+func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptions) (http.Handler, error) {
+	site, err := auth.Site(options.Hosts, options.Origins)
+	if err != nil {
+		return nil, err
+	}
+	oidc, err := auth.NewOIDC(home, options.Log)
+	if err != nil {
+		return nil, err
+	}
+	router := echo.New()
+	router.Logger.SetOutput(slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn).Writer())
+	router.HTTPErrorHandler = func(err error, c echo.Context) { refuse(c, err, options.Log) }
+
+	probes := []string{http.MethodGet, http.MethodHead}
+	router.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	router.Match(probes, "/readyz", func(c echo.Context) error {
+		if _, err := db.Token(c.Request().Context(), ""); err != nil || server.Serving.Err() != nil {
+			return echo.NewHTTPError(http.StatusServiceUnavailable, "the server is not ready; its log says why").SetInternal(err)
+		}
+		return c.String(http.StatusOK, "ok\n")
+	})
+
+	router.GET(auth.MetadataPath, oidc.Metadata, site)
+	router.GET(auth.MetadataPath+"/*", oidc.Metadata, site)
+
+	identify, limit := oidc.Or(auth.Tokens(db)), auth.Limit(options.Rate)
+	console.Mount(router, server, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
+	// The group also takes every path that has no route, so a stranger cannot tell which exist.
+	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
+	endpoint := &streamable.Endpoint{Sessions: server.Sessions, MaxBody: server.MaxBody}
+	for _, path := range []string{"/mcp", "/mcp/", "/mcp/:workspace"} {
+		guarded.Any(path, endpoint.Serve)
+	}
+	api.Mount(guarded, server)
+	return router, nil
+}
+
+// refuse answers with a JSON-RPC error, which MCP clients can show, or as the REST API does.
+func refuse(c echo.Context, err error, log *slog.Logger) {
+	refusal, ok := errors.AsType[*echo.HTTPError](err)
+	if !ok {
+		refusal = echo.NewHTTPError(http.StatusInternalServerError).SetInternal(err)
+	}
+	if refusal.Internal != nil && c.Request().Context().Err() == nil {
+		log.ErrorContext(c.Request().Context(), "cannot serve a request", "error", hint.Text(refusal.Internal))
+	}
+	if api.Owns(c) && !c.Response().Committed {
+		_ = api.Refuse(c, refusal) // there is nobody to tell
+		return
+	}
+	code, message := mcp.INVALID_REQUEST, fmt.Sprint(refusal.Message)
+	switch {
+	case errors.Is(err, echo.ErrNotFound):
+		message = "there is nothing at this path; MCP is at /mcp and /mcp/WORKSPACE"
+	case refusal.Code == http.StatusTooManyRequests:
+		code = protocol.CodeBusy
+	case refusal.Code >= http.StatusInternalServerError:
+		code = mcp.INTERNAL_ERROR
+	}
+	if !c.Response().Committed {
+		_ = c.JSONBlob(refusal.Code, protocol.Refusal(nil, code, message).JSON) // there is nobody to tell
+	}
+}
