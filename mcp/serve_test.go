@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/internal/testenv"
 	"github.com/halter/halter/mcp"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime"
 )
 
@@ -115,6 +117,27 @@ func TestHTTPRefusesANegativeLimit(t *testing.T) {
 		testenv.Must(t, err)
 		if err := mcp.ServeHTTP(ended, harness, listener, options); err == nil || !strings.Contains(err.Error(), "negative") {
 			t.Errorf("%+v gave %v", options, err)
+		}
+	}
+}
+
+func TestAResultThatIsNotJSONFailsOnlyItsCall(t *testing.T) {
+	harness, err := runtime.Open(runtime.Options{Home: t.TempDir(), Tools: []runtime.NativeTool{{
+		Tool: plugins.Tool{Name: "broken"}, ReadOnly: true,
+		Run: func(context.Context, runtime.NativeCall) (*runtime.Result, error) {
+			return &runtime.Result{Structured: []byte("{")}, nil
+		},
+	}}})
+	testenv.Must(t, err)
+	defer harness.Close()
+	session, err := harness.Session(t.Context(), runtime.SessionOptions{})
+	testenv.Must(t, err)
+	for _, meta := range []string{`{}`, `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`} {
+		var out bytes.Buffer
+		in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"broken","_meta":` + meta + `}}`)
+		testenv.Must(t, mcp.ServeStdio(t.Context(), session, in, &out))
+		if !json.Valid(out.Bytes()) || !strings.Contains(out.String(), "not valid JSON") {
+			t.Errorf("the reply is %s", &out)
 		}
 	}
 }

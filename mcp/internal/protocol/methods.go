@@ -23,7 +23,7 @@ type request struct {
 	client client
 }
 
-// A method returns a request's result as one line of JSON.
+// A method returns a request's result as one line of JSON, or nil if some part of it is not JSON.
 type method func(ctx context.Context, r *request) (json.RawMessage, error)
 
 var methods = map[mcp.MCPMethod]method{
@@ -40,6 +40,9 @@ var methods = map[mcp.MCPMethod]method{
 
 func (r *request) reply(ctx context.Context, serve method) *Reply {
 	result, err := r.safely(ctx, serve)
+	if err == nil && result == nil {
+		err = hint.With(fmt.Errorf("the result of %s is not valid JSON", r.Method), "tell the author of the tool or plugin")
+	}
 	if err != nil {
 		return r.explain(err).reply(r.ID)
 	}

@@ -71,7 +71,7 @@ type legacyClient struct {
 
 func (c *legacyClient) Notify(_ context.Context, method string, params json.RawMessage) {
 	if c.client.wants(method, params) {
-		_ = c.stream.Send(notification(method, params)) // the transport ends a call whose client is gone
+		notify(c.stream, method, params)
 	}
 }
 

@@ -59,10 +59,20 @@ func notification(method string, params json.RawMessage) []byte {
 	return encode(outgoing{Version: mcp.JSONRPC_VERSION, Method: method, Params: params})
 }
 
+// notify sends a notification of a call's, unless its parameters are not JSON.
+func notify(stream Stream, method string, params json.RawMessage) {
+	if message := notification(method, params); message != nil {
+		_ = stream.Send(message) // the transport ends a call whose client is gone
+	}
+}
+
 // encode writes a value as one line of valid UTF-8, also where a guest's raw JSON inside it is
 // neither. It returns nil if that is not JSON at all.
 func encode(value any) []byte {
-	data, _ := json.Marshal(value)
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil
+	}
 	return bytes.ToValidUTF8(data, []byte("\uFFFD"))
 }
 

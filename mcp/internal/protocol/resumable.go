@@ -177,7 +177,7 @@ func (call *resumable) Notify(_ context.Context, method string, params json.RawM
 		}
 		params = withFields(params, map[string]any{"progressToken": meta["progressToken"]})
 	}
-	_ = r.stream.Send(notification(method, params)) // the transport ends a call whose client is gone
+	notify(r.stream, method, params)
 }
 
 func (call *resumable) Ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
