@@ -2,80 +2,61 @@ package sdk
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"reflect"
+	"iter"
 
-	"github.com/halter/halter/sdk/internal/codec"
 	"github.com/halter/halter/sdk/internal/host"
 )
 
-var (
-	// ErrDeclined means that the user said no, or that the client cannot ask.
-	ErrDeclined = errors.New("the user declined")
-	// ErrCanceled means that the user dismissed the question without an answer.
-	ErrCanceled = errors.New("the user dismissed the question")
-)
-
-// Elicit asks the user to fill in a form, and waits for the answer. T is a struct, tagged like a
-// tool's input, of strings, numbers, bools and string slices with an enum. Never ask for a
-// credential this way.
-func Elicit[T any](message string) (T, error) {
-	return ElicitSchema[T](message, mustObject[T]("the form").Schema())
+type question struct {
+	Function string          `json:"function"`
+	Params   json.RawMessage `json:"params,omitempty"`
+	answer   []byte
 }
 
-// ElicitSchema is [Elicit] with a JSON schema of your own, for what tags cannot say.
-func ElicitSchema[T any](message, schema string) (answer T, err error) {
-	content, err := elicit(map[string]any{"mode": "form", "message": message, "requestedSchema": json.RawMessage(schema)})
-	if err != nil {
-		return answer, err
+// gather is set while a function of [AskAll] runs, and takes its questions.
+var gather func(*question) bool
+
+// ask puts a question to the client: with the others of a round, or else alone.
+func ask(function string, params []byte, alone func([]byte) []byte) []byte {
+	if gather == nil {
+		return alone(params)
 	}
-	if err := mustObject[T]("the form").Decode(content, reflect.ValueOf(&answer).Elem()); err != nil {
-		return answer, fmt.Errorf("the answer does not fit the form: %w", err)
+	q, own := &question{Function: function, Params: params}, gather
+	own(q)
+	gather = own
+	return q.answer
+}
+
+// AskAll runs up to 16 functions that call [Elicit], [Sample] or [Roots], so that a client gets their
+// questions in one round. They run one at a time, each up to its next question. A plugin that calls
+// AskAll runs on halter only.
+func AskAll(functions ...func()) {
+	defer func(outer func(*question) bool) { gather = outer }(gather)
+	var running []func() (*question, bool)
+	for _, function := range functions {
+		next, _ := iter.Pull(func(yield func(*question) bool) {
+			gather = yield
+			function()
+		})
+		running = append(running, next)
 	}
-	return answer, nil
-}
-
-// ElicitURL asks the user to open a page, and returns nil if they agree. id names the visit for
-// [NotifyElicitationCompleted].
-func ElicitURL(id, message, url string) error {
-	_, err := elicit(map[string]any{"mode": "url", "elicitationId": id, "message": message, "url": url})
-	return err
-}
-
-// NotifyElicitationCompleted tells the client that the visit which [ElicitURL] asked for is over.
-func NotifyElicitationCompleted(id string) {
-	host.NotifyElicitationCompleted(append(codec.AppendString([]byte(`{"elicitationId":`), id), '}'))
-}
-
-func elicit(request map[string]any) (content codec.Reader, err error) {
-	params, err := json.Marshal(request)
-	if err != nil {
-		return content, fmt.Errorf("the form's schema is not valid JSON: %w", err)
-	}
-	reply := codec.NewReader(string(ask("create_elicitation", params, host.CreateElicitation)))
-	switch reply.Find("action").Text() {
-	case "accept":
-		return reply.Find("content"), nil
-	case "cancel":
-		return content, ErrCanceled
-	}
-	return content, ErrDeclined
-}
-
-// A Root is a folder that the client works in. Reading it still takes a grant.
-type Root struct {
-	URI  string `json:"uri"`
-	Name string `json:"name,omitempty"`
-}
-
-// Roots returns the client's roots. A client that has no such notion has none.
-func Roots() ([]Root, error) {
-	var reply struct{ Roots []Root }
-	if data := ask("list_roots", nil, func([]byte) []byte { return host.ListRoots() }); len(data) > 0 {
-		if err := json.Unmarshal(data, &reply); err != nil {
-			return nil, fmt.Errorf("the host sent unreadable roots: %w", err)
+	for {
+		var round []*question
+		for _, next := range running {
+			if q, asked := next(); asked {
+				round = append(round, q)
+			}
+		}
+		if len(round) == 0 {
+			return
+		}
+		var reply struct{ Answers []json.RawMessage }
+		params, _ := json.Marshal(map[string]any{"questions": round})
+		if err := json.Unmarshal(host.AskAll(params), &reply); err != nil || len(reply.Answers) != len(round) {
+			panic("the host did not answer each question")
+		}
+		for i, q := range round {
+			q.answer = reply.Answers[i]
 		}
 	}
-	return reply.Roots, nil
 }

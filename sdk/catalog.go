@@ -13,6 +13,7 @@ import (
 // A catalog holds what a plugin offers of one kind, in the order of adding.
 type catalog[T any] struct {
 	kind    string
+	keyName string // what tells its entries apart
 	entries []entry[T]
 }
 
@@ -24,7 +25,7 @@ type entry[T any] struct {
 
 func (c *catalog[T]) add(key string, listing any, handler T) {
 	if key == "" {
-		panic(fmt.Sprintf("sdk: a %s needs a name", c.kind))
+		panic(fmt.Sprintf("sdk: a %s needs a %s", c.kind, c.keyName))
 	}
 	if c.index(key) >= 0 {
 		panic(fmt.Sprintf("sdk: the %s %q is added twice", c.kind, key))

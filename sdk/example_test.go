@@ -82,7 +82,7 @@ func ExampleElicit() {
 	}
 	// A client that cannot ask declines, as here.
 	switch answer, err := sdk.Elicit[form]("Where shall I deploy?"); {
-	case errors.Is(err, sdk.ErrDeclined), errors.Is(err, sdk.ErrCanceled):
+	case errors.Is(err, sdk.ErrDeclined), errors.Is(err, sdk.ErrDismissed):
 		fmt.Println("Nothing was deployed.")
 	case err != nil:
 		fmt.Println(err)

@@ -44,7 +44,7 @@ func TestElicitation(t *testing.T) {
 	if _, err := sdk.Elicit[form]("Who?"); err == nil || !strings.Contains(err.Error(), "name is required") {
 		t.Errorf("an empty answer gave %v", err)
 	}
-	for _, want := range []error{sdk.ErrCanceled, sdk.ErrDeclined, sdk.ErrDeclined} {
+	for _, want := range []error{sdk.ErrDismissed, sdk.ErrDeclined, sdk.ErrDeclined} {
 		if _, err := sdk.Elicit[form]("Who?"); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}

@@ -51,7 +51,7 @@ type promptArgument struct {
 	Required    bool   `json:"required"`
 }
 
-var prompts = catalog[promptHandler]{kind: "prompt"}
+var prompts = catalog[promptHandler]{kind: "prompt", keyName: "name"}
 
 // AddPrompt offers a prompt. In is a struct of strings, tagged like a tool's input. AddPrompt panics
 // if it is not, or if the name is taken.

@@ -41,8 +41,8 @@ type templateHandler struct {
 }
 
 var (
-	resources = catalog[func() ([]byte, error)]{kind: "resource"}
-	templates = catalog[templateHandler]{kind: "resource template"}
+	resources = catalog[func() ([]byte, error)]{kind: "resource", keyName: "URI"}
+	templates = catalog[templateHandler]{kind: "resource template", keyName: "URITemplate"}
 )
 
 // AddResource offers a resource. The document's URI and MIME type default to the resource's.

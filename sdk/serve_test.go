@@ -130,6 +130,7 @@ func TestMistakesInTheSourcePanicAtOnce(t *testing.T) {
 	type named struct{ Name string }
 	read := func(named) (sdk.Document, error) { return sdk.Document{}, nil }
 	for want, add := range map[string]func(){
+		"needs a URI":               func() { sdk.AddResource(sdk.Resource{Name: "notes"}, nil) },
 		"needs a name":              func() { sdk.AddTool(sdk.Tool{}, run) },
 		`"taken" is added twice`:    func() { sdk.AddTool(sdk.Tool{Name: "taken"}, run) },
 		"is not valid JSON":         func() { sdk.AddTool(sdk.Tool{Name: "a", InputSchema: "{"}, run) },

@@ -33,7 +33,7 @@ type Tool struct {
 // A toolHandler appends the result of one call.
 type toolHandler func(out []byte, arguments codec.Reader) ([]byte, error)
 
-var tools = catalog[toolHandler]{kind: "tool"}
+var tools = catalog[toolHandler]{kind: "tool", keyName: "name"}
 
 // AddTool offers run as a tool. In is a struct or a map, and Out decides the form of the result:
 //

@@ -90,7 +90,7 @@ func init() {
 	tool("test_input_required_result_multiple_inputs", "Ask the user and the model, and for the roots.", func() (string, error) {
 		var greeting, sampled, roots string
 		var greetErr, sampleErr, rootsErr error
-		sdk.Together(
+		sdk.AskAll(
 			func() { greeting, greetErr = greet() },
 			func() { sampled, sampleErr = sample("Generate a greeting") },
 			func() { roots, rootsErr = listRoots() },
