@@ -83,7 +83,7 @@ func decode(text, format, extension string, order *keyOrder) (values []any, err 
 	}
 	values, err = readJSON(text, order)
 	// Most broken JSON is valid YAML with another meaning, which would hide the mistake.
-	if start := strings.TrimSpace(text); err != nil && format == "auto" && !strings.Contains(extension, "json") && strings.IndexByte("{[/", start[0]) < 0 {
+	if start := strings.TrimSpace(text); err != nil && format == "auto" && !strings.Contains(extension, "json") && strings.IndexAny(start, "{[/") != 0 {
 		return readYAML(text, order)
 	}
 	return values, err

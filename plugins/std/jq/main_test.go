@@ -63,6 +63,15 @@ func TestFormatsAndNumbers(t *testing.T) {
 	}
 }
 
+func TestSpaceThatJSONLacksIsNoPanic(t *testing.T) {
+	host := sdktest.NewHost(t)
+	for _, input := range []string{"\f", "\u00a0\n"} {
+		if got := host.Call("query", args{"input": input}); strings.Contains(got.Text, "panicked") {
+			t.Errorf("%q gave %s", input, got.Text)
+		}
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	host, dir := sdktest.NewHost(t), t.TempDir()
 	for name, content := range map[string]string{
