@@ -9,10 +9,10 @@ import (
 )
 
 var (
-	invisibleTags  = strings.Fields("head script style template noscript svg canvas iframe object select")
-	furnitureTags  = strings.Fields("nav footer dialog button")
-	furnitureRoles = strings.Fields("navigation banner contentinfo search dialog alertdialog menu menubar toolbar")
-	furnitureNames = strings.Fields("nav navbar navigation menu sidebar footer breadcrumb breadcrumbs cookie cookies consent " +
+	invisibleTags    = strings.Fields("head script style template noscript svg canvas iframe object select")
+	boilerplateTags  = strings.Fields("nav footer dialog button")
+	boilerplateRoles = strings.Fields("navigation banner contentinfo search dialog alertdialog menu menubar toolbar")
+	boilerplateNames = strings.Fields("nav navbar navigation menu sidebar footer breadcrumb breadcrumbs cookie cookies consent " +
 		"newsletter ad ads advert advertisement share social popup modal editsection")
 )
 
@@ -39,7 +39,7 @@ func mainContent(root *html.Node) *html.Node {
 	}
 	remove(content, func(n *html.Node) bool {
 		// Frameworks put names such as "has-sidebar" on the wrapper of everything.
-		return isFurniture(n, content == root) && sizes[n] <= sizes[content]/2 && first(n, "h1") == nil && first(n, "pre") == nil
+		return isBoilerplate(n, content == root) && sizes[n] <= sizes[content]/2 && first(n, "h1") == nil && first(n, "pre") == nil
 	})
 	return content
 }
@@ -59,9 +59,9 @@ func measure(node *html.Node, sizes map[*html.Node]int) (size int) {
 	return size
 }
 
-func isFurniture(node *html.Node, wholePage bool) bool {
+func isBoilerplate(node *html.Node, wholePage bool) bool {
 	switch {
-	case slices.Contains(furnitureTags, node.Data), slices.Contains(furnitureRoles, attribute(node, "role")):
+	case slices.Contains(boilerplateTags, node.Data), slices.Contains(boilerplateRoles, attribute(node, "role")):
 		return true
 	case node.Data == "header", node.Data == "aside":
 		// Inside the content these are its heading and its notes.
@@ -79,7 +79,7 @@ func isFurniture(node *html.Node, wholePage bool) bool {
 			continue
 		}
 		for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' || r == '_' }) {
-			if slices.Contains(furnitureNames, word) {
+			if slices.Contains(boilerplateNames, word) {
 				return true
 			}
 		}

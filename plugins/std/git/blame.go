@@ -18,7 +18,7 @@ type blameInput struct {
 	Revision  string `json:"revision,omitempty" max:"1000" description:"The commit to read the file in. By default it is the working file."`
 	StartLine int    `json:"start_line" min:"1" default:"1" description:"The first line. Fewer lines are faster."`
 	EndLine   int    `json:"end_line,omitempty" min:"0" description:"The last line. By default the file's last."`
-	where
+	commonInput
 }
 
 // A suspect is a version of the file that has some of the lines whose origin is not yet known.

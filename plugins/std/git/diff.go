@@ -11,7 +11,7 @@ type diffInput struct {
 	Staged   bool     `json:"staged,omitempty" description:"Compare HEAD, or the one revision, with what is staged."`
 	Paths    []string `json:"paths,omitempty" max:"100" description:"Only these files, folders or patterns such as *.go. One that starts with :! is left out."`
 	style
-	where
+	commonInput
 }
 
 func diff(r *repository, in diffInput, out *page.Writer) {

@@ -127,8 +127,8 @@ func TestALateWalkSaysWhereToGoOn(t *testing.T) {
 	got, want := strings.Fields(listed+c.git(append([]string{"rev-list"}, strings.Fields(w.rest())...)...)), strings.Fields(c.git("rev-list", "--all"))
 	slices.Sort(got)
 	slices.Sort(want)
-	if !w.late || !slices.Equal(slices.Compact(got), want) {
-		t.Errorf("late is %v, and the two parts have %d commits of %d", w.late, len(got), len(want))
+	if !w.timedOut || !slices.Equal(slices.Compact(got), want) {
+		t.Errorf("late is %v, and the two parts have %d commits of %d", w.timedOut, len(got), len(want))
 	}
 }
 

@@ -21,7 +21,7 @@ type logInput struct {
 	Until       string   `json:"until,omitempty" description:"The latest commit date."`
 	FirstParent bool     `json:"first_parent,omitempty" description:"Leave out the commits that merges brought in."`
 	Format      string   `json:"format" enum:"oneline,full,names,numstat,patch" default:"oneline" description:"oneline has the id, date, author and subject, and full the whole message. The others add the changed files, their line counts, or the patch."`
-	where
+	commonInput
 }
 
 // searchTime leaves room to answer within halter's default limit of 30 s.
@@ -80,7 +80,7 @@ func log(r *repository, in logInput, out *page.Writer) {
 			return
 		}
 	}
-	if w.late {
+	if w.timedOut {
 		out.Printf("\n[Stopped after %v of searching. For older commits, call again with revision=%q; paths make a search faster.]", searchTime, w.rest())
 	}
 }

@@ -20,15 +20,15 @@ func init() {
 	addTool("refs", "List the branches, remote branches and tags, each with its commit.", "[There are no commits yet.]", refs)
 }
 
-// where is what every tool takes.
-type where struct {
+// commonInput is what every tool takes.
+type commonInput struct {
 	Repo string `json:"repo,omitempty" description:"The repository's folder, if it is not /workspace. Other paths start at the repository's root."`
 	page.Window
 }
 
-func (w where) place() where { return w }
+func (c commonInput) common() commonInput { return c }
 
-func addTool[In interface{ place() where }](name, description, ifEmpty string, run func(*repository, In, *page.Writer)) {
+func addTool[In interface{ common() commonInput }](name, description, ifEmpty string, run func(*repository, In, *page.Writer)) {
 	sdk.AddTool(sdk.Tool{Name: name, Description: description, ReadOnly: true, ClosedWorld: true}, func(in In) (_ string, err error) {
 		defer func() {
 			switch cause := recover().(type) {
@@ -39,9 +39,9 @@ func addTool[In interface{ place() where }](name, description, ifEmpty string, r
 				panic(cause)
 			}
 		}()
-		r := open(in.place().Repo)
+		r := open(in.common().Repo)
 		defer r.close()
-		out := &page.Writer{Window: in.place().Window}
+		out := &page.Writer{Window: in.common().Window}
 		run(r, in, out)
 		return out.Page(ifEmpty)
 	})

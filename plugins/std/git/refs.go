@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/storer"
@@ -11,7 +12,7 @@ import (
 	"github.com/halter/halter/plugins/std/internal/page"
 )
 
-func refs(r *repository, _ where, out *page.Writer) {
+func refs(r *repository, _ commonInput, out *page.Writer) {
 	current := plumbing.NewBranchReferenceName(r.branch())
 	for _, name := range r.refNames() {
 		if c := r.tip(name); c != nil && !out.Full() {
@@ -19,7 +20,7 @@ func refs(r *repository, _ where, out *page.Writer) {
 			if name == current {
 				mark = "*"
 			}
-			out.Printf("%s %s %s %s %s\n", mark, name, short(c.Hash), c.Committer.When.Format("2006-01-02"), c.subject())
+			out.Printf("%s %s %s %s %s\n", mark, name, short(c.Hash), c.Committer.When.Format(time.DateOnly), c.subject())
 		}
 	}
 }

@@ -17,13 +17,13 @@ type renamer struct {
 	*repository
 	changes        []change
 	deleted, added []int // the changes that have no partner yet
-	prints         map[int]fingerprint
+	fingerprints   map[int]fingerprint
 }
 
 // findRenames replaces an added file and the deleted one that it is most like by one change.
 func (r *repository) findRenames(changes []change) []change {
-	m := renamer{repository: r, changes: changes, prints: map[int]fingerprint{}}
-	for _, round := range []func(){m.pairEqual, m.pairNamesakes, m.pairSimilar} {
+	m := renamer{repository: r, changes: changes, fingerprints: map[int]fingerprint{}}
+	for _, round := range []func(){m.pairEqual, m.pairSameName, m.pairSimilar} {
 		m.deleted, m.added = nil, nil
 		for i, c := range changes {
 			if c.old.exists() && !c.new.exists() {
@@ -71,7 +71,7 @@ func (m *renamer) pairEqual() {
 	}
 }
 
-func (m *renamer) pairNamesakes() {
+func (m *renamer) pairSameName() {
 	byName := func(indexes []int) map[string][]int {
 		groups := map[string][]int{}
 		for _, i := range indexes {
@@ -131,7 +131,7 @@ type fingerprint struct {
 }
 
 func (m *renamer) fingerprint(i int, f file) fingerprint {
-	if known, ok := m.prints[i]; ok || !f.isRegular() {
+	if known, ok := m.fingerprints[i]; ok || !f.isRegular() {
 		return known
 	}
 	text, _ := m.content(f)
@@ -144,7 +144,7 @@ func (m *renamer) fingerprint(i int, f file) fingerprint {
 			made.pieces[pieceHash(piece)] += len(piece)
 		}
 	}
-	m.prints[i] = made
+	m.fingerprints[i] = made
 	return made
 }
 

@@ -13,7 +13,7 @@ type showInput struct {
 	Revision string   `json:"revision" default:"HEAD" max:"1000" description:"A commit or tag, such as HEAD~2 or v1.0; or REVISION:PATH for a file or folder, such as main:src/app.go."`
 	Paths    []string `json:"paths,omitempty" max:"100" description:"Only the changes of these files, folders or patterns such as *.go."`
 	style
-	where
+	commonInput
 }
 
 func show(r *repository, in showInput, out *page.Writer) {

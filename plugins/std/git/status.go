@@ -19,7 +19,7 @@ import (
 // conflictCodes go by the stages that a file has: 1 for the ancestor's, 2 for ours and 4 for theirs.
 var conflictCodes = [...]string{1: "DD", 2: "AU", 3: "UD", 4: "UA", 5: "DU", 6: "AA", 7: "UU"}
 
-func status(r *repository, _ where, out *page.Writer) {
+func status(r *repository, _ commonInput, out *page.Writer) {
 	index := r.readIndex()
 	out.Printf("## %s\n", r.describeBranch())
 	head, staged, working := r.flatten(r.headTree(), pathspec{}), index.staged(pathspec{}), r.workingFiles(index, pathspec{})

@@ -66,7 +66,7 @@ type walk struct {
 	deadline         time.Time // if set, a walk that excludes nothing stops there, and the queue holds the rest
 
 	queue          queue
-	late           bool
+	timedOut       bool
 	seen, excluded map[*commit]bool
 }
 
@@ -100,13 +100,13 @@ func (w *walk) commits(yield func(*commit) bool) {
 		w.enqueue(c)
 	}
 	for _, c := range w.exclude {
-		w.shut(c)
+		w.excludeAncestors(c)
 	}
 	// A commit may turn out to be excluded after its visit. Like git, the walk allows for a few wrong clocks.
 	const grace = 5
 	var found []*commit
 	for idle := 0; len(w.queue) > 0 && idle < grace; {
-		if w.late = !w.deadline.IsZero() && len(w.exclude) == 0 && time.Now().After(w.deadline); w.late {
+		if w.timedOut = !w.deadline.IsZero() && len(w.exclude) == 0 && time.Now().After(w.deadline); w.timedOut {
 			return
 		}
 		c := w.queue.pop()
@@ -114,7 +114,7 @@ func (w *walk) commits(yield func(*commit) bool) {
 		case w.excluded[c]:
 			for _, parent := range w.parents(c) {
 				w.enqueue(parent)
-				w.shut(parent)
+				w.excludeAncestors(parent)
 			}
 			idle++
 			if len(found) > 0 && !c.Committer.When.Before(found[len(found)-1].Committer.When) ||
@@ -135,7 +135,7 @@ func (w *walk) commits(yield func(*commit) bool) {
 	}
 }
 
-// rest returns the revisions from which a late walk would go on.
+// rest returns the revisions from which a walk that timed out would go on.
 func (w *walk) rest() string {
 	var ids []string
 	for _, c := range slices.Backward(w.queue) {
@@ -151,8 +151,8 @@ func (w *walk) enqueue(c *commit) {
 	}
 }
 
-// shut excludes a commit, and its ancestors as far as the walk has come.
-func (w *walk) shut(c *commit) {
+// excludeAncestors excludes a commit, and its ancestors as far as the walk has come.
+func (w *walk) excludeAncestors(c *commit) {
 	w.excluded[c] = true
 	for todo := []*commit{c}; len(todo) > 0; todo = todo[1:] {
 		for _, parent := range w.parents(todo[0]) {

@@ -49,15 +49,7 @@ func query(in input) (string, error) {
 		return "", err
 	}
 	out := &page.Writer{Window: in.Window}
-	err = printAll(out, in.To, order, inputs, run)
-	text, pageErr := out.Page("[The program gave no result.]")
-	switch {
-	case err == nil:
-		return text, pageErr
-	case out.Empty() || pageErr != nil:
-		return "", err
-	}
-	return "", fmt.Errorf("%w\nThe results before that:\n%s", err, text)
+	return out.End(printAll(out, in.To, order, inputs, run), "[The program gave no result.]")
 }
 
 // printAll stops when the page is full, so a program need not end.

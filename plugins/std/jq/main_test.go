@@ -93,14 +93,14 @@ func TestErrorsSayWhere(t *testing.T) {
 	testenv.Must(t, os.WriteFile(large, nil, 0o600))
 	testenv.Must(t, os.Truncate(large, maxFile+1))
 	for want, arguments := range map[string]args{
-		`line 2, column 3: unexpected token "]"`:             {"filter": ".a\n| ]"},
-		"function not defined: size/0":                       {"filter": "size"},
-		"line 2, column 2: expected a comma or }":            {"input": "{\"a\": 1\n \"b\": 2}"},
-		"expected a value, found the end":                    {"input": "[1,"},
-		"levels of nesting":                                  {"input": strings.Repeat("[", 1e5)},
-		"not valid YAML: line 2":                             {"input": "a: 1\n b: 2"},
-		"contains itself":                                    {"input": "a: &a [*a]"},
-		"cannot iterate over: null\nThe results before that": {"input": "[[1], null]", "filter": ".[][]"},
+		`line 2, column 3: unexpected token "]"`:            {"filter": ".a\n| ]"},
+		"function not defined: size/0":                      {"filter": "size"},
+		"line 2, column 2: expected a comma or }":           {"input": "{\"a\": 1\n \"b\": 2}"},
+		"expected a value, found the end":                   {"input": "[1,"},
+		"levels of nesting":                                 {"input": strings.Repeat("[", 1e5)},
+		"not valid YAML: line 2":                            {"input": "a: 1\n b: 2"},
+		"contains itself":                                   {"input": "a: &a [*a]"},
+		"cannot iterate over: null\nThe output before that": {"input": "[[1], null]", "filter": ".[][]"},
 		"not both":                        {"input": "1", "file": "a"},
 		"a path relative to /workspace":   {"file": large + ".missing"},
 		"is not a file":                   {"file": filepath.Dir(large)},

@@ -2,8 +2,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/halter/halter/plugins/std/internal/page"
 	"github.com/halter/halter/sdk"
 )
@@ -32,15 +30,7 @@ func run(in input) (string, error) {
 		return "", err
 	}
 	out := &page.Writer{Window: in.Window}
-	err = execute(program, in.Input, out)
-	text, pageErr := out.Page("undefined")
-	switch {
-	case err == nil:
-		return text, pageErr
-	case out.Empty() || pageErr != nil:
-		return "", err
-	}
-	return "", fmt.Errorf("%w\nThe output before that:\n%s", err, text)
+	return out.End(execute(program, in.Input, out), "undefined")
 }
 
 func main() {}

@@ -27,7 +27,7 @@ type search struct {
 
 const (
 	longMatch = 20  // so many equal lines in a row are taken to belong together
-	patience  = 256 // the cost up to which only the shortest edit will do
+	exactCost = 256 // the cost up to which only the shortest edit will do
 )
 
 // A frontier holds the furthest x that was reached on every second diagonal from low to high.
@@ -66,7 +66,7 @@ func (f *frontier) widen(from, to point, unreached int) {
 
 func newSearch(a, b sequence) *search {
 	n, zero := len(a.ids)+len(b.ids)+3, len(b.ids)+1
-	return &search{a, b, frontier{xs: make([]int, n), zero: zero}, frontier{xs: make([]int, n), zero: zero}, max(roughRoot(n), patience)}
+	return &search{a, b, frontier{xs: make([]int, n), zero: zero}, frontier{xs: make([]int, n), zero: zero}, max(roughRoot(n), exactCost)}
 }
 
 func (s *search) run() { s.solve(point{}, point{len(s.a.ids), len(s.b.ids)}, false) }
@@ -128,7 +128,7 @@ func (s *search) split(from, to point, shortest bool) (middle point, before, aft
 		if shortest {
 			continue
 		}
-		if longest > longMatch && cost > patience {
+		if longest > longMatch && cost > exactCost {
 			if p, ok := f.bestMatch(from, cost, func(p point) bool { return p.x < to.x && p.y < to.y && p.x-s.up(p, from).x >= longMatch }); ok {
 				return p, true, false
 			}
