@@ -32,6 +32,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: halter}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
     spec:
       serviceAccountName: halter
       terminationGracePeriodSeconds: 45 # serve lets calls finish for 30
@@ -67,8 +68,9 @@ spec:
       containers:
         - name: halter
           image: *image
-          args: [serve, --config, /etc/halter/config/halter.yaml, --http, "0.0.0.0:8080", --allow-host, halter.halter.svc]
-          ports: [{name: http, containerPort: 8080}]
+          args: [serve, --config, /etc/halter/config/halter.yaml, --http, "0.0.0.0:8080", --allow-host, halter.halter.svc,
+                 --metrics, "0.0.0.0:9464"]
+          ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9464}]
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
@@ -92,3 +94,18 @@ spec:
   ports: [{name: http, port: 80, targetPort: http}]
   # An MCP session lives in one replica.
   sessionAffinity: ClientIP
+---
+# The metrics have no token, so only the namespace of your Prometheus may reach them.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: halter, namespace: halter}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: halter}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: http}]
+    - ports: [{port: metrics}]
+      from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
