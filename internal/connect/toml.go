@@ -1,25 +1,19 @@
 package connect
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/halter/halter/internal/tomlfile"
 )
 
 type tomlSyntax struct{}
 
 func (tomlSyntax) decode(text string) (map[string]any, error) {
-	document := map[string]any{}
-	err := toml.Unmarshal([]byte(text), &document)
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := located.Position()
-		err = fmt.Errorf("line %d, column %d: %s", line, column, strings.TrimPrefix(err.Error(), "toml: "))
-	}
+	document, err := tomlfile.Decode(text)
 	nameNaNs(document)
 	return document, err
 }

@@ -3,7 +3,6 @@ package foreign
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -13,12 +12,11 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 
 	"github.com/halter/halter/internal/jsonc"
-	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/textfile"
+	"github.com/halter/halter/internal/tomlfile"
 	"github.com/halter/halter/internal/yamlfile"
 )
 
@@ -33,11 +31,11 @@ func parse(path string, data []byte) (document any, err error) {
 	case extension == ".yaml" || extension == ".yml":
 		return parseYAML(path, text)
 	case extension == ".toml":
-		document, err = parseTOML(text)
+		document, err = tomlfile.Decode(text)
 	case extension == ".json" || strings.HasPrefix(start, "{") || strings.HasPrefix(start, "/"):
 		document, err = parseJSON(text)
 	default:
-		if document, err = parseTOML(text); err != nil {
+		if document, err = tomlfile.Decode(text); err != nil {
 			return parseYAML(path, text)
 		}
 	}
@@ -59,16 +57,6 @@ func parseJSON(text string) (document any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
 	decoder.UseNumber()
 	err = decoder.Decode(&document)
-	return document, err
-}
-
-func parseTOML(text string) (any, error) {
-	document := map[string]any{}
-	err := toml.Unmarshal([]byte(text), &document)
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, column := located.Position()
-		err = fmt.Errorf("line %d, column %d: %s", line, column, printable.Line(strings.TrimPrefix(err.Error(), "toml: ")))
-	}
 	return document, err
 }
 

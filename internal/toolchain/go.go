@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/hint"
@@ -82,7 +83,11 @@ func run(ctx context.Context, dir string, env []string, program string, args ...
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
-	cmd.Env = append(cmd.Environ(), env...)
+	// Flags for Rust in the environment are no part of the source, and would replace those that hide its paths.
+	cmd.Env = slices.DeleteFunc(append(cmd.Environ(), env...), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return strings.HasSuffix(name, "RUSTFLAGS")
+	})
 	stdout, err := cmd.Output()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
