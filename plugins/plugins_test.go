@@ -157,17 +157,26 @@ func TestQuantitiesAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("%s: got %v, %v", text, s, err)
 		}
 	}
-	for _, text := range []string{"", "MB", "-1M", "1,5G", "1XB", "1MM", "NaN", "1e30G", "1iB"} {
+	for _, text := range []string{"", "MB", "-1M", "1,5G", "1XB", "1MM", "NaN", "1e30G", "1iB", "0.5"} {
 		if new(Size).UnmarshalText([]byte(text)) == nil {
 			t.Errorf("%q was taken as a size", text)
 		}
 	}
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "1h 30m": 90 * time.Minute, "2 Minutes": 2 * time.Minute, "7d": 168 * time.Hour, "10m": 10 * time.Minute} {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "1h 30m": 90 * time.Minute, "2 Minutes": 2 * time.Minute, "7d": 168 * time.Hour, "10m": 10 * time.Minute,
+		"1d12h": 36 * time.Hour, "2 weeks": 336 * time.Hour, "1w 1.5d 1s": 204*time.Hour + time.Second, "0": 0,
+	} {
 		var d, back Duration
 		if err := d.UnmarshalText([]byte(text)); err != nil || time.Duration(d) != want || back.UnmarshalText([]byte(d.String())) != nil || back != d {
 			t.Errorf("%s: got %v, %v", text, d, err)
 		}
 	}
+	for _, text := range []string{"", "30", "d", "-1d", "1d-1h", "1h1d", "6M", "6 months", "1y", "20000w", "15000w9999d"} {
+		if new(Duration).UnmarshalText([]byte(text)) == nil {
+			t.Errorf("%q was taken as a time", text)
+		}
+	}
+
 }
 
 func TestStoredFormatsComeBackWholeAndRefuseNewerOnes(t *testing.T) {

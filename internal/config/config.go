@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
@@ -106,7 +107,18 @@ func (c *Config) Check() error {
 		yamlfile.At(c.Database.check(), "database"),
 		checkList("trust", c.Trust, Trust.Check),
 		checkList("revoked", c.Revoked, CheckDigest),
+		checkEach("mirrors", c.Mirrors, checkMirror),
 	)
+}
+
+// checkMirror refuses a URL, which would match no reference and let reads go to the original.
+func checkMirror(to, from string) error {
+	for _, prefix := range []string{from, to} {
+		if prefix == "" || strings.Contains(strings.TrimPrefix(prefix, "oci://"), "://") {
+			return fmt.Errorf("%.100q is not a registry such as ghcr.io or ghcr.io/acme, without a scheme", prefix)
+		}
+	}
+	return nil
 }
 
 func checkEach[T any](key string, entries map[string]T, check func(T, string) error) error {

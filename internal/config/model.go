@@ -9,6 +9,7 @@ import (
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/securehttp"
+	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/internal/yamlfile"
 	"github.com/halter/halter/plugins"
 )
@@ -42,8 +43,11 @@ func (m Model) check() error {
 	m = m.WithDefaults()
 	address, err := url.Parse(m.BaseURL)
 	switch {
+	case m.Provider == "":
+		return hint.With(errors.New("provider is missing"), "add provider: anthropic, or provider: openai for any compatible API")
 	case publicAPIs[m.Provider] == "":
-		return yamlfile.At(hint.With(fmt.Errorf("%.40q is neither anthropic nor openai", m.Provider), "for LiteLLM, vLLM, Ollama or llama.cpp, use openai with base_url"), "provider")
+		next := suggest.Or(m.Provider, []string{"anthropic", "openai"}, "for LiteLLM, vLLM, Ollama or llama.cpp, use openai with base_url")
+		return yamlfile.At(hint.With(fmt.Errorf("%.40q is neither anthropic nor openai", m.Provider), "%s", next), "provider")
 	case m.Name == "":
 		return hint.With(errors.New("name is missing"), "add the model's name, as its provider has it")
 	case m.Context < 1000:

@@ -55,10 +55,7 @@ func (c *Config) Role(name string) (Role, error) {
 		return role, nil
 	}
 	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Roles)), maps.Keys(stockRoles)))))
-	next := "use one of " + strings.Join(names, ", ") + ", or add it under roles in halter.yaml"
-	if likely := suggest.Closest(name, names); likely != "" {
-		next = "did you mean " + likely + "?"
-	}
+	next := suggest.Or(name, names, "use one of "+strings.Join(names, ", ")+", or add it under roles in halter.yaml")
 	return Role{}, hint.With(fmt.Errorf("there is no role %.60q", name), "%s", next)
 }
 

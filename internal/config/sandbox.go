@@ -107,9 +107,6 @@ func (c *Config) Profile(name string) (Sandbox, error) {
 	if ok || name == DefaultSandbox {
 		return profile, nil
 	}
-	next := "add it under sandboxes in halter.yaml"
-	if likely := suggest.Closest(name, append(slices.Sorted(maps.Keys(c.Sandboxes)), DefaultSandbox)); likely != "" {
-		next = "did you mean " + likely + "?"
-	}
+	next := suggest.Or(name, append(slices.Sorted(maps.Keys(c.Sandboxes)), DefaultSandbox), "add it under sandboxes in halter.yaml")
 	return profile, hint.With(fmt.Errorf("there is no sandbox profile %.60q", name), "%s", next)
 }

@@ -27,3 +27,11 @@ func Closest(typed string, names []string) string {
 	}
 	return best
 }
+
+// Or returns the hint that asks after the name most like typed, or otherwise if none is close.
+func Or(typed string, names []string, otherwise string) string {
+	if likely := Closest(typed, names); likely != "" {
+		return "did you mean " + likely + "?"
+	}
+	return otherwise
+}

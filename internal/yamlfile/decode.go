@@ -165,7 +165,11 @@ func (d *decoder) decode(n ast.Node, v reflect.Value, path string, depth int) er
 		}
 		v.Set(reflect.MakeSlice(v.Type(), len(list.Values), len(list.Values)))
 		for i, item := range list.Values {
-			if err := d.decode(item, v.Index(i), path+"["+strconv.Itoa(i)+"]", depth+1); err != nil {
+			at := path + "[" + strconv.Itoa(i) + "]"
+			if _, null := item.(*ast.NullNode); null && v.Type().Elem().Kind() == reflect.String {
+				return hint.With(d.fail(item, at, errors.New("the item has no value")), `remove it, or quote a text such as "~" or "null"`)
+			}
+			if err := d.decode(item, v.Index(i), at, depth+1); err != nil {
 				return err
 			}
 		}
@@ -231,9 +235,9 @@ func setScalar(v reflect.Value, text string) error {
 		v.SetBool(b)
 		return err
 	case reflect.Int, reflect.Int64:
-		n, err := strconv.ParseInt(text, 10, 64)
+		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
 		if err != nil {
-			return fmt.Errorf("%q is not a whole number", text)
+			return hint.With(fmt.Errorf("%q is not a whole number", text), "write all its digits, as in 128000 or 128_000")
 		}
 		v.SetInt(n)
 	case reflect.Float64:

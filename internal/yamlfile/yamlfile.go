@@ -111,8 +111,7 @@ func parse(name, text string) (root ast.Node, err error) {
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return nil, hint.With(located(name, syntax.GetToken().Position, errors.New(syntax.GetMessage())),
-			"indent with spaces, and quote a value that starts with * { [ or holds ': '")
+		return nil, hint.With(located(name, syntax.GetToken().Position, errors.New(syntax.GetMessage())), "%s", cure(text, syntax.GetMessage()))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -126,6 +125,22 @@ func parse(name, text string) (root ast.Node, err error) {
 		root = doc.Body
 	}
 	return root, nil
+}
+
+// cure returns the next step after a syntax error, whose own message seldom names the cause.
+func cure(text, message string) string {
+	if strings.Contains(message, "already defined") {
+		return "keep one of the two, or merge them"
+	}
+	for i, line := range strings.Split(text, "\n") {
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("remove Markdown's ``` from line %d", i+1)
+		case strings.HasPrefix(line, "\u00a0") || strings.Contains(line, ":\u00a0"):
+			return fmt.Sprintf("line %d has a no-break space, as from a web page; type a plain one", i+1)
+		}
+	}
+	return "indent with spaces, and quote a value that starts with * { [ or holds ': '"
 }
 
 // checkNesting runs before the parser, whose time and memory grow with the square of the depth.
