@@ -11,7 +11,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/scripted"
 	"github.com/halter/halter/internal/testenv"
 )
@@ -141,4 +143,46 @@ func TestPruneBesideAServerAndInstalls(t *testing.T) {
 	for i := range 4 {
 		contains(t, u.run("--config", team, "call", fmt.Sprint("p", i, "-hi")), "Hello, world!")
 	}
+}
+
+func TestSyncStoresNothingWhileAPruneHoldsTheHome(t *testing.T) {
+	t.Parallel()
+	u, registry := newUser(t), serveRegistry(t, t.TempDir())
+	u.run("keygen", "--out", "acme")
+	u.run("push", u.tiny("p", "1"), registry+"/p:1", "--key", "acme.key")
+	u.run("trust", "add", "acme.pub", "--for", registry+"/*")
+	u.run("add", registry+"/p:1")
+	for _, folder := range []string{"store", "signatures"} {
+		testenv.Must(t, os.RemoveAll(filepath.Join(u.home(), folder)))
+	}
+	before := installed(u.home())
+	home, err := config.Locate(u.home(), "")
+	testenv.Must(t, err)
+	syncing := u.command("sync")
+	testenv.Must(t, home.Hold(t.Context(), func(*config.State) error {
+		testenv.Must(t, syncing.Start())
+		// The store's version is written when the package is staged, just before it is brought in.
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+			if _, err := os.Stat(filepath.Join(home.Store(), "version")); err == nil {
+				break
+			}
+		}
+		time.Sleep(500 * time.Millisecond)
+		if after := installed(u.home()); after != before {
+			t.Errorf("sync changed the home from\n%sto\n%s", before, after)
+		}
+		return nil
+	}))
+	testenv.Must(t, syncing.Wait())
+	contains(t, u.run("inspect", "p"), "signer    sha256:")
+}
+
+func TestABackupSaysThatItLacksADatabaseFromTheEnvironment(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.write("home/halter.yaml", nil)
+	u.env = append(u.env, "HALTER_DATABASE_FILE="+u.write("url", []byte("postgres://halter:swordfish@/halter?host="+u.dir)))
+	out, err := u.command("backup", "home.zip").CombinedOutput()
+	contains(t, string(out), "use pg_dump postgres://halter@/halter")
+	testenv.Must(t, err)
 }

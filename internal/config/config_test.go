@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/testenv"
@@ -64,12 +66,30 @@ func TestConfigErrors(t *testing.T) {
 		"sandboxes: {default: {engine: lxc}}":                `"lxc" is not one of auto`,
 		"secrets: {T: {env: A, file: b}}":                    "exactly one of env, file and command",
 		"private_networks: [10.0.0.1]":                       "not a network such as",
+		"mirrors: {'https://ghcr.io': inside.example}":       "without a scheme",
+		"model: {name: m}":                                   "provider is missing",
+		"model: {provider: OpenAI, name: m}":                 "did you mean openai?",
+		"model:\n  provider:\u00a0openai\n  name: m\n":       "line 2 has a no-break space",
+		"```yaml\noffline: true\n```\n":                      "remove Markdown's ``` from line 1",
+		"offline: true\noffline: false\n":                    "keep one of the two",
+		"runs: {budget: {tokens: 5M}}":                       "write all its digits",
+		"runs: {keep_workspace: 1M}":                         "could be minutes or months",
+		"sandboxes: {default: {memory: 0.5}}":                "not a size",
+		"secrets: {T: {command: [ls, ~]}}":                   "secrets.T.command[1]: the item has no value",
 		"format: 2":                                          "upgrade halter",
 		"sandboxes: {default: {env: {'A=B': c}}}":            "cannot be a variable",
 	} {
 		if _, err := newHome(t, text).Load(); err == nil || !strings.Contains(hint.Text(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAmountsAsPeopleWriteThem(t *testing.T) {
+	state, err := newHome(t, "runs: {budget: {tokens: 5_000_000, time: 1d12h}}\naudit: {keep: 2 weeks}\n").Load()
+	testenv.Must(t, err)
+	if got := fmt.Sprint(state.Config.Runs.Budget, state.Config.Audit.Keep); got != "{0 5000000 36h} 336h" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -134,4 +154,20 @@ func TestACrashBetweenTheTwoFilesIsFinishedLater(t *testing.T) {
 	if state, err := home.Load(); err != nil || len(state.Config.PrivateNetworks) != 1 {
 		t.Errorf("an edit made after the crash was lost: %+v, %v", state, err)
 	}
+}
+
+func TestAFailedChangeIsUndoneWhileTheHomeIsHeld(t *testing.T) {
+	home, undone := newHome(t, ""), false
+	err := home.Update(t.Context(), install("not a name"), func() {
+		undone = true
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+		defer cancel()
+		if home.Hold(ctx, func(*State) error { return nil }) == nil {
+			t.Error("another writer got in before the undo")
+		}
+	})
+	if err == nil || !undone {
+		t.Errorf("got %v, and undone is %v", err, undone)
+	}
+	testenv.Must(t, home.Update(t.Context(), install("a"), func() { t.Error("a change that was made is undone") }))
 }

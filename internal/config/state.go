@@ -22,6 +22,9 @@ import (
 
 const journalFormat = 1
 
+// WriterLock is the file in the data folder that is locked while the home is held.
+const WriterLock = ".writer"
+
 // State is the config and its lock, as of one moment.
 type State struct {
 	Config *Config
@@ -120,21 +123,52 @@ func readIfPresent(path string, limit int64) ([]byte, error) {
 	return data, err
 }
 
+// Hold runs do while no other process changes a config or a lock of the home, installs into it or
+// prunes it.
+func (h Home) Hold(ctx context.Context, do func(*State) error) error {
+	return h.locked(ctx, func(current texts) error {
+		state, err := h.parse(current)
+		if err != nil {
+			return err
+		}
+		return do(state)
+	})
+}
+
 // Update lets change alter the state, and then writes both files or neither. It keeps the config's
-// comments. One Update runs at a time across processes, so change should be quick.
-func (h Home) Update(ctx context.Context, change func(*State) error) error {
+// comments. It holds the home as [Home.Hold] does, so change should be quick.
+//
+// If change ran and the files were not written, each of undo runs while the home is still held.
+func (h Home) Update(ctx context.Context, change func(*State) error, undo ...func()) error {
+	return h.locked(ctx, func(before texts) error {
+		err := h.update(ctx, before, change)
+		if err != nil {
+			for _, step := range undo {
+				step()
+			}
+		}
+		return err
+	})
+}
+
+// locked runs do under the home's lock, once a change that a crash cut off is finished.
+func (h Home) locked(ctx context.Context, do func(current texts) error) error {
 	unlock, err := h.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	before, pending, err := h.read()
+	current, pending, err := h.read()
 	if err == nil && pending {
-		err = h.finish(before)
+		err = h.finish(current)
 	}
 	if err != nil {
 		return err
 	}
+	return do(current)
+}
+
+func (h Home) update(ctx context.Context, before texts, change func(*State) error) error {
 	after, err := h.edit(before, change)
 	if err != nil || bytes.Equal(before.Config, after.Config) && bytes.Equal(before.Lock, after.Lock) {
 		return err
@@ -195,7 +229,7 @@ func (h Home) lock(ctx context.Context) (unlock func(), err error) {
 	if err := errors.Join(os.MkdirAll(h.Data, 0o700), os.MkdirAll(filepath.Dir(h.Config), 0o700)); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(h.Data, ".writer"))
+	lock := flock.New(filepath.Join(h.Data, WriterLock))
 	wait, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if _, err := lock.TryLockContext(wait, 10*time.Millisecond); err != nil {

@@ -11,44 +11,9 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/config"
-	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/plugins"
 )
-
-// change edits config and lock as they are now, which another process may have changed. What differs
-// afterwards goes in the audit trail first, and then each of last is run before the files are written.
-func (i *Installer) change(ctx context.Context, edit func(*config.State) error, last ...func() error) error {
-	var after *config.State
-	var begun []store.Record
-	err := i.home.Update(ctx, func(state *config.State) error {
-		before, err := i.home.Load()
-		if after = state; err != nil {
-			return err
-		} else if err := cmp.Or(edit(state), state.Config.Check()); err != nil {
-			return err
-		}
-		records := differences(before, state)
-		if err := i.record(ctx, records, store.Started); err != nil {
-			return fmt.Errorf("nothing was changed, since it could not be recorded: %w", err)
-		}
-		begun = records
-		for _, step := range last {
-			if err := step(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	outcome := store.Failed
-	if err == nil {
-		i.state, outcome = after, store.OK
-	}
-	if err := i.record(context.WithoutCancel(ctx), begun, outcome); err != nil {
-		i.log.Warn("the audit trail shows this change only as started", "error", hint.Text(err))
-	}
-	return err
-}
 
 func (i *Installer) record(ctx context.Context, records []store.Record, outcome store.Outcome) error {
 	for j := range records {

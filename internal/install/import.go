@@ -95,12 +95,12 @@ func (i *Installer) planForeign(ctx context.Context, all *ImportPlan, plugin for
 
 // ApplyImport installs the plugins, and stores the credentials that were in the file.
 func (i *Installer) ApplyImport(ctx context.Context, all *ImportPlan) error {
-	return i.apply(ctx, all.Plans, func(*config.State) error {
-		for _, secret := range all.secrets {
-			if err := i.vault.Set(ctx, secret.Name, []byte(secret.Value()), secret.Hosts); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	var steps []step
+	for _, secret := range all.secrets {
+		steps = append(steps, step{
+			do:   func() error { return i.storeSecret(ctx, secret.Name, []byte(secret.Value()), secret.Hosts) },
+			undo: func() { _, _ = i.deleteSecret(context.WithoutCancel(ctx), secret.Name) },
+		})
+	}
+	return i.apply(ctx, all.Plans, func(*config.State) error { return nil }, steps...)
 }

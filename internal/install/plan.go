@@ -3,10 +3,8 @@ package install
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -127,10 +125,7 @@ func (i *Installer) entry(state *config.State, name string) (config.Plugin, erro
 	if ok {
 		return entry, nil
 	}
-	next := "see which are with: halter list"
-	if likely := suggest.Closest(name, i.Names()); likely != "" {
-		next = "did you mean " + likely + "?"
-	}
+	next := suggest.Or(name, i.Names(), "see which are with: halter list")
 	return entry, hint.With(fmt.Errorf("no plugin named %.60q is installed", name), "%s", next)
 }
 
@@ -234,59 +229,4 @@ func (i *Installer) notePolicy(p *Plan) {
 			p.Notes = append(p.Notes, fmt.Sprintf("the hide pattern %q no longer matches any of its tools", pattern))
 		}
 	}
-}
-
-// Apply carries out plans, all or none.
-func (i *Installer) Apply(ctx context.Context, plans ...*Plan) error {
-	return i.apply(ctx, plans, func(*config.State) error { return nil })
-}
-
-// apply also lets edit change the state, in the same step.
-func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.State) error) (err error) {
-	stage, err := i.packages.Stage()
-	if err != nil {
-		return err
-	}
-	undo := []func(){stage.Discard}
-	defer func() {
-		for _, step := range slices.Backward(undo) {
-			if err != nil {
-				step()
-			}
-		}
-	}()
-	for _, p := range plans {
-		_, err := stage.Put(p.metadata)
-		if err := errors.Join(err, stage.PutArtifact(p.Artifact)); err != nil {
-			return fmt.Errorf("cannot store %s: %w", p.Name, err)
-		}
-	}
-	return i.change(ctx, func(state *config.State) error {
-		for _, p := range plans {
-			if now := state.Config.Plugins[p.Name]; !reflect.DeepEqual(now, p.entryBefore) && asJSON(now) != asJSON(p.Entry) {
-				return hint.With(fmt.Errorf("something else changed the plugin %s meanwhile", p.Name), "run the command again")
-			}
-			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.locked()
-			forget, err := trust.Keep(i.home, i.trusted(), p.Artifact.Digest, p.signatures)
-			if undo = append(undo, forget); err != nil {
-				return err
-			}
-		}
-		return edit(state)
-	}, stage.Commit)
-}
-
-// Remove uninstalls plugins, all or none. Their packages stay in the store.
-func (i *Installer) Remove(ctx context.Context, names ...string) error {
-	return i.change(ctx, func(state *config.State) error {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-			_, locked := state.Lock.Plugins[name]
-			if _, err := i.entry(state, name); err != nil && !locked {
-				return err
-			}
-			delete(state.Config.Plugins, name)
-			delete(state.Lock.Plugins, name)
-		}
-		return nil
-	})
 }

@@ -27,13 +27,27 @@ func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, erro
 
 // SetSecret stores a value, bound to hosts, in place of any secret of that name.
 func (i *Installer) SetSecret(ctx context.Context, name string, value []byte, hosts []string) error {
-	err := i.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
-		return secretEvent("secret set", name, " for "+strings.Join(hosts, ", ")), i.vault.Set(ctx, name, value, hosts)
-	})
+	err := i.storeSecret(ctx, name, value, hosts)
 	if err == nil {
 		_, err = i.undeclare(ctx, name)
 	}
 	return err
+}
+
+func (i *Installer) storeSecret(ctx context.Context, name string, value []byte, hosts []string) error {
+	return i.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
+		return secretEvent("secret set", name, " for "+strings.Join(hosts, ", ")), i.vault.Set(ctx, name, value, hosts)
+	})
+}
+
+func (i *Installer) deleteSecret(ctx context.Context, name string) (found bool, err error) {
+	err = i.db.Act(ctx, func(ctx context.Context) (r store.Record, err error) {
+		if found, err = i.db.DeleteSecret(ctx, name); found {
+			r = secretEvent("secret remove", name, "")
+		}
+		return r, err
+	})
+	return found, err
 }
 
 // secretEvent goes in the trail of the tenant that owns the secret, if one does.
@@ -58,13 +72,7 @@ func (i *Installer) DeclareSecret(ctx context.Context, name string, source confi
 
 // RemoveSecret forgets a secret. Its grants stay, and fail until it is set again.
 func (i *Installer) RemoveSecret(ctx context.Context, name string) error {
-	var stored bool
-	err := i.db.Act(ctx, func(ctx context.Context) (r store.Record, err error) {
-		if stored, err = i.db.DeleteSecret(ctx, name); stored {
-			r = secretEvent("secret remove", name, "")
-		}
-		return r, err
-	})
+	stored, err := i.deleteSecret(ctx, name)
 	if err != nil {
 		return err
 	}

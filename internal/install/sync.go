@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
@@ -42,17 +43,19 @@ func (i *Installer) Sync(ctx context.Context, name string) (fetched bool, err er
 	if registry.Digest(c.metadata) != locked.Metadata {
 		return false, hint.With(errors.New("its listing is not the one in the lock"), "look at what changed with: halter update %s", name)
 	}
-	stage, err := i.packages.Stage()
+	staged, err := i.stage(c)
 	if err != nil {
 		return false, err
 	}
-	_, stored := stage.Put(c.metadata)
-	_, signed := trust.Keep(i.home, i.trusted(), locked.Digest, c.signatures)
-	if err = errors.Join(stored, signed, stage.PutArtifact(c.Artifact)); err == nil {
-		err = stage.Commit()
-	}
+	err = i.home.Hold(ctx, func(*config.State) error {
+		err := staged.do()
+		if err != nil {
+			staged.undo()
+		}
+		return err
+	})
 	if err != nil {
-		stage.Discard()
+		staged.undo() // the home may never have been held
 	}
 	return true, err
 }

@@ -56,7 +56,7 @@ func Signatures(home config.Home, digest string) ([]registry.Signature, error) {
 }
 
 // Keep adds to the signatures that a home keeps for a digest. Past a limit the oldest go, but for one
-// of each trusted signer. Call undo if the install then fails. The caller holds the home's lock.
+// of each trusted signer. Call undo if the install then fails. For both, the caller holds the home.
 func Keep(home config.Home, trusted []config.Trust, digest string, signatures []registry.Signature) (undo func(), err error) {
 	before, err := Signatures(home, digest)
 	all := slices.Clip(before)

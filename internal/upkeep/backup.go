@@ -52,7 +52,7 @@ func Backup(ctx context.Context, home config.Home, file string) (notes []string,
 func (p *packer) home(home config.Home) error {
 	var c *config.Config
 	// Under the lock, config, lock and packages are of one moment. The rest may take long, and installs need not wait for it.
-	err := hold(p.ctx, home, func(state *config.State) error {
+	err := home.Hold(p.ctx, func(state *config.State) error {
 		c = state.Config
 		return cmp.Or(p.config(home, c), p.file(dataPart+"/store/version", filepath.Join(home.Store(), "version")),
 			p.data(home, "store/blobs"), p.data(home, "signatures"), p.data(home, "configs"))
@@ -105,8 +105,8 @@ func (p *packer) config(home config.Home, c *config.Config) error {
 }
 
 func (p *packer) database(home config.Home, c *config.Config) error {
-	if c.Database != "" {
-		p.note("the database is PostgreSQL, so secrets, memories, runs, tokens and the audit trail are not in the backup: use pg_dump %s", printable.Word(c.Database.String()))
+	if url := cmp.Or(home.DatabaseURL, c.Database); url != "" {
+		p.note("the database is PostgreSQL, so secrets, memories, runs, tokens and the audit trail are not in the backup: use pg_dump %s", printable.Word(url.String()))
 		return nil
 	}
 	scratch, err := os.MkdirTemp(home.Data, ".snapshot-")

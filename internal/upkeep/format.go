@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/halter/halter/internal/config"
 )
 
 // A backup is a zip archive. Unlike tar, zip needs no size before a file that may still change,
@@ -43,7 +45,7 @@ func belongs(name string) bool {
 	}
 	if part == configPart {
 		first, _, _ := strings.Cut(strings.ToLower(rest), "/")
-		return !slices.Contains(notConfig, first) && first != writerLock
+		return !slices.Contains(notConfig, first) && first != config.WriterLock
 	}
 	within := func(folder string) bool { return strings.HasPrefix(rest+"/", folder+"/") }
 	return part == dataPart && (slices.Contains(dataFiles, rest) || slices.ContainsFunc(dataFolders, within))

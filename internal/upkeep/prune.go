@@ -47,7 +47,7 @@ func Prune(ctx context.Context, home config.Home, dry bool) ([]Unneeded, error) 
 		return nil, nil
 	}
 	// An install stores its package and records it in one such turn, so none is caught in between.
-	err := hold(ctx, home, func(*config.State) error {
+	err := home.Hold(ctx, func(*config.State) error {
 		for _, step := range []func() error{p.readLocks, p.findBlobs, p.findSignatures, p.findCode, p.findShims, ctx.Err} {
 			if err := step(); err != nil {
 				return err

@@ -20,9 +20,6 @@ import (
 // may be a volume, so that its content can be renamed into place.
 const configStage, dataStage = ".restoring-config", ".restoring-data"
 
-// writerLock is the file that [hold] locks.
-const writerLock = ".writer"
-
 // Restore fills an empty home from a backup, wholly or not at all, and returns the backup's notes.
 func Restore(ctx context.Context, home config.Home, file string) (notes []string, err error) {
 	archive, err := zip.OpenReader(file)
@@ -36,7 +33,7 @@ func Restore(ctx context.Context, home config.Home, file string) (notes []string
 	if err = cmp.Or(err, checkEmpty(home)); err != nil {
 		return nil, err
 	}
-	if err := hold(ctx, home, func(*config.State) error { return restore(ctx, home, entries) }); err != nil {
+	if err := home.Hold(ctx, func(*config.State) error { return restore(ctx, home, entries) }); err != nil {
 		return nil, fmt.Errorf("nothing was restored from %s: %w", file, err)
 	}
 	return m.Notes, nil
@@ -49,7 +46,7 @@ func checkEmpty(home config.Home) error {
 			return err
 		}
 		for _, entry := range entries {
-			if name := entry.Name(); filepath.Join(dir, name) != home.Cache && !slices.Contains([]string{configStage, dataStage, writerLock, "lost+found"}, name) {
+			if name := entry.Name(); filepath.Join(dir, name) != home.Cache && !slices.Contains([]string{configStage, dataStage, config.WriterLock, "lost+found"}, name) {
 				return hint.With(fmt.Errorf("the home is not empty: %s has %s", dir, name), "stop halter and move that folder away, or set HALTER_HOME to a new one")
 			}
 		}

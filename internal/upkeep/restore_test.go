@@ -30,7 +30,7 @@ func newHome(t *testing.T, files map[string]string) config.Home {
 func filesIn(t *testing.T, dir string) string {
 	var names []string
 	testenv.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && entry.Name() != writerLock {
+		if err == nil && !entry.IsDir() && entry.Name() != config.WriterLock {
 			names = append(names, strings.TrimPrefix(path, dir+"/"))
 		}
 		return err

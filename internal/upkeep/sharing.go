@@ -16,17 +16,6 @@ import (
 	"github.com/halter/halter/internal/config"
 )
 
-var errUnchanged = errors.New("the config is left as it is")
-
-// hold runs do while no process changes a config or a lock of the home, or installs into it.
-func hold(ctx context.Context, home config.Home, do func(*config.State) error) error {
-	err := home.Update(ctx, func(state *config.State) error { return cmp.Or(do(state), errUnchanged) })
-	if errors.Is(err, errUnchanged) {
-		return nil
-	}
-	return err
-}
-
 func ownConfig(home config.Home) string { return filepath.Join(home.Own, "halter.yaml") }
 
 func configsDir(home config.Home) string { return filepath.Join(home.Data, "configs") }
@@ -38,7 +27,7 @@ func Enrol(ctx context.Context, home config.Home) error {
 		return nil
 	}
 	// A prune that has not seen the record ends before the caller counts on any package.
-	return hold(ctx, home, func(*config.State) error {
+	return home.Hold(ctx, func(*config.State) error {
 		return cmp.Or(os.MkdirAll(configsDir(home), 0o700), atomicfile.Write(record, []byte(home.Config), 0o600))
 	})
 }
