@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/halter/halter/internal/digests"
 	"github.com/halter/halter/internal/textfile"
 )
 
@@ -53,7 +54,7 @@ func ParseLock(name string, data []byte) (*Lock, error) {
 		if err := CheckName(plugin); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if !isDigest(locked.Digest) || !isDigest(locked.Metadata) {
+		if !digests.Valid(locked.Digest) || !digests.Valid(locked.Metadata) {
 			return nil, fmt.Errorf("%s is damaged: %s has no valid digests", name, plugin)
 		}
 	}

@@ -17,8 +17,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/halter/halter/internal/digests"
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/internal/yamlfile"
 )
@@ -58,15 +58,6 @@ type Manifest struct {
 	Skills []string `json:"skills,omitempty"`
 	// Tools are those that the module does not list itself.
 	Tools []DeclaredTool `json:"tools,omitempty"`
-}
-
-// ReadManifest reads and checks the plugin.yaml at path.
-func ReadManifest(path string) (*Manifest, error) {
-	data, err := textfile.ReadAtMost(path, yamlfile.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	return ParseManifest(path, data)
 }
 
 // ParseManifest reads and checks a manifest, which errors call name.
@@ -162,13 +153,8 @@ func checkImage(image string) error {
 		return nil
 	}
 	name, digest, _ := strings.Cut(image, "@")
-	if !isWord(name, ".-_:/") || name[0] == '-' || !isDigest(digest) {
+	if !isWord(name, ".-_:/") || name[0] == '-' || !digests.Valid(digest) {
 		return hint.With(fmt.Errorf("%q is not an image pinned by digest", image), "write it as REPOSITORY@sha256:HEX, so that what was vetted is what runs")
 	}
 	return nil
-}
-
-func isDigest(s string) bool {
-	hex, ok := strings.CutPrefix(s, "sha256:")
-	return ok && len(hex) == 64 && strings.Trim(hex, "0123456789abcdef") == ""
 }

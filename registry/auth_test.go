@@ -136,7 +136,7 @@ func TestAPrivateAuthority(t *testing.T) {
 	ca := newAuthority(t)
 	host := testenv.DockerRegistry(t, "REGISTRY_HTTP_TLS_CERTIFICATE="+ca.certFile, "REGISTRY_HTTP_TLS_KEY="+ca.keyFile)
 	c := &registry.Client{Dial: everyName(host)}
-	refused(t, failure(c.Pull(t.Context(), "registry.test/text:1")), "unknown authority", "CA setting")
+	refused(t, failure(c.Pull(t.Context(), "registry.test/text:1")), "unknown authority", "ca_files")
 	c.RootCAs = ca.pool
 	roundTrip(t, c, "registry.test/text:1")
 	refused(t, failure(c.Pull(t.Context(), "other.test/text:1")), "certificate of other.test is not valid")

@@ -27,7 +27,7 @@ const (
 
 // A catalog says what a bundle holds. Every Root is also in the bundle's index.
 type catalog struct {
-	Serial   int64          `json:"serial"`
+	Number   int64          `json:"serial"`
 	Packages []catalogEntry `json:"packages"`
 	Images   []catalogEntry `json:"images"`
 }
@@ -43,8 +43,8 @@ type catalogEntry struct {
 type Bundle struct {
 	// Signer is the one of the trusted keys that signed the bundle.
 	Signer *PublicKey
-	// Serial is the vetter's number. To stop a replay, refuse one below the last from this Signer.
-	Serial   int64
+	// Number is the one that its vetter gave it. To stop a replay, refuse one below the last.
+	Number   int64
 	Document []byte
 	Packages []BundledPackage
 	Images   []BundledImage
@@ -65,12 +65,8 @@ type BundledPackage struct {
 type BundledImage struct {
 	// Reference is as it was given in the [ImageSource].
 	Reference string
-	// ID is the digest of the image's config. Docker's classic image store and Podman know the loaded
-	// image by it, also where Reference is a digest, which loading does not restore.
-	ID string
-
-	name  Reference
-	image *images.Image
+	name      Reference
+	image     *images.Image
 }
 
 // OpenBundle checks the signature of a bundle against trusted alone, and then every byte of the file.
@@ -157,7 +153,7 @@ func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open o
 		slices.ContainsFunc(slices.Concat(c.Packages, c.Images), func(e catalogEntry) bool { return graphs[e.Root] == nil }) {
 		return errCatalog
 	}
-	b.Serial = c.Serial
+	b.Number = c.Number
 	if b.Document, err = open.Read(head.Layers[0], maxDocument); err != nil {
 		return err
 	}
@@ -176,7 +172,7 @@ func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open o
 		if err != nil || !ok || manifest.IsIndex() {
 			return errCatalog
 		}
-		b.Images = append(b.Images, BundledImage{e.Reference, manifest.Config.Digest, name,
+		b.Images = append(b.Images, BundledImage{e.Reference, name,
 			&images.Image{Graph: graphs[e.Root], Manifest: manifest, Open: open}})
 	}
 	return nil

@@ -22,8 +22,8 @@ import (
 
 // BundleContents is what goes into a bundle: up to 4096 packages and images.
 type BundleContents struct {
-	// Serial should rise from one bundle to the next.
-	Serial int64
+	// Number should rise from one bundle to the next.
+	Number int64
 	// Document is any JSON of up to 16 MiB. It comes back byte for byte.
 	Document []byte
 	Packages []BundledPackage
@@ -56,7 +56,7 @@ func (c *Client) CreateBundle(ctx context.Context, path string, contents BundleC
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return hint.With(errors.New("that is not a regular file"), "name a file to write")
 	}
-	p := &plan{catalog: catalog{Serial: contents.Serial}, sizes: map[string]int64{}, sources: map[string]oci.Opener{}}
+	p := &plan{catalog: catalog{Number: contents.Number}, sizes: map[string]int64{}, sources: map[string]oci.Opener{}}
 	defer p.release()
 	return disk.Replace(path, func(w io.Writer) error {
 		for _, pkg := range contents.Packages {

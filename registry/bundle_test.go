@@ -54,21 +54,21 @@ func bundleOf(t testing.TB, images ...registry.ImageSource) *registry.Bundle {
 // smallBundle has a package and an image.
 func smallBundle(t testing.TB, key *registry.Key) string {
 	archive, _ := saved(t, "vetted content")
-	return createBundle(t, registry.BundleContents{Serial: 7,
+	return createBundle(t, registry.BundleContents{Number: 7,
 		Packages: []registry.BundledPackage{{Reference: "registry.example.com/text:1", Artifact: pack(t, "text")}},
 		Images:   []registry.ImageSource{{Reference: "shell", Archive: bytes.NewReader(archive)}}}, key)
 }
 
 func TestABundleCarriesEverythingToAnInsideRegistry(t *testing.T) {
 	outside, publisher, vetter, text, local := serve(t, embedded(t)), newKey(t), newKey(t), pack(t, "text"), pack(t, "local")
-	publish(t, outside+"/tools/text:1", text, registry.LegacySignature, publisher)
-	signatures := publish(t, outside+"/tools/text:1", text, registry.SigstoreBundle, publisher)
+	publish(t, outside+"/tools/text:1", text, registry.LegacyFormat, publisher)
+	signatures := publish(t, outside+"/tools/text:1", text, registry.SigstoreFormat, publisher)
 	r := remote{t, outside, "shell"}
 	amd, amdID := r.image("amd", "linux/amd64", "+gzip", tarOf(t, file{"a", "amd"}))
 	arm, armID := r.image("arm", "linux/arm64", "+gzip", tarOf(t, file{"a", "arm"}))
 	index := r.index("1", r.attestation(), amd, arm)
 	archive, savedID := saved(t, "saved")
-	contents := registry.BundleContents{Serial: 42, Document: []byte(grants),
+	contents := registry.BundleContents{Number: 42, Document: []byte(grants),
 		Packages: []registry.BundledPackage{
 			{Reference: outside + "/tools/text:1", Artifact: text, Signatures: signatures},
 			{Reference: "oci://[::1]:5000/text@" + text.Digest, Artifact: text},
@@ -87,14 +87,14 @@ func TestABundleCarriesEverythingToAnInsideRegistry(t *testing.T) {
 	b := ok(registry.OpenBundle(path, []*registry.PublicKey{publisher.Public(), vetter.Public()}))(t)
 	defer b.Close()
 	equal(t, b.Signer, vetter.Public())
-	equal(t, b.Serial, 42)
+	equal(t, b.Number, 42)
 	equal(t, string(b.Document), grants)
 	if !reflect.DeepEqual(b.Packages, contents.Packages) {
 		t.Fatalf("got the packages %+v, want %+v", b.Packages, contents.Packages)
 	}
 	for i, id := range []string{armID, amdID, savedID} {
 		equal(t, b.Images[i].Reference, contents.Images[i].Reference)
-		equal(t, b.Images[i].ID, id)
+		equal(t, registry.ImageID(b.Images[i]), id)
 	}
 
 	onBothRegistries(t, func(t *testing.T, inside string) {
@@ -117,7 +117,7 @@ func TestABundleCarriesEverythingToAnInsideRegistry(t *testing.T) {
 		second := filepath.Join(t.TempDir(), "second")
 		must(t, there.CreateBundle(t.Context(), second, again, vetter))
 		for i, image := range openBundle(t, second, vetter).Images {
-			equal(t, image.ID, b.Images[i].ID)
+			equal(t, registry.ImageID(image), registry.ImageID(b.Images[i]))
 		}
 	})
 }
@@ -210,7 +210,7 @@ func TestAnEditWithRecomputedDigestsIsRefused(t *testing.T) {
 		// The edit is sound in all but its signature.
 		b := openBundle(t, reseal(t, path, from, to, private, claimed), vetter)
 		image := b.Images[0].Open()
-		all := fmt.Sprintf(`%s %s %s "serial":%d`, b.Document, b.Packages[0].Artifact.Module, ok(io.ReadAll(image))(t), b.Serial)
+		all := fmt.Sprintf(`%s %s %s "serial":%d`, b.Document, b.Packages[0].Artifact.Module, ok(io.ReadAll(image))(t), b.Number)
 		image.Close()
 		equal(t, strings.Contains(all, to), true)
 
@@ -224,7 +224,7 @@ func TestBundleAfterBundleAddsOneSignatureToAnInsideRegistry(t *testing.T) {
 	onBothRegistries(t, func(t *testing.T, inside string) {
 		vetter, a, c := newKey(t), pack(t, "text"), registry.Client{}
 		for serial := range int64(3) {
-			contents := registry.BundleContents{Serial: serial, Packages: []registry.BundledPackage{
+			contents := registry.BundleContents{Number: serial, Packages: []registry.BundledPackage{
 				{Reference: "origin.test/text:1", Artifact: a, Signatures: []registry.Signature{ok(vetter.Sign(a.Digest))(t)}}}}
 			c.Mirrors = ok(c.PushBundle(t.Context(), openBundle(t, createBundle(t, contents, vetter), vetter), inside))(t)
 		}

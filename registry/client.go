@@ -16,7 +16,8 @@ import (
 )
 
 // A Client talks to registries, with Docker's credentials. A registry on loopback is plain HTTP, and
-// every other one HTTPS only. The zero value is ready for use, also concurrently.
+// every other one HTTPS only. A transfer ends once nothing has moved for 30 seconds, or for five
+// minutes while a registry confirms an upload. The zero value is ready for use, also concurrently.
 type Client struct {
 	// Mirrors maps a registry or a repository prefix to its replacement. The longest prefix wins.
 	// Reads go to the mirror and never fall back. Writes go where they are told to.
@@ -30,13 +31,12 @@ type Client struct {
 	Progress func(done, total int64)
 	// Dial, if set, makes every connection, and proxy variables are ignored.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// StallTimeout ends a transfer in which nothing moves. The default is 30 seconds. A registry has
-	// ten times as long to confirm an upload.
-	StallTimeout time.Duration
+
+	stall time.Duration // in place of the usual 30 seconds
 }
 
 func (c *Client) options() wire.Options {
-	return wire.Options{RootCAs: c.RootCAs, Dial: c.Dial, Stall: c.StallTimeout, Offline: c.Offline}
+	return wire.Options{RootCAs: c.RootCAs, Dial: c.Dial, Stall: c.stall, Offline: c.Offline}
 }
 
 func (c *Client) connect(ctx context.Context, r Reference, access wire.Access) (repo *wire.Repo, err error) {
@@ -83,7 +83,7 @@ func (c *Client) Push(ctx context.Context, ref string, a *Artifact, signers ...*
 		return "", err
 	}
 	for _, key := range signers {
-		if err := sign(ctx, repo, r, root, key, SigstoreBundle); err != nil {
+		if err := sign(ctx, repo, r, root, key, SigstoreFormat); err != nil {
 			return "", err
 		}
 	}

@@ -42,7 +42,7 @@ func (c cosignHome) run(args ...string) { c.t.Helper(); testenv.Output(c.t, c.co
 func (c cosignHome) read(name string) []byte { return ok(os.ReadFile(c.dir + "/" + name))(c.t) }
 
 func formatFlag(f registry.SignatureFormat) string {
-	return fmt.Sprint("--new-bundle-format=", f == registry.SigstoreBundle)
+	return fmt.Sprint("--new-bundle-format=", f == registry.SigstoreFormat)
 }
 
 func (c cosignHome) sign(key, ref string, f registry.SignatureFormat) {
@@ -60,8 +60,8 @@ func TestCosignAndHalterVerifyEachOtherWithEachOthersKeys(t *testing.T) {
 	t.Parallel()
 	keys := newCosign(t)
 	keys.run("generate-key-pair")
-	theirs, ours := ok(registry.LoadKey(keys.read("cosign.key"), givePassword))(t), newKey(t)
-	equal(t, ok(registry.LoadPublicKey(keys.read("cosign.pub")))(t).Fingerprint(), theirs.Public().Fingerprint())
+	theirs, ours := ok(registry.ParseKey(keys.read("cosign.key"), givePassword))(t), newKey(t)
+	equal(t, ok(registry.ParsePublicKey(keys.read("cosign.pub")))(t).Fingerprint(), theirs.Public().Fingerprint())
 	ourKey, ourPub := write(t, keys.dir, "halter.key", ok(ours.PEM([]byte(password)))(t)), write(t, keys.dir, "halter.pub", ours.Public().PEM())
 	onBothRegistries(t, func(t *testing.T, host string) {
 		cosign := cosignHome{t, keys.dir}

@@ -56,7 +56,7 @@ func TestEnginesLoadBundledImages(t *testing.T) {
 			holds(id, id)
 
 			b := bundleOf(t, registry.ImageSource{Reference: unique, Archive: bytes.NewReader(archive)})
-			equal(t, b.Images[0].ID, id)
+			equal(t, registry.ImageID(b.Images[0]), id)
 			load(b.Images[0])
 			holds("docker.io/library/"+unique+":latest", id)
 

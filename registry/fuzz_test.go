@@ -53,8 +53,8 @@ func FuzzPublicKey(f *testing.F) {
 	f.Add(newKey(f).Public().PEM())
 	f.Add(append(armour("EC PARAMETERS", nil), keyOf(f, fuzzKey).Public().PEM()...))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if key, err := registry.LoadPublicKey(file); !failed(t, err) {
-			equal(t, ok(registry.LoadPublicKey(key.PEM()))(t).Fingerprint(), key.Fingerprint())
+		if key, err := registry.ParsePublicKey(file); !failed(t, err) {
+			equal(t, ok(registry.ParsePublicKey(key.PEM()))(t).Fingerprint(), key.Fingerprint())
 		}
 	})
 }
@@ -66,7 +66,7 @@ func FuzzSignature(f *testing.F) {
 	must(f, err)
 	const prefix = "dev.sigstore.cosign/"
 	for _, seed := range []registry.Signature{ok(key.Sign(signed))(f), {Payload: payload, Annotations: annotations},
-		s.sign(registry.SigstoreBundle, signed, cosign.Statement(signed), logged|stamped, 0), s.sign(registry.LegacySignature, signed, nil, logged|stamped, 0)} {
+		s.sign(registry.SigstoreFormat, signed, cosign.Statement(signed), logged|stamped, 0), s.sign(registry.LegacyFormat, signed, nil, logged|stamped, 0)} {
 		a := seed.Annotations
 		f.Add(seed.Payload, a["dev.cosignproject.cosign/signature"], a[prefix+"certificate"], a[prefix+"bundle"], a[prefix+"rfc3161timestamp"])
 		f.Add(bytes.ReplaceAll(seed.Payload, []byte(signed), []byte(other)), a["dev.cosignproject.cosign/signature"], a[prefix+"certificate"], a[prefix+"bundle"], "")

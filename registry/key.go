@@ -65,9 +65,9 @@ func newPublicKey(key crypto.PublicKey) (*PublicKey, error) {
 	return &PublicKey{key, der}, err
 }
 
-// LoadKey reads a private key file: cosign's encrypted PEM, or plain PKCS#8, SEC 1 or PKCS#1. It calls
+// ParseKey reads a private key file: cosign's encrypted PEM, or plain PKCS#8, SEC 1 or PKCS#1. It calls
 // password, which may be nil, only if the file is encrypted and the empty password does not open it.
-func LoadKey(file []byte, password func() ([]byte, error)) (*Key, error) {
+func ParseKey(file []byte, password func() ([]byte, error)) (*Key, error) {
 	block, err := decodePEM(file)
 	if err != nil {
 		return nil, err
@@ -117,8 +117,8 @@ func decrypt(box []byte, password func() ([]byte, error)) ([]byte, error) {
 	return der, nil
 }
 
-// LoadPublicKey reads a public key file in PEM.
-func LoadPublicKey(file []byte) (*PublicKey, error) {
+// ParsePublicKey reads a public key file in PEM.
+func ParsePublicKey(file []byte) (*PublicKey, error) {
 	block, err := decodePEM(file)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func armour(kind string, der []byte) []byte {
 }
 
 func keyOf(t testing.TB, private any) *registry.Key {
-	return ok(registry.LoadKey(armour("PRIVATE KEY", ok(x509.MarshalPKCS8PrivateKey(private))(t)), nil))(t)
+	return ok(registry.ParseKey(armour("PRIVATE KEY", ok(x509.MarshalPKCS8PrivateKey(private))(t)), nil))(t)
 }
 
 func TestKeyFilesAreReadAsPeopleSaveThem(t *testing.T) {
@@ -37,8 +37,8 @@ func TestKeyFilesAreReadAsPeopleSaveThem(t *testing.T) {
 			return string(ok(binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+s))))(t))
 		},
 	} {
-		equal(t, ok(registry.LoadPublicKey([]byte(save(string(public.PEM())))))(t).Fingerprint(), public.Fingerprint())
-		equal(t, ok(registry.LoadKey([]byte(save(string(fromOpenSSL))), nil))(t).Public().Fingerprint(), public.Fingerprint())
+		equal(t, ok(registry.ParsePublicKey([]byte(save(string(public.PEM())))))(t).Fingerprint(), public.Fingerprint())
+		equal(t, ok(registry.ParseKey([]byte(save(string(fromOpenSSL))), nil))(t).Public().Fingerprint(), public.Fingerprint())
 	}
 }
 
@@ -46,15 +46,15 @@ func TestAPasswordIsAskedForOnlyWhenItIsNeeded(t *testing.T) {
 	t.Parallel()
 	key := newKey(t)
 	wrong := func() ([]byte, error) { return []byte("wrong"), nil }
-	equal(t, ok(registry.LoadKey(ok(key.PEM(nil))(t), wrong))(t).Public().Fingerprint(), key.Public().Fingerprint())
+	equal(t, ok(registry.ParseKey(ok(key.PEM(nil))(t), wrong))(t).Public().Fingerprint(), key.Public().Fingerprint())
 	file := ok(key.PEM([]byte(password)))(t)
-	refused(t, failure(registry.LoadKey(file, nil)), "needs a password")
-	refused(t, failure(registry.LoadKey(file, wrong)), "does not open")
+	refused(t, failure(registry.ParseKey(file, nil)), "needs a password")
+	refused(t, failure(registry.ParseKey(file, wrong)), "does not open")
 
 	// The file names the cost of opening it.
 	block, _ := pem.Decode(file)
 	costly := regexp.MustCompile(`"N":\d+`).ReplaceAll(block.Bytes, []byte(`"N":524288`))
-	refused(t, failure(registry.LoadKey(armour(block.Type, costly), givePassword)), "damaged")
+	refused(t, failure(registry.ParseKey(armour(block.Type, costly), givePassword)), "damaged")
 }
 
 func TestTheWrongFileIsNamed(t *testing.T) {
@@ -67,7 +67,7 @@ func TestTheWrongFileIsNamed(t *testing.T) {
 		"is not ECDSA (P-256":   armour("PUBLIC KEY", ok(x509.MarshalPKIXPublicKey(weak.Public()))(t)),
 		"limit of 1 MiB":        bytes.Repeat(public, 10_000),
 	} {
-		refused(t, failure(registry.LoadPublicKey(file)), why)
+		refused(t, failure(registry.ParsePublicKey(file)), why)
 	}
-	refused(t, failure(registry.LoadKey(public, nil)), "not a private key", ".key file")
+	refused(t, failure(registry.ParseKey(public, nil)), "not a private key", ".key file")
 }

@@ -65,7 +65,7 @@ func (s sigstore) rootFile(lists evidence) []byte {
 }
 
 func (s sigstore) trust(lists evidence) []registry.Signer {
-	return []registry.Signer{{Identity: identity, Issuer: issuer, Root: ok(registry.LoadTrustedRoot(s.rootFile(lists)))(s.t)}}
+	return []registry.Signer{{Identity: identity, Issuer: issuer, Root: ok(registry.ParseTrustedRoot(s.rootFile(lists)))(s.t)}}
 }
 
 // sign signs statement, or in the legacy format digest, under a certificate that lasts ten minutes.
@@ -74,7 +74,7 @@ func (s sigstore) sign(format registry.SignatureFormat, digest string, statement
 	t, encode := s.t, base64.StdEncoding.EncodeToString
 	certificate, private, err := s.GenerateLeafCert(identity, issuer)
 	must(t, err)
-	if format == registry.LegacySignature {
+	if format == registry.LegacyFormat {
 		payload, annotations, err := cosign.NewLegacy(private.(crypto.Signer), "origin.test/text", digest)
 		must(t, err)
 		signature, pem := ok(base64.StdEncoding.DecodeString(annotations["dev.cosignproject.cosign/signature"]))(t), certificatePEM(certificate)
@@ -154,7 +154,7 @@ func TestKeylessSignaturesVerifyOffline(t *testing.T) {
 func TestAKeylessAttestationIsNoSignature(t *testing.T) {
 	s, digest := newSigstore(t), pack(t, "text").Digest
 	report := bytes.Replace(cosign.Statement(digest), []byte("cosign/sign/v1"), []byte("cosign/scan/v1"), 1)
-	attestation := s.sign(registry.SigstoreBundle, digest, report, logged, 0)
+	attestation := s.sign(registry.SigstoreFormat, digest, report, logged, 0)
 	verify := func() error {
 		return failure(registry.Verify(digest, []registry.Signature{attestation}, s.trust(logged)))
 	}
@@ -207,7 +207,7 @@ func TestATrustedRootThatCouldVouchForNothingIsRefused(t *testing.T) {
 		"nothing could date":       s.rootFile(0),
 		"limit of 4 MiB":           make([]byte, 4<<20+1),
 	} {
-		refused(t, failure(registry.LoadTrustedRoot(file)), why)
+		refused(t, failure(registry.ParseTrustedRoot(file)), why)
 	}
-	ok(registry.LoadTrustedRoot(append([]byte("\ufeff"), s.rootFile(logged)...)))(t)
+	ok(registry.ParseTrustedRoot(append([]byte("\ufeff"), s.rootFile(logged)...)))(t)
 }

@@ -67,7 +67,7 @@ func TestAServerThatStallsOrHangsUpIsAnError(t *testing.T) {
 		w.(http.Flusher).Flush()
 	}
 	halfway := func(w http.ResponseWriter, r *http.Request, body []byte) { half(w, r, body); silent(w, r, nil) }
-	c := registry.Client{StallTimeout: 50 * time.Millisecond}
+	c := registry.Impatient(50 * time.Millisecond)
 	for _, part := range []string{"/v2/", "/manifests/", "/blobs/"} {
 		refused(t, failure(c.Pull(t.Context(), faulty(t, inner, part, silent)+"/text:1")), "stalled", "try again")
 	}

@@ -25,10 +25,10 @@ var errTooManySignatures = hint.With(fmt.Errorf("there are more than the limit o
 type SignatureFormat string
 
 const (
-	// SigstoreBundle is a referrer that holds a Sigstore bundle. It is cosign 3's default.
-	SigstoreBundle SignatureFormat = "sigstore-bundle-v0.3"
-	// LegacySignature is a layer under the tag sha256-HEX.sig, which cosign 2 reads.
-	LegacySignature SignatureFormat = "simple-signing-v1"
+	// SigstoreFormat is a referrer that holds a Sigstore bundle. It is cosign 3's default.
+	SigstoreFormat SignatureFormat = "sigstore-bundle-v0.3"
+	// LegacyFormat is a layer under the tag sha256-HEX.sig, which cosign 2 reads.
+	LegacyFormat SignatureFormat = "simple-signing-v1"
 )
 
 // A Signature is a claim that nobody has checked yet: see [Verify]. Store it as JSON.
@@ -42,7 +42,7 @@ type Signature struct {
 	Manifest []byte `json:"manifest,omitempty"`
 }
 
-// Sign adds a signature to what ref names, and keeps the others. The empty format is SigstoreBundle.
+// Sign adds a signature to what ref names, and keeps the others. The empty format is SigstoreFormat.
 // It returns the REPOSITORY@DIGEST that it signed. It contacts no transparency log.
 func (c *Client) Sign(ctx context.Context, ref string, key *Key, format SignatureFormat) (pinned string, err error) {
 	r, err := ParseReference(ref)
@@ -64,7 +64,7 @@ func (c *Client) Sign(ctx context.Context, ref string, key *Key, format Signatur
 		return "", err
 	}
 	if format == "" {
-		format = SigstoreBundle
+		format = SigstoreFormat
 	}
 	if err := sign(ctx, repo, r, subject, key, format); err != nil {
 		return "", err
@@ -78,7 +78,7 @@ func (k *Key) Sign(digest string) (Signature, error) {
 		return Signature{}, err
 	}
 	payload, err := cosign.NewBundle(k.signer, digest)
-	return Signature{Format: SigstoreBundle, Payload: payload}, err
+	return Signature{Format: SigstoreFormat, Payload: payload}, err
 }
 
 func sign(ctx context.Context, repo *wire.Repo, r Reference, subject oci.Node, key *Key, format SignatureFormat) error {
@@ -98,9 +98,9 @@ func sign(ctx context.Context, repo *wire.Repo, r Reference, subject oci.Node, k
 	}
 	s := Signature{Format: format}
 	switch format {
-	case SigstoreBundle:
+	case SigstoreFormat:
 		s.Payload, err = cosign.NewBundle(key.signer, subject.Digest)
-	case LegacySignature:
+	case LegacyFormat:
 		s.Payload, s.Annotations, err = cosign.NewLegacy(key.signer, r.Repository(), subject.Digest)
 	}
 	if err != nil {
@@ -118,9 +118,9 @@ func (s Signature) claim(digest string) (c *cosign.Claim, err error) {
 	switch {
 	case len(s.Payload) > maxSignatureSize:
 		err = oci.TooLarge("it", maxSignatureSize)
-	case s.Format == SigstoreBundle:
+	case s.Format == SigstoreFormat:
 		c, err = cosign.ParseBundle(s.Payload)
-	case s.Format == LegacySignature:
+	case s.Format == LegacyFormat:
 		c, err = cosign.ParseLegacy(s.Payload, s.Annotations)
 	default:
 		err = unknownFormat(s.Format)
@@ -135,11 +135,11 @@ func (s Signature) claim(digest string) (c *cosign.Claim, err error) {
 func attach(ctx context.Context, repo *wire.Repo, subject oci.Descriptor, s Signature) error {
 	manifest, config, tag := s.Manifest, []byte(cosign.EmptyConfig), ""
 	switch s.Format {
-	case SigstoreBundle:
+	case SigstoreFormat:
 		if manifest == nil {
 			manifest = cosign.Referrer(subject, s.Payload)
 		}
-	case LegacySignature:
+	case LegacyFormat:
 		layers, err := legacyLayers(ctx, repo, subject.Digest)
 		if err != nil {
 			return err
@@ -219,7 +219,7 @@ func fetchSignatures(ctx context.Context, repo *wire.Repo, digest string) ([]Sig
 		if err != nil || len(m.Layers) != 1 || !cosign.IsBundle(m.Layers[0].MediaType) || !cosign.MaySign(m.ArtifactType, m.Annotations) {
 			continue
 		}
-		s := Signature{Format: SigstoreBundle}
+		s := Signature{Format: SigstoreFormat}
 		// A manifest is pushed again as it is, so it must attach this layer to this digest and need no more.
 		if m.Subject != nil && m.Subject.Digest == digest && m.Config.Digest == oci.Digest([]byte(cosign.EmptyConfig)) && len(raw) <= maxSignatureSize {
 			s.Manifest = raw
@@ -230,7 +230,7 @@ func fetchSignatures(ctx context.Context, repo *wire.Repo, digest string) ([]Sig
 	}
 	for _, d := range layers {
 		if d.MediaType == cosign.LegacyType {
-			if err := add(Signature{Format: LegacySignature, Annotations: d.Annotations}, d); err != nil {
+			if err := add(Signature{Format: LegacyFormat, Annotations: d.Annotations}, d); err != nil {
 				return nil, err
 			}
 		}

@@ -43,9 +43,9 @@ func (s Signer) String() string {
 // A TrustedRoot is the certificate authorities and logs of a Sigstore instance.
 type TrustedRoot struct{ root *keyless.Root }
 
-// LoadTrustedRoot reads a Sigstore trusted_root.json of up to 4 MiB. It is never refreshed. If it
+// ParseTrustedRoot reads a Sigstore trusted_root.json of up to 4 MiB. It is never refreshed. If it
 // lists transparency logs or certificate logs, a keyless signature must prove to be in one of each.
-func LoadTrustedRoot(file []byte) (*TrustedRoot, error) {
+func ParseTrustedRoot(file []byte) (*TrustedRoot, error) {
 	if len(file) > maxTrustedRoot {
 		return nil, oci.TooLarge("the trusted root", maxTrustedRoot)
 	}
@@ -130,7 +130,7 @@ func (s Signature) check(digest string, trusted []Signer, signed []bool) (why st
 			}
 		case signer.Identity == identity && signer.Issuer == issuer:
 			bundle, sum := s.Payload, oci.Sum(digest)
-			if s.Format == LegacySignature {
+			if s.Format == LegacyFormat {
 				bundle, sum = cosign.LegacyBundle(claim, s.Annotations), oci.Sum(oci.Digest(s.Payload))
 			}
 			if err := signer.Root.root.Verify(bundle, sum, identity, issuer); err != nil {

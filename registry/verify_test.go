@@ -15,7 +15,7 @@ import (
 	"github.com/halter/halter/registry"
 )
 
-var formats = []registry.SignatureFormat{registry.SigstoreBundle, registry.LegacySignature}
+var formats = []registry.SignatureFormat{registry.SigstoreFormat, registry.LegacyFormat}
 
 func newKey(t testing.TB) *registry.Key { return ok(registry.GenerateKey())(t) }
 
@@ -80,7 +80,7 @@ func TestASignatureOfOnePackageDoesNotPassForAnother(t *testing.T) {
 
 		edited, swap := signatures[0], func(b []byte) []byte { return bytes.ReplaceAll(b, []byte(good.Digest[7:]), []byte(other.Digest[7:])) }
 		why := "matches no trusted key"
-		if edited.Payload = swap(edited.Payload); format == registry.SigstoreBundle {
+		if edited.Payload = swap(edited.Payload); format == registry.SigstoreFormat {
 			var b struct{ DSSEEnvelope struct{ Payload []byte } }
 			must(t, json.Unmarshal(edited.Payload, &b))
 			statement := b.DSSEEnvelope.Payload
@@ -145,11 +145,11 @@ func TestJunkBesideAGoodSignatureIsIgnoredAndAloneIsExplained(t *testing.T) {
 	key, a := newKey(t), pack(t, "text")
 	good := publish(t, serve(t, embedded(t))+"/text:1", a, "", key)
 	for why, junk := range map[string]registry.Signature{
-		"not a Sigstore bundle":  {Format: registry.SigstoreBundle, Payload: []byte("<html>")},
-		"not a cosign signature": {Format: registry.LegacySignature, Payload: []byte("{}")},
+		"not a Sigstore bundle":  {Format: registry.SigstoreFormat, Payload: []byte("<html>")},
+		"not a cosign signature": {Format: registry.LegacyFormat, Payload: []byte("{}")},
 		`format "x\x1b[2J"`:      {Format: "x\x1b[2J"},
-		"limit of 1 MiB":         {Format: registry.SigstoreBundle, Payload: make([]byte, 1<<20+1)},
-		"needs a newer halter":   {Format: registry.SigstoreBundle, Payload: bytes.Replace(good[0].Payload, []byte("v0.3"), []byte("v0.9"), 1)},
+		"limit of 1 MiB":         {Format: registry.SigstoreFormat, Payload: make([]byte, 1<<20+1)},
+		"needs a newer halter":   {Format: registry.SigstoreFormat, Payload: bytes.Replace(good[0].Payload, []byte("v0.3"), []byte("v0.9"), 1)},
 	} {
 		is(t, failure(registry.Verify(a.Digest, []registry.Signature{junk}, signers(key))), registry.ErrUntrusted, why)
 		ok(registry.Verify(a.Digest, []registry.Signature{junk, good[0]}, signers(key)))(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/halter/halter/internal/digests"
 	"github.com/halter/halter/internal/yamlfile"
 )
 
@@ -20,7 +21,7 @@ type Trust struct {
 	Identity string `json:"identity,omitempty"`
 	Issuer   string `json:"issuer,omitempty"`
 	// Root is the path of Sigstore's trusted root, against which an identity is verified.
-	Root string `json:"root,omitempty"`
+	Root string `json:"trusted_root,omitempty"`
 }
 
 // Covers reports whether t is about a repository, or about bundles if that is ForBundles.
@@ -40,9 +41,9 @@ func (t Trust) Check() error {
 		err := fmt.Errorf("%q is neither %s nor a pattern such as %s, without a scheme or a tag", t.For, ForBundles, example)
 		return yamlfile.At(err, "for")
 	case keyless == (t.Key != ""):
-		return errors.New("it needs either a key, or an identity, an issuer and a root")
+		return errors.New("it needs either a key, or an identity, an issuer and a trusted_root")
 	case keyless && (t.Identity == "" || t.Issuer == "" || t.Root == ""):
-		return errors.New("a keyless signer needs an identity, an issuer and a root")
+		return errors.New("a keyless signer needs an identity, an issuer and a trusted_root")
 	case keyless && t.For == ForBundles:
 		return errors.New("bundles are signed with keys only")
 	}
@@ -51,7 +52,7 @@ func (t Trust) Check() error {
 
 // CheckDigest refuses what is neither a package's digest nor a key's fingerprint.
 func CheckDigest(digest string) error {
-	if hex, ok := strings.CutPrefix(digest, "sha256:"); !ok || len(hex) != 64 || strings.Trim(hex, "0123456789abcdef") != "" {
+	if !digests.Valid(digest) {
 		return fmt.Errorf("%.80q is not sha256: and 64 digits of lower-case hex", digest)
 	}
 	return nil

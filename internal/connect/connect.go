@@ -33,7 +33,6 @@ type Options struct {
 	Print     bool   // only return the entry, as Result.Text
 	Remove    bool   // take the entry out
 	Config    string // the value of --config, if any. HALTER_HOME is taken from the environment
-	Binary    string // the program that the entry starts; by default, the running one
 }
 
 // A Result says what [Run] did. Summary and Notes are safe to print, a line each.
@@ -172,19 +171,17 @@ func sameFile(a, b string) bool {
 }
 
 func newEntry(c client, t target, o Options) (e entry, err error) {
-	e = entry{command: o.Binary, config: o.Config, home: os.Getenv(homeVariable), workspace: t.workspace, usual: c.workspace}
+	e = entry{config: o.Config, home: os.Getenv(homeVariable), workspace: t.workspace, usual: c.workspace}
 	if c.workspace != folderVariable {
 		// Not ".": the desktop apps among these clients may start a server in / or the home folder.
 		e.workspace = cmp.Or(e.workspace, t.project)
 	}
-	if e.command == "" {
-		if e.command, err = os.Executable(); err != nil {
-			return e, fmt.Errorf("cannot find halter's own path: %w", err)
-		}
-		// A package manager's link outlives the versioned folder that it leads to.
-		if linked, err := exec.LookPath("halter"); err == nil && sameFile(linked, e.command) {
-			e.command = linked
-		}
+	if e.command, err = os.Executable(); err != nil {
+		return e, fmt.Errorf("cannot find halter's own path: %w", err)
+	}
+	// A package manager's link outlives the versioned folder that it leads to.
+	if linked, err := exec.LookPath("halter"); err == nil && sameFile(linked, e.command) {
+		e.command = linked
 	}
 	for _, path := range []*string{&e.command, &e.config, &e.home, &e.workspace} {
 		if *path == "" {

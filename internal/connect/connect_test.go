@@ -26,6 +26,22 @@ func newHome(t *testing.T) string {
 	return home
 }
 
+func executable(t *testing.T) string {
+	t.Helper()
+	self, err := os.Executable()
+	testenv.Must(t, err)
+	return self
+}
+
+// linkOnThePath makes the running program the PATH's halter, in dir.
+func linkOnThePath(t *testing.T, dir string) string {
+	t.Helper()
+	link := filepath.Join(dir, "halter")
+	testenv.Must(t, os.Symlink(executable(t), link))
+	t.Setenv("PATH", dir)
+	return link
+}
+
 func write(t *testing.T, path, text string) {
 	t.Helper()
 	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -143,7 +159,7 @@ func TestProjectFileIsAtTheTopOfTheRepository(t *testing.T) {
 		run(t, Options{Client: name, Project: true})
 		wantArgs(t, name, filepath.Join(repo, want[0]), "serve", "--workspace", want[1])
 	}
-	r := run(t, Options{Client: "zed", Project: true, Binary: "../bin/halter"})
+	r := run(t, Options{Client: "zed", Workspace: filepath.Dir(executable(t))})
 	if !strings.Contains(strings.Join(r.Notes, "\n"), "a tool could replace it") {
 		t.Errorf("the notes are %q", r.Notes)
 	}
@@ -155,21 +171,18 @@ func TestPathsBecomeAbsoluteAndOutliveAReconnect(t *testing.T) {
 	t.Setenv(homeVariable, "state")
 	run(t, Options{Client: "codex", Workspace: "~/my repo", Config: "team/halter.yaml", File: "~/a b/c.toml"})
 	t.Setenv(homeVariable, "")
-	r := run(t, Options{Client: "codex", File: "a b/c.toml", Binary: "~/new/halter"})
+	moved := linkOnThePath(t, home)
+	r := run(t, Options{Client: "codex", File: "a b/c.toml"})
 	wantArgs(t, "codex", r.File, "serve", "--workspace", filepath.Join(home, "my repo"), "--config", filepath.Join(home, "team", "halter.yaml"))
 	e := entryOf(t, "codex", r.File)
-	if env, _ := e["env"].(map[string]any); env[homeVariable] != filepath.Join(home, "state") || e["command"] != filepath.Join(home, "new", "halter") {
+	if env, _ := e["env"].(map[string]any); env[homeVariable] != filepath.Join(home, "state") || e["command"] != moved {
 		t.Errorf("got %v", e)
 	}
 }
 
 func TestEntryNamesTheLinkOnThePath(t *testing.T) {
-	home := newHome(t)
-	self, err := os.Executable()
-	testenv.Must(t, err)
-	testenv.Must(t, os.Symlink(self, "halter"))
-	t.Setenv("PATH", home)
-	if got := entryOf(t, "zed", run(t, Options{Client: "zed"}).File)["command"]; got != filepath.Join(home, "halter") {
+	link := linkOnThePath(t, newHome(t))
+	if got := entryOf(t, "zed", run(t, Options{Client: "zed"}).File)["command"]; got != link {
 		t.Errorf("got %v", got)
 	}
 }
@@ -268,7 +281,7 @@ func TestWrongOptions(t *testing.T) {
 		"read-only":                {Client: "cursor", File: "fixed"},
 		"not a regular file":       {Client: "cursor", File: "cloned"},
 		"levels of symbolic links": {Client: "cursor", File: "loop"},
-		"as a variable":            {Client: "cursor", Binary: "${x}/halter"},
+		"as a variable":            {Client: "cursor", Config: "${x}/halter.yaml"},
 		"do not go together":       {Client: "cursor", Print: true, Remove: true},
 	} {
 		if _, err := Run(o); err == nil || !strings.Contains(hint.Text(err), want) {
@@ -283,8 +296,10 @@ func TestSurveyFindsMissingBinaries(t *testing.T) {
 	write(t, ".claude.json", `{"projects": {"/src/halter": {}}}`)
 	write(t, ".gemini/settings.json", `{"mcpServers": {"halter": `)
 	run(t, Options{Client: "vscode"})
-	run(t, Options{Client: "cursor", Binary: "gone"})
-	run(t, Options{Client: "codex", Binary: "gone", Project: true, Workspace: "repo"})
+	gone := linkOnThePath(t, t.TempDir())
+	run(t, Options{Client: "cursor"})
+	run(t, Options{Client: "codex", Project: true, Workspace: "repo"})
+	testenv.Must(t, os.Remove(gone))
 	var got []string
 	for _, c := range Survey("repo") {
 		got = append(got, c.Client+": "+hint.Of(c.Problem))

@@ -1,8 +1,6 @@
 package connect
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,18 +13,12 @@ import (
 // jsonSyntax is JSON with comments and trailing commas.
 type jsonSyntax struct{}
 
-func (jsonSyntax) decode(text string) (document map[string]any, err error) {
-	root, err := jsonc.Parse(withObject(text))
-	if err != nil {
-		return nil, err
+func (jsonSyntax) decode(text string) (map[string]any, error) {
+	value, err := jsonc.Decode(withObject(text))
+	document, isObject := value.(map[string]any)
+	if err == nil && !isObject {
+		err = errors.New("it does not hold a JSON object")
 	}
-	if root.Value.Kind() != '{' {
-		return nil, errors.New("it does not hold a JSON object")
-	}
-	root.Minimize()
-	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
-	decoder.UseNumber()
-	err = decoder.Decode(&document)
 	return document, err
 }
 

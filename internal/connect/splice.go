@@ -1,9 +1,10 @@
 package connect
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/halter/halter/internal/plainjson"
 )
 
 // A span is a range of bytes in a text.
@@ -41,11 +42,7 @@ func indentAt(text string, at int) string {
 
 // quote returns a string literal that is valid in both JSON and TOML.
 func quote(s string) string {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return strings.ReplaceAll(strings.TrimSuffix(b.String(), "\n"), "\x7f", `\u007f`)
+	return strings.ReplaceAll(plainjson.Of(s), "\x7f", `\u007f`)
 }
 
 func quoteList(items []string) string {

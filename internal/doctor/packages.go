@@ -23,20 +23,15 @@ func (c *checkup) lock() {
 	}
 }
 
-func (c *checkup) revoked() []string { return slices.Concat(c.state.Config.Revoked, c.managed.Revoked) }
-func (c *checkup) trusted() []config.Trust {
-	return slices.Concat(c.state.Config.Trust, c.managed.Trust)
-}
-
 func (c *checkup) signers() {
-	for i, entry := range c.trusted() {
+	for i, entry := range trust.Entries(c.state.Config, c.managed) {
 		cure := "halter trust remove " + printable.Word(cmp.Or(entry.Key, entry.Identity))
 		if i >= len(c.state.Config.Trust) {
 			cure = "ask this machine's administrator to drop it from " + c.home.Managed
 		}
 		if signer, err := trust.Signer(c.home, entry); err != nil {
 			c.warn("trust", hint.With(fmt.Errorf("nothing from %s can be installed: %w", entry.For, err), "restore the file, or: %s", cure))
-		} else if slices.Contains(c.revoked(), signer.String()) {
+		} else if slices.Contains(trust.Revoked(c.state.Config, c.managed), signer.String()) {
 			c.warn("trust", hint.With(fmt.Errorf("the signer %s is trusted for %s, but revoked", signer, entry.For), "%s", cure))
 		}
 	}
@@ -61,11 +56,11 @@ func (c *checkup) verify(name string, locked plugins.Locked) error {
 		return hint.With(fmt.Errorf("its signatures are not in %s", c.home.Data), "halter sync")
 	}
 	repository := trust.Repository(locked.Source)
-	readable := slices.DeleteFunc(c.trusted(), func(entry config.Trust) bool {
+	readable := slices.DeleteFunc(trust.Entries(c.state.Config, c.managed), func(entry config.Trust) bool {
 		_, err := trust.Signer(c.home, entry)
 		return err != nil
 	})
-	signers, err := trust.Signers(c.home, readable, c.revoked(), repository, config.ForBundles)
+	signers, err := trust.Signers(c.home, readable, trust.Revoked(c.state.Config, c.managed), repository, config.ForBundles)
 	if err != nil {
 		return err
 	}

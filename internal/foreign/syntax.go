@@ -1,7 +1,6 @@
 package foreign
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -45,19 +44,11 @@ func parse(path string, data []byte) (document any, err error) {
 	return document, nil
 }
 
-func parseJSON(text string) (document any, err error) {
+func parseJSON(text string) (any, error) {
 	if onlyComments := hujson.Extra(text + "\n").IsValid(); onlyComments {
 		return nil, nil
 	}
-	root, err := jsonc.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	root.Minimize()
-	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
-	decoder.UseNumber()
-	err = decoder.Decode(&document)
-	return document, err
+	return jsonc.Decode(text)
 }
 
 // parseYAML keeps scalars as they were typed, as hyper-mcp does: 1.10 is not 1.1, nor 010 8.

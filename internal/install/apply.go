@@ -10,6 +10,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/internal/trust"
 )
@@ -113,7 +114,7 @@ func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.
 	}
 	err = i.change(ctx, func(state *config.State) error {
 		for _, p := range plans {
-			if now := state.Config.Plugins[p.Name]; !reflect.DeepEqual(now, p.entryBefore) && asJSON(now) != asJSON(p.Entry) {
+			if now := state.Config.Plugins[p.Name]; !reflect.DeepEqual(now, p.entryBefore) && plainjson.Of(now) != plainjson.Of(p.Entry) {
 				return hint.With(fmt.Errorf("something else changed the plugin %s meanwhile", p.Name), "run the command again")
 			}
 			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.locked()

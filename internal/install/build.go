@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/atomicfile"
@@ -16,6 +17,7 @@ import (
 	"github.com/halter/halter/internal/scaffold"
 	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/internal/toolchain"
+	"github.com/halter/halter/internal/yamlfile"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/registry"
 )
@@ -29,7 +31,7 @@ func (i *Installer) Build(ctx context.Context, dir string) (*Candidate, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := plugins.ReadManifest(filepath.Join(dir, plugins.ManifestFile))
+	manifest, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, hint.With(fmt.Errorf("%s has no %s", dir, plugins.ManifestFile), "name a plugin's folder, or start one with: halter new DIR")
 	} else if err != nil {
@@ -48,6 +50,16 @@ func (i *Installer) Build(ctx context.Context, dir string) (*Candidate, error) {
 	return i.pack(ctx, dir, module, manifest, skills)
 }
 
+func readManifest(dir string) (*plugins.Manifest, error) {
+	name := filepath.Join(dir, plugins.ManifestFile)
+	data, err := textfile.ReadAtMost(name, yamlfile.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return plugins.ParseManifest(name, data)
+}
+
+// prebuilt returns the path of the module that a manifest names.
 func prebuilt(dir string, manifest *plugins.Manifest) string {
 	name := filepath.FromSlash(manifest.Wasm)
 	if filepath.IsAbs(name) {
@@ -56,6 +68,7 @@ func prebuilt(dir string, manifest *plugins.Manifest) string {
 	return filepath.Join(dir, name)
 }
 
+// moduleOf returns nil for a plugin of shell tools only.
 func moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) ([]byte, error) {
 	if manifest.Wasm != "" {
 		name := prebuilt(dir, manifest)
@@ -76,12 +89,7 @@ func moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) ([]by
 			return toolchain.Go(ctx, dir, func() (map[string][]byte, error) { return scaffold.GoModule(manifest.Name) })
 		}
 	}
-	for _, tool := range manifest.Tools {
-		if len(tool.Shell) == 0 {
-			manifest = nil
-		}
-	}
-	if manifest == nil || len(manifest.Tools) == 0 {
+	if len(manifest.Tools) == 0 || slices.ContainsFunc(manifest.Tools, func(t plugins.DeclaredTool) bool { return len(t.Shell) == 0 }) {
 		return nil, hint.With(fmt.Errorf("%s has no Go or Rust source", dir), "name a built module with `wasm: FILE` in %s", plugins.ManifestFile)
 	}
 	return nil, nil
@@ -158,14 +166,4 @@ func (c *Candidate) Save(dir string) error {
 		}
 	}
 	return atomicfile.Write(filepath.Join(dir, "package.json"), c.metadata, 0o644)
-}
-
-// Push uploads a built package, signed by each key, and returns REPOSITORY@DIGEST.
-func (i *Installer) Push(ctx context.Context, c *Candidate, ref string, keys ...*registry.Key) (string, error) {
-	return withClient(i, "pushing", func(client *registry.Client) (string, error) { return client.Push(ctx, ref, c.Artifact, keys...) })
-}
-
-// Sign adds a signature to what ref names, and returns REPOSITORY@DIGEST.
-func (i *Installer) Sign(ctx context.Context, ref string, key *registry.Key, format registry.SignatureFormat) (string, error) {
-	return withClient(i, "signing", func(client *registry.Client) (string, error) { return client.Sign(ctx, ref, key, format) })
 }

@@ -38,7 +38,7 @@ type vettedPlugin struct {
 // CreateBundle writes all that the home has installed into one signed file, and returns the images
 // that are in it. The key signs each package too, so that it stays vouched for in an inside registry.
 func (i *Installer) CreateBundle(ctx context.Context, path string, key *registry.Key, number int64, withImages bool) (images []string, err error) {
-	contents := registry.BundleContents{Serial: number}
+	contents := registry.BundleContents{Number: number}
 	document := vetting{Format: vettingFormat, Plugins: map[string]vettedPlugin{}, Revoked: i.state.Config.Revoked, Profiles: map[string]string{}}
 	for _, name := range i.Names() {
 		pkg, err := i.bundled(name, key)
@@ -87,7 +87,7 @@ func (i *Installer) bundled(name string, key *registry.Key) (pkg registry.Bundle
 	if err != nil {
 		return pkg, err
 	}
-	if err := trust.Admit(i.home, i.state.Config, i.managed, name, locked, nil); err != nil {
+	if err := i.admit(name, locked, nil); err != nil {
 		return pkg, err
 	}
 	pkg = registry.BundledPackage{Artifact: c.Artifact, Signatures: c.signatures}

@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,7 +35,7 @@ func (b *BundlePlan) Close() error { return b.bundle.Close() }
 
 // NeedsConsent reports whether the import changes anything.
 func (b *BundlePlan) NeedsConsent() bool {
-	return len(b.Removed)+len(b.Revoked)+len(b.Profiles) > 0 || slices.ContainsFunc(b.Plans, func(p *Plan) bool { return !p.Idle() })
+	return len(b.Removed)+len(b.Revoked)+len(b.Profiles) > 0 || slices.ContainsFunc(b.Plans, func(p *Plan) bool { return !p.UpToDate() })
 }
 
 // PlanBundle verifies a bundle and plans its import. With exact, plugins that it lacks are removed.
@@ -48,7 +49,7 @@ func (i *Installer) PlanBundle(ctx context.Context, path string, exact, withImag
 			_ = bundle.Close()
 		}
 	}()
-	b := &BundlePlan{Signer: bundle.Signer.Fingerprint(), Number: bundle.Serial, Profiles: map[string]string{}, bundle: bundle}
+	b := &BundlePlan{Signer: bundle.Signer.Fingerprint(), Number: bundle.Number, Profiles: map[string]string{}, bundle: bundle}
 	if err := b.checkNumber(i.state); err != nil {
 		return nil, err
 	}
@@ -98,7 +99,7 @@ func (i *Installer) planVetted(ctx context.Context, after *config.Config, name s
 	if err := i.examine(ctx, c); err != nil {
 		return nil, err
 	} else if c.locked().Metadata != vetted.Metadata {
-		return nil, fmt.Errorf("it lists other things here than it did for its vetter")
+		return nil, errors.New("it lists other things here than it did for its vetter")
 	}
 	before := i.state.Config.Plugins[name]
 	p := &Plan{Candidate: c, Name: name, Entry: vetted.Entry, entryBefore: before}

@@ -1,13 +1,12 @@
 package install
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/plugins"
 )
 
@@ -40,21 +39,22 @@ func compare(before, after map[string]string) []Change {
 	return changes
 }
 
+// listed sorts the keys of JSON, since a Rust guest's maps come in another order every time.
 func listed(p *plugins.Package) map[string]string {
 	texts := map[string]string{}
 	for _, tool := range p.Tools {
 		subject := "tool " + tool.Name
 		texts[subject] = cmp.Or(tool.Description, "(no description)")
 		texts[subject+": title"] = tool.Title
-		texts[subject+": input"] = canonical(tool.InputSchema)
-		texts[subject+": output"] = canonical(tool.OutputSchema)
-		texts[subject+": annotations"] = canonical(tool.Annotations)
+		texts[subject+": input"] = plainjson.Sorted(tool.InputSchema)
+		texts[subject+": output"] = plainjson.Sorted(tool.OutputSchema)
+		texts[subject+": annotations"] = plainjson.Sorted(tool.Annotations)
 	}
 	for noun, entries := range map[string][]json.RawMessage{"prompt": p.Prompts, "resource": p.Resources, "resource template": p.ResourceTemplates} {
 		for _, entry := range entries {
 			var keys struct{ Name, URI, URITemplate string }
 			_ = json.Unmarshal(entry, &keys) // the whole entry is compared all the same
-			texts[noun+" "+cmp.Or(keys.URI, keys.URITemplate, keys.Name)] += canonical(entry)
+			texts[noun+" "+cmp.Or(keys.URI, keys.URITemplate, keys.Name)] += plainjson.Sorted(entry)
 		}
 	}
 	return texts
@@ -64,37 +64,16 @@ func declared(p *plugins.Package) map[string]string {
 	m := p.Manifest
 	texts := map[string]string{"state": string(cmp.Or(m.State, plugins.StateCall)), "image": m.Image}
 	if m.Limits != (plugins.Limits{}) {
-		texts["limits"] = asJSON(m.Limits)
+		texts["limits"] = plainjson.Of(m.Limits)
 	}
 	for name, setting := range m.Settings {
-		texts["setting "+name] = asJSON(setting)
+		texts["setting "+name] = plainjson.Of(setting)
 	}
 	for _, tool := range m.Tools {
-		texts["tool "+tool.Name+": runs"] = asJSON(plugins.DeclaredTool{Name: tool.Name, Export: tool.Export, WASI: tool.WASI, Shell: tool.Shell, Stdin: tool.Stdin})
+		texts["tool "+tool.Name+": runs"] = plainjson.Of(plugins.DeclaredTool{Name: tool.Name, Export: tool.Export, WASI: tool.WASI, Shell: tool.Shell, Stdin: tool.Stdin})
 	}
 	for name, content := range p.Skills {
 		texts["skill "+name] = cmp.Or(string(content), "(empty)")
 	}
 	return texts
-}
-
-// canonical sorts keys, since a Rust guest's maps come in another order every time.
-func canonical(data json.RawMessage) string {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return string(data)
-	}
-	return asJSON(value)
-}
-
-func asJSON(value any) string {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return string(bytes.TrimSpace(out.Bytes()))
 }

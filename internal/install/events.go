@@ -75,12 +75,12 @@ func differences(before, after *config.State) (events []store.Record) {
 			add("secret remove", "", name)
 		}
 	}
-	for event, entries := range map[string][]config.Trust{"trust add": beyond(after.Config.Trust, before.Config.Trust), "trust remove": beyond(before.Config.Trust, after.Config.Trust)} {
+	for event, entries := range map[string][]config.Trust{"trust add": remaining(after.Config.Trust, before.Config.Trust, equal), "trust remove": remaining(before.Config.Trust, after.Config.Trust, equal)} {
 		for _, t := range entries {
 			add(event, "", cmp.Or(t.Key, t.Identity+" of "+t.Issuer)+" for "+t.For)
 		}
 	}
-	for _, digest := range beyond(after.Config.Revoked, before.Config.Revoked) {
+	for _, digest := range remaining(after.Config.Revoked, before.Config.Revoked, equal) {
 		add("trust revoke", "", digest)
 	}
 	return events
@@ -92,8 +92,4 @@ func keysOf[V any](a, b map[string]V) []string {
 
 func changedKeys[V any](a, b map[string]V) []string {
 	return slices.DeleteFunc(keysOf(a, b), func(key string) bool { return reflect.DeepEqual(a[key], b[key]) })
-}
-
-func beyond[T comparable](all, other []T) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return slices.Contains(other, item) })
 }

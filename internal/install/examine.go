@@ -19,7 +19,7 @@ func (i *Installer) Inspect(ctx context.Context, source string) (*Candidate, err
 	var err error
 	if locked, ok := i.state.Lock.Plugins[source]; ok {
 		c, err = i.stored(locked)
-	} else if source, err = Canonical(source); err == nil {
+	} else if source, err = canonical(source); err == nil {
 		c, err = i.fetch(ctx, source, "")
 	}
 	if err != nil {

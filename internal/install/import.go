@@ -47,7 +47,7 @@ func (i *Installer) PlanImport(ctx context.Context, path string, unsigned bool) 
 }
 
 func (i *Installer) planForeign(ctx context.Context, all *ImportPlan, plugin foreign.Plugin, unsigned bool) error {
-	source, err := Canonical(plugin.Source)
+	source, err := canonical(plugin.Source)
 	if err != nil {
 		return err
 	}

@@ -2,10 +2,13 @@ package install
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/trust"
+	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/plugins"
 )
 
@@ -27,7 +30,7 @@ func (i *Installer) List() []Installed {
 		locked, err := i.locked(name)
 		p := Installed{Name: name, Plugin: i.state.Config.Plugins[name], Version: locked.Version, Digest: locked.Digest, Signers: locked.Signers}
 		if err == nil {
-			err = trust.Admit(i.home, i.state.Config, i.managed, name, locked, nil)
+			err = i.admit(name, locked, nil)
 		}
 		if err == nil {
 			err = i.managed.CheckGrants(p.Grants)
@@ -47,4 +50,26 @@ func (i *Installer) locked(name string) (plugins.Locked, error) {
 		return plugins.Locked{}, hint.With(fmt.Errorf("the lock does not pin %s", source), "halter update %s", name)
 	}
 	return locked, nil
+}
+
+// Names returns the plugins that the config has, sorted.
+func (i *Installer) Names() []string { return slices.Sorted(maps.Keys(i.state.Config.Plugins)) }
+
+func (i *Installer) entry(state *config.State, name string) (config.Plugin, error) {
+	entry, ok := state.Config.Plugins[name]
+	if ok {
+		return entry, nil
+	}
+	next := suggest.Or(name, i.Names(), "see which are with: halter list")
+	return entry, hint.With(fmt.Errorf("no plugin named %.60q is installed", name), "%s", next)
+}
+
+// namesake returns the installed plugin whose name is the same but for its letter case.
+func (i *Installer) namesake(name string) (string, bool) {
+	for other := range i.state.Config.Plugins {
+		if strings.EqualFold(other, name) {
+			return other, true
+		}
+	}
+	return "", false
 }

@@ -6,18 +6,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/internal/printable"
-	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
 )
 
-// Wishes are what a person says about an install.
-type Wishes struct {
+// Choices are what a person says about an install.
+type Choices struct {
 	// Name is the plugin's name in this home. The default is the package's own.
 	Name     string
 	Unsigned bool
@@ -53,80 +52,58 @@ func (p *Plan) Withhold() plugins.Capabilities {
 	return withheld
 }
 
-// Idle reports whether the plan leaves config and lock as they are.
-func (p *Plan) Idle() bool {
-	return p.Previous != nil && asJSON(*p.Previous) == asJSON(p.locked()) && asJSON(p.entryBefore) == asJSON(p.Entry)
+// UpToDate reports whether the plan leaves config and lock as they are.
+func (p *Plan) UpToDate() bool {
+	return p.Previous != nil && plainjson.Of(*p.Previous) == plainjson.Of(p.locked()) && plainjson.Of(p.entryBefore) == plainjson.Of(p.Entry)
 }
 
 // PlanAdd plans to install a source. Adding another version of an installed plugin updates it.
-func (i *Installer) PlanAdd(ctx context.Context, source string, wishes Wishes) (*Plan, error) {
-	if wishes.Name != "" {
-		if err := plugins.CheckName(wishes.Name); err != nil {
+func (i *Installer) PlanAdd(ctx context.Context, source string, choices Choices) (*Plan, error) {
+	if choices.Name != "" {
+		if err := plugins.CheckName(choices.Name); err != nil {
 			return nil, err
 		}
 	}
-	source, err := Canonical(source)
+	source, err := canonical(source)
 	if err != nil {
 		return nil, err
 	}
-	c, err := i.vetted(ctx, source, wishes.Unsigned)
+	c, err := i.vetted(ctx, source, choices.Unsigned)
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(wishes.Name, c.Package.Manifest.Name)
+	name := cmp.Or(choices.Name, c.Package.Manifest.Name)
 	if other, taken := i.namesake(name); taken {
 		if from := i.state.Config.Plugins[other].Source; other != name || trust.Repository(from) != trust.Repository(source) {
 			return nil, hint.With(fmt.Errorf("a plugin named %s is already installed, from %s", other, from),
 				"give this one another name with --as, or replace it: halter update %s --to %s", other, printable.Word(source))
 		}
 	}
-	return i.plan(ctx, name, c, wishes)
-}
-
-// namesake returns the installed plugin whose name is the same but for its letter case.
-func (i *Installer) namesake(name string) (string, bool) {
-	for other := range i.state.Config.Plugins {
-		if strings.EqualFold(other, name) {
-			return other, true
-		}
-	}
-	return "", false
+	return i.plan(ctx, name, c, choices)
 }
 
 // PlanUpdate plans to move a plugin to what its source has now, or to another source.
-func (i *Installer) PlanUpdate(ctx context.Context, name, to string, wishes Wishes) (*Plan, error) {
+func (i *Installer) PlanUpdate(ctx context.Context, name, to string, choices Choices) (*Plan, error) {
 	entry, err := i.entry(i.state, name)
 	if err != nil {
 		return nil, err
 	}
 	source := entry.Source
 	if to != "" {
-		if source, err = Canonical(to); err != nil {
+		if source, err = canonical(to); err != nil {
 			return nil, err
 		}
 	}
 	// Accepting a repository unsigned lasts until someone is trusted for it.
 	repository := trust.Repository(source)
 	if locked, ok := i.state.Lock.Plugins[name]; ok && len(locked.Signers) == 0 && trust.Repository(locked.Source) == repository {
-		wishes.Unsigned = wishes.Unsigned || !slices.ContainsFunc(i.trusted(), func(t config.Trust) bool { return t.Covers(repository) })
+		choices.Unsigned = choices.Unsigned || !slices.ContainsFunc(i.trusted(), func(t config.Trust) bool { return t.Covers(repository) })
 	}
-	c, err := i.vetted(ctx, source, wishes.Unsigned)
+	c, err := i.vetted(ctx, source, choices.Unsigned)
 	if err != nil {
 		return nil, err
 	}
-	return i.plan(ctx, name, c, wishes)
-}
-
-// Names returns the plugins that the config has, sorted.
-func (i *Installer) Names() []string { return slices.Sorted(maps.Keys(i.state.Config.Plugins)) }
-
-func (i *Installer) entry(state *config.State, name string) (config.Plugin, error) {
-	entry, ok := state.Config.Plugins[name]
-	if ok {
-		return entry, nil
-	}
-	next := suggest.Or(name, i.Names(), "see which are with: halter list")
-	return entry, hint.With(fmt.Errorf("no plugin named %.60q is installed", name), "%s", next)
+	return i.plan(ctx, name, c, choices)
 }
 
 // vetted fetches a source, refuses it unless it may be installed, and only then runs it.
@@ -136,7 +113,7 @@ func (i *Installer) vetted(ctx context.Context, source string, unsigned bool) (*
 		return nil, err
 	}
 	locked := plugins.Locked{Source: source, Digest: c.Artifact.Digest, Signers: c.Signers}
-	if err := trust.Admit(i.home, i.state.Config, i.managed, "NAME", locked, c.signatures); err != nil {
+	if err := i.admit("NAME", locked, c.signatures); err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
 	if c.Unsigned != nil && !unsigned {
@@ -153,11 +130,11 @@ func unsignedError(c *Candidate) error {
 	return hint.With(fmt.Errorf("%s has no trusted signature: %w", c.Source, c.Unsigned), "%s", next)
 }
 
-func (i *Installer) plan(ctx context.Context, name string, c *Candidate, wishes Wishes) (*Plan, error) {
+func (i *Installer) plan(ctx context.Context, name string, c *Candidate, choices Choices) (*Plan, error) {
 	before, configured := i.state.Config.Plugins[name]
 	p := &Plan{Candidate: c, Name: name, Entry: before, entryBefore: before}
 	p.Entry.Source = c.Source
-	settings, err := p.configure(wishes.Settings)
+	settings, err := p.configure(choices.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +150,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, wishes 
 		// A person wrote this entry, and its grants are their answer to the request.
 		askedBefore = p.Asked
 	}
-	if err := i.settleGrants(ctx, p, askedBefore, wishes.Grants); err != nil {
+	if err := i.settleGrants(ctx, p, askedBefore, choices.Grants); err != nil {
 		return nil, err
 	}
 	if p.Previous != nil {

@@ -16,8 +16,8 @@ func (i *Installer) Secrets(ctx context.Context) ([]*secrets.Secret, error) {
 	return i.vault.List(ctx, i.state.Config.Secrets)
 }
 
-// BindingFor returns the hosts that a secret is bound to, if it exists.
-func (i *Installer) BindingFor(ctx context.Context, name string) ([]string, error) {
+// SecretHosts returns the hosts that a secret is bound to, if it exists.
+func (i *Installer) SecretHosts(ctx context.Context, name string) ([]string, error) {
 	known, err := i.vault.Find(ctx, i.state.Config.Secrets, name)
 	if known == nil {
 		return nil, err

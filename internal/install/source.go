@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/assets"
@@ -17,7 +16,6 @@ import (
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/textfile"
-	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/registry"
 )
@@ -74,8 +72,8 @@ func kindOf(source string) sourceKind {
 	return localSource
 }
 
-// Canonical returns a source that a person typed as halter.yaml names it.
-func Canonical(source string) (string, error) {
+// canonical returns a source that a person typed as halter.yaml names it.
+func canonical(source string) (string, error) {
 	switch kindOf(source) {
 	case registrySource:
 		ref, err := registry.ParseReference(source)
@@ -199,31 +197,6 @@ func (i *Installer) pull(ctx context.Context, source, digest string) (*Candidate
 		}
 		return c, ctx.Err()
 	})
-}
-
-// signersFor returns who may sign a repository's packages: whom the home or the administrator
-// trusts for it, and whoever vouches for packages by bundling them.
-func (i *Installer) signersFor(repository string) ([]registry.Signer, error) {
-	return trust.Signers(i.home, i.trusted(), i.revoked(), repository, config.ForBundles)
-}
-
-func (i *Installer) trusted() []config.Trust {
-	return slices.Concat(i.state.Config.Trust, i.managed.Trust)
-}
-
-func (i *Installer) revoked() []string {
-	return slices.Concat(i.state.Config.Revoked, i.managed.Revoked)
-}
-
-func (c *Candidate) verify(trusted []registry.Signer) {
-	var signers []registry.Signer
-	signers, c.Unsigned = registry.Verify(c.Artifact.Digest, c.signatures, trusted)
-	c.Signers = nil
-	for _, signer := range signers {
-		c.Signers = append(c.Signers, signer.String())
-	}
-	slices.Sort(c.Signers)
-	c.Signers = slices.Compact(c.Signers)
 }
 
 // nameOf makes a plugin's name from the last part of its source.

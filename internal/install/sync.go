@@ -8,7 +8,6 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/registry"
 )
@@ -27,7 +26,7 @@ func (i *Installer) Sync(ctx context.Context, name string) (fetched bool, err er
 			return false, err
 		}
 	}
-	if err := trust.Admit(i.home, i.state.Config, i.managed, name, locked, c.signatures); err != nil {
+	if err := i.admit(name, locked, c.signatures); err != nil {
 		return false, err
 	}
 	if !fetched {

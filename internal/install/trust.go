@@ -14,6 +14,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/trust"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/registry"
 )
 
@@ -126,9 +127,33 @@ func (i *Installer) RevokeDigest(ctx context.Context, what string) (digest strin
 	})
 	for _, name := range i.Names() {
 		locked := i.state.Lock.Plugins[name]
-		if (locked.Digest == digest || slices.Contains(locked.Signers, digest)) && trust.Admit(i.home, i.state.Config, i.managed, name, locked, nil) != nil {
+		if (locked.Digest == digest || slices.Contains(locked.Signers, digest)) && i.admit(name, locked, nil) != nil {
 			stopped = append(stopped, name)
 		}
 	}
 	return digest, stopped, err
+}
+
+// signersFor returns who may sign a repository's packages: whom the home or the administrator
+// trusts for it, and whoever vouches for packages by bundling them.
+func (i *Installer) signersFor(repository string) ([]registry.Signer, error) {
+	return trust.Signers(i.home, i.trusted(), i.revoked(), repository, config.ForBundles)
+}
+
+func (c *Candidate) verify(trusted []registry.Signer) {
+	var signers []registry.Signer
+	signers, c.Unsigned = registry.Verify(c.Artifact.Digest, c.signatures, trusted)
+	c.Signers = nil
+	for _, signer := range signers {
+		c.Signers = append(c.Signers, signer.String())
+	}
+	slices.Sort(c.Signers)
+	c.Signers = slices.Compact(c.Signers)
+}
+
+func (i *Installer) trusted() []config.Trust { return trust.Entries(i.state.Config, i.managed) }
+func (i *Installer) revoked() []string       { return trust.Revoked(i.state.Config, i.managed) }
+
+func (i *Installer) admit(name string, locked plugins.Locked, signatures []registry.Signature) error {
+	return trust.Admit(i.home, i.state.Config, i.managed, name, locked, signatures)
 }

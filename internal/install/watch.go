@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/halter/halter/plugins"
 )
 
 // Watch returns a function that waits until the plugin's source in dir has changed since it last
@@ -55,7 +53,7 @@ func fingerprint(dir string) string {
 		}
 		return nil //nolint:nilerr // the build reports what cannot be read
 	})
-	if manifest, err := plugins.ReadManifest(filepath.Join(dir, plugins.ManifestFile)); err == nil && manifest.Wasm != "" {
+	if manifest, err := readManifest(dir); err == nil && manifest.Wasm != "" {
 		info, err := os.Stat(prebuilt(dir, manifest))
 		note(manifest.Wasm, info, err)
 	}

@@ -2,6 +2,8 @@
 package jsonc
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -28,6 +30,19 @@ func Parse(text string) (hujson.Value, error) {
 		return hujson.Value{}, errors.New(printable.Line(message))
 	}
 	return value, nil
+}
+
+// Decode returns the value of text, with numbers as [json.Number].
+func Decode(text string) (value any, err error) {
+	root, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	root.Minimize()
+	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
+	decoder.UseNumber()
+	err = decoder.Decode(&value)
+	return value, err
 }
 
 // tooDeep runs before the parser, which recurses without a limit.

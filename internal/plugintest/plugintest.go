@@ -94,7 +94,7 @@ func (s *suite) install(ctx context.Context, options runtime.Options, dir string
 		return "", err
 	}
 	defer installer.Close()
-	plan, err := installer.PlanAdd(ctx, dir, install.Wishes{Settings: s.Settings})
+	plan, err := installer.PlanAdd(ctx, dir, install.Choices{Settings: s.Settings})
 	if strings.Contains(hint.Of(err), "--set") {
 		err = hint.With(err, "give it under `settings:` in %s", File)
 	}

@@ -12,8 +12,18 @@ import (
 	"github.com/halter/halter/registry"
 )
 
-// maxFile bounds a key or a trusted root.
-const maxFile = 1 << 20
+// maxFile is the most that registry takes of a trusted root, which is more than of a key.
+const maxFile = 4 << 20
+
+// Entries returns the signers that a home names, and then those that its administrator does.
+func Entries(c *config.Config, managed *config.Managed) []config.Trust {
+	return slices.Concat(c.Trust, managed.Trust)
+}
+
+// Revoked returns what a home or its administrator has revoked.
+func Revoked(c *config.Config, managed *config.Managed) []string {
+	return slices.Concat(c.Revoked, managed.Revoked)
+}
 
 // Signer reads the key or the trusted root that an entry names.
 func Signer(home config.Home, entry config.Trust) (registry.Signer, error) {
@@ -24,9 +34,9 @@ func Signer(home config.Home, entry config.Trust) (registry.Signer, error) {
 		return signer, err
 	}
 	if entry.Key != "" {
-		signer.Key, err = registry.LoadPublicKey(file)
+		signer.Key, err = registry.ParsePublicKey(file)
 	} else {
-		signer.Root, err = registry.LoadTrustedRoot(file)
+		signer.Root, err = registry.ParseTrustedRoot(file)
 	}
 	if err != nil {
 		return signer, fmt.Errorf("%s: %w", name, err)
@@ -63,7 +73,7 @@ func Repository(source string) string {
 // Admit refuses a package that is revoked, or that managed.yaml does not allow. Its signatures are
 // those given, and those that the home keeps.
 func Admit(home config.Home, c *config.Config, managed *config.Managed, name string, locked plugins.Locked, signatures []registry.Signature) error {
-	revoked := slices.Concat(c.Revoked, managed.Revoked)
+	revoked := Revoked(c, managed)
 	if slices.Contains(revoked, locked.Digest) {
 		return hint.With(fmt.Errorf("the package %s is revoked", locked.Digest), "move to another version: halter update %s --to REF", name)
 	}

@@ -1,9 +1,11 @@
 package trust_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/halter/halter/internal/config"
@@ -35,7 +37,7 @@ func TestSignaturesThatPileUpDoNotStopAManagedPackage(t *testing.T) {
 	pulled := []registry.Signature{good}
 	for update := range 3 {
 		for len(pulled) < 200 {
-			pulled = append(pulled, registry.Signature{Format: registry.SigstoreBundle, Payload: fmt.Append(nil, update, len(pulled))})
+			pulled = append(pulled, registry.Signature{Format: registry.SigstoreFormat, Payload: fmt.Append(nil, update, len(pulled))})
 		}
 		testenv.Must(t, admit(pulled))
 		_, err := trust.Keep(home, managed.Trust, locked.Digest, pulled)
@@ -45,5 +47,14 @@ func TestSignaturesThatPileUpDoNotStopAManagedPackage(t *testing.T) {
 	}
 	if kept, err := trust.Signatures(home, locked.Digest); err != nil || len(kept) != 99 {
 		t.Errorf("%d signatures are kept, %v", len(kept), err)
+	}
+}
+
+func TestATrustedRootMayBeAsLargeAsTheRegistryTakes(t *testing.T) {
+	home, err := config.Locate(t.TempDir(), "")
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(filepath.Join(home.Own, "root.json"), bytes.Repeat([]byte(" "), 4<<20), 0o600))
+	if _, err := trust.Signer(home, config.Trust{Root: "root.json"}); err == nil || !strings.Contains(err.Error(), "not a usable Sigstore trusted root") {
+		t.Errorf("the file was not read to its end: %v", err)
 	}
 }

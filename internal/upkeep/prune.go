@@ -25,12 +25,13 @@ const abandoned = time.Hour
 
 // Unneeded is one thing that a prune removes.
 type Unneeded struct {
-	Kind  string `json:"kind"`
-	Path  string `json:"path"`
-	Bytes int64  `json:"bytes"`
+	// Kind is package, signatures, compiled, shim, or config_path for the note of a config that is gone.
+	Kind string `json:"kind"`
+	Path string `json:"path"`
+	Size int64  `json:"size"`
 }
 
-const blobKind = "package blob"
+const blobKind = "package"
 
 type pruning struct {
 	home  config.Home
@@ -69,7 +70,7 @@ func (p *pruning) readLocks() error {
 	configs := []string{ownConfig(p.home), p.home.Config}
 	for _, record := range slices.Sorted(maps.Keys(others)) {
 		if absent(others[record]) {
-			p.found = append(p.found, Unneeded{Kind: "record of a lost config", Path: record})
+			p.found = append(p.found, Unneeded{Kind: "config_path", Path: record})
 		} else {
 			configs = append(configs, others[record])
 		}
@@ -108,7 +109,7 @@ func (p *pruning) findSignatures() error {
 
 // findCode needs no lock against a process that loads the code, which at worst compiles again.
 func (p *pruning) findCode() error {
-	return p.find("compiled code", filepath.Join(p.home.Cache, "compiled"), func(path string) bool {
+	return p.find("compiled", filepath.Join(p.home.Cache, "compiled"), func(path string) bool {
 		if config.CheckDigest(strings.Replace(filepath.Base(path), "v1-", "sha256:", 1)) != nil {
 			return false
 		}

@@ -49,7 +49,7 @@ func Resolve(root []byte, manifest func(digest string) ([]byte, error), open oci
 	for depth := 0; err == nil && n.IsIndex(); depth++ {
 		d, ok := n.Best(func(p oci.Platform) int { return fit(p, want) })
 		if !ok || depth == 4 {
-			return nil, hint.With(fmt.Errorf("it has no image for %s", want), "name a platform that it has")
+			return nil, hint.With(fmt.Errorf("it has no image for %s", want), "use an image that is built for it")
 		}
 		var raw []byte
 		if raw, err = manifest(d.Digest); err == nil {
@@ -88,7 +88,7 @@ func (i *Image) check(want oci.Platform) error {
 		return hint.With(errors.New("it is not a container image"), "check the reference")
 	}
 	if want != (oci.Platform{}) && fit(config.Platform, want) == 0 {
-		return hint.With(fmt.Errorf("it is for %.100q, not %s", config.Platform, want), "name the platform of the machines that will run it")
+		return hint.With(fmt.Errorf("it is for %.100q, not %s", config.Platform, want), "use an image that is built for the machines that will run it")
 	}
 	for n, layer := range i.Manifest.Layers {
 		if layer.MediaType == oci.LayerType && layer.Digest != config.RootFS.DiffIDs[n] {

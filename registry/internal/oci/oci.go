@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/halter/halter/internal/digests"
 )
 
 // Media types of the OCI image specification, and Docker's older ones.
@@ -80,8 +82,7 @@ func Hex(digest string) string { return strings.TrimPrefix(digest, "sha256:") }
 
 // CheckDigest refuses all but "sha256:" and 64 lower-case hex digits, so a digest is safe in a path.
 func CheckDigest(digest string) error {
-	sum, ok := strings.CutPrefix(digest, "sha256:")
-	if !ok || len(sum) != 64 || strings.Trim(sum, "0123456789abcdef") != "" {
+	if !digests.Valid(digest) {
 		return fmt.Errorf("%.100q is not a digest: one is sha256: and 64 hex digits", digest)
 	}
 	return nil

@@ -25,7 +25,7 @@ func explainNetwork(host string, err error) error {
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return hint.With(fmt.Errorf("the certificate of %s is from an unknown authority", host),
-			"add that authority's certificate to halter's CA setting or to this machine's trust store")
+			"add that authority's certificate to ca_files in halter.yaml, or to this machine's trust store")
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return hint.With(fmt.Errorf("the certificate of %s is not valid: %w", host, quoted{err}), "check the host name and this machine's clock")

@@ -1,21 +1,16 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/runtime"
 )
@@ -42,7 +37,7 @@ as that token's user, with its roles. --server needs HALTER_TOKEN.`,
 
 func (a *app) withDecider(run action[decider]) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if server, err := a.server(cmd); err != nil {
+		if server, err := a.remote(cmd); err != nil {
 			return err
 		} else if server != nil {
 			return run(cmd.Context(), server, args)
@@ -60,9 +55,6 @@ func (a *app) withDecider(run action[decider]) func(*cobra.Command, []string) er
 		return a.withSession(&caller, func(ctx context.Context, s *runtime.Session, args []string) error { return run(ctx, s, args) })(cmd, args)
 	}
 }
-
-// bearer returns the token that the person has set, or "".
-func bearer() string { return strings.TrimSpace(os.Getenv("HALTER_TOKEN")) }
 
 func bearerOf(ctx context.Context, db *store.DB) (runtime.SessionOptions, error) {
 	token, err := db.Token(ctx, bearer())
@@ -120,45 +112,10 @@ func (a *app) approvalsDecide(verb, short string) *cobra.Command {
 	return cmd
 }
 
-// showApproval prints all that a person decides on. No value can start a line of its own.
+// showApproval prints all that a person decides on.
 func showApproval(a runtime.Approval) {
-	say("%s  %s", printable.Line(a.ID), printable.Line(a.State))
-	for _, field := range [][2]string{
+	sayFields(a.ID, a.State, [][2]string{
 		{"tool", a.Tool}, {"host", a.Host}, {"user", a.User + " in " + a.Tenant}, {"workspace", a.Workspace}, {"rule", a.Rule + ": " + a.Kind},
-		{"decided by", a.DecidedBy}, {"expires", a.Expires.Local().Format(time.DateTime)},
-	} {
-		if field[1] != "" {
-			say("  %-10s  %s", field[0], printable.Line(field[1]))
-		}
-	}
-	if len(a.Arguments) > 0 {
-		say("  %-10s  %s", "arguments", printable.Line(plainJSON(a.Arguments)))
-	}
-}
-
-// plainJSON spells a value on one line with no needless escapes, so that && is not read as \u0026\u0026.
-func plainJSON(data json.RawMessage) string {
-	var value any
-	var text strings.Builder
-	decoder, encoder := json.NewDecoder(bytes.NewReader(data)), json.NewEncoder(&text)
-	decoder.UseNumber()
-	encoder.SetEscapeHTML(false)
-	if decoder.Decode(&value) != nil || encoder.Encode(value) != nil {
-		return string(data)
-	}
-	return strings.TrimSpace(text.String())
-}
-
-func (s *server) Approvals(ctx context.Context) ([]runtime.Approval, error) {
-	var list struct{ Approvals []runtime.Approval }
-	err := s.send(ctx, http.MethodGet, "approvals", nil, &list)
-	return append([]runtime.Approval{}, list.Approvals...), err
-}
-
-func (s *server) Decide(ctx context.Context, id string, allow bool) (*runtime.Approval, error) {
-	verb, decided := "deny", &runtime.Approval{}
-	if allow {
-		verb = "allow"
-	}
-	return decided, s.send(ctx, http.MethodPost, "approvals/"+id+"/"+verb, nil, decided)
+		{"decided by", a.DecidedBy}, {"expires", a.Expires.Local().Format(time.DateTime)}, {"arguments", plainjson.Sorted(a.Arguments)},
+	})
 }

@@ -42,10 +42,7 @@ func (a *app) bundleCreate() *cobra.Command {
 				return err
 			}
 			images, err := installer.CreateBundle(ctx, args[0], key, number, !noImages)
-			if err == nil {
-				say("wrote %s, number %d, with %s and %s", args[0], number, count(len(installer.Names()), "plugin"), count(len(images), "image"))
-			}
-			return err
+			return saying(err, "wrote %s, number %d, with %s and %s", args[0], number, count(len(installer.Names()), "plugin"), count(len(images), "image"))
 		}),
 	}
 	cmd.Flags().StringVar(&keyName, "key", "", keyUsage)
@@ -108,7 +105,7 @@ func showBundle(b *install.BundlePlan) {
 	s.field("revokes", b.Revoked...)
 	s.field("removes", b.Removed...)
 	for _, plan := range b.Plans {
-		if !plan.Idle() {
+		if !plan.UpToDate() {
 			showPlan(os.Stderr, plan)
 		}
 	}

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 
@@ -17,7 +15,6 @@ import (
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/portable"
 	"github.com/halter/halter/internal/printable"
-	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/runtime"
 )
 
@@ -35,32 +32,41 @@ If the tool fails, the exit status is 1. Its error goes to stderr, but a command
 	asJSON := jsonFlag(cmd)
 	sessionFlags(cmd, &options)
 	cmd.Flags().StringVar(&options.Name, "session", "cli", "carry on the session of this `NAME`: the files read, the shell's folder and plugins' variables")
-	// What is wrong with other plugins is not this call's business.
-	cmd.PreRun = func(*cobra.Command, []string) { a.level.Set(slog.LevelError) }
-	cmd.RunE = a.withSession(&options, func(ctx context.Context, session *runtime.Session, args []string) error {
-		a.level.Set(min(a.level.Level(), slog.LevelInfo))
-		tool := toolNamed(session, args[0])
-		arguments, err := argumentsFor(ctx, tool, args[1:])
-		if err != nil {
-			return err
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// What is wrong with other plugins, which the harness logs as it opens, is not this call's business.
+		level := a.level.Level()
+		if level > slog.LevelDebug {
+			a.level.Set(slog.LevelError)
 		}
-		result, err := session.Call(ctx, runtime.Request{Name: args[0], Arguments: arguments, Client: terminalClient{}})
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			if err = printJSON(result); err == nil && result.IsError {
-				err = errReported
-			}
-			return err
-		case result.IsError && result.Err == nil && tool != nil && tool.Runs == "sandbox":
-			return cmp.Or(printResult(result), errReported)
-		case result.IsError:
-			return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))
-		}
-		return printResult(result)
-	})
+		return a.withSession(&options, func(ctx context.Context, session *runtime.Session, args []string) error {
+			a.level.Set(level)
+			return callTool(ctx, session, args, *asJSON)
+		})(cmd, args)
+	}
 	return cmd
+}
+
+func callTool(ctx context.Context, session *runtime.Session, args []string, asJSON bool) error {
+	tool := toolNamed(session, args[0])
+	arguments, err := argumentsFor(ctx, tool, args[1:])
+	if err != nil {
+		return err
+	}
+	result, err := session.Call(ctx, runtime.Request{Name: args[0], Arguments: arguments, Client: terminalClient{}})
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		if err = printJSON(result); err == nil && result.IsError {
+			err = errReported
+		}
+		return err
+	case result.IsError && result.Err == nil && tool != nil && tool.Runs == "sandbox":
+		return cmp.Or(printResult(result), errReported)
+	case result.IsError:
+		return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))
+	}
+	return printResult(result)
 }
 
 func toolNamed(session *runtime.Session, name string) *runtime.Tool {
@@ -75,11 +81,7 @@ func toolNamed(session *runtime.Session, name string) *runtime.Tool {
 func argumentsFor(ctx context.Context, tool *runtime.Tool, words []string) (json.RawMessage, error) {
 	const most = 64 << 20 // above the gate's limit, which has the last word
 	if len(words) == 1 && words[0] == "-" {
-		data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, most)) })
-		if err != nil {
-			return nil, err
-		}
-		text, _, err := textfile.Decode(data)
+		text, err := readStdin(ctx, most)
 		return json.RawMessage(strings.TrimSpace(text)), err
 	} else if len(words) == 1 && strings.HasPrefix(strings.TrimSpace(words[0]), "{") {
 		return json.RawMessage(words[0]), nil
@@ -94,32 +96,6 @@ func argumentsFor(ctx context.Context, tool *runtime.Tool, words []string) (json
 		err = usageError{err}
 	}
 	return arguments, err
-}
-
-// printResult passes bytes through to a pipe, and keeps them from driving a terminal.
-func printResult(result *runtime.Result) error {
-	piped := !isTerminal(os.Stdout)
-	for _, part := range result.Content {
-		var embedded struct {
-			Text, MIMEType string
-			Blob           []byte
-		}
-		_ = json.Unmarshal(part.Resource, &embedded) // most parts have none
-		text, data := cmp.Or(part.Text, embedded.Text, part.URI), slices.Concat(part.Data, embedded.Blob)
-		switch {
-		case len(data) > 0 && piped && len(result.Content) == 1:
-			_, err := os.Stdout.Write(data)
-			return err
-		case len(data) > 0:
-			text = fmt.Sprintf("[%s of %d bytes; --json has it]", printable.Line(cmp.Or(part.MIMEType, embedded.MIMEType, "data")), len(data))
-		case !piped:
-			text = printable.Text(text)
-		}
-		if _, err := fmt.Println(strings.TrimSuffix(text, "\n")); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // terminalClient shows what a tool logs, and answers no questions.

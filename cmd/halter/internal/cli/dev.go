@@ -22,7 +22,7 @@ model may be the one who edits the folder. The plugin stays installed afterwards
 		Example: `  halter dev ./greeter --yes`,
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			wishes, err := flags.wishes()
+			choices, err := flags.choices()
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ model may be the one who edits the folder. The plugin stays installed afterwards
 			}
 			changed := install.Watch(dir)
 			err = a.withInstaller(func(ctx context.Context, installer *install.Installer, _ []string) error {
-				plan, err := installer.PlanAdd(ctx, dir, wishes)
+				plan, err := installer.PlanAdd(ctx, dir, choices)
 				if err != nil {
 					return err
 				}
@@ -44,22 +44,25 @@ model may be the one who edits the folder. The plugin stays installed afterwards
 				return err
 			}
 			tell("watching %s; stop with Ctrl-C", dir)
+			again := a.withInstaller(func(ctx context.Context, installer *install.Installer, _ []string) error {
+				return reload(ctx, installer, flags.name, dir)
+			})
 			for changed(cmd.Context()) {
-				if err := a.withInstaller(reload)(cmd, []string{flags.name, dir}); err != nil && cmd.Context().Err() == nil {
+				if err := again(cmd, nil); err != nil && cmd.Context().Err() == nil {
 					complain(err)
 				}
 			}
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&flags.name, "as", "", "install it under this `NAME` (default: the package's own)")
+	flags.registerName(cmd)
 	flags.register(cmd)
 	return cmd
 }
 
-func reload(ctx context.Context, installer *install.Installer, nameAndDir []string) error {
-	plan, err := installer.PlanAdd(ctx, nameAndDir[1], install.Wishes{Name: nameAndDir[0]})
-	if err != nil || plan.Idle() {
+func reload(ctx context.Context, installer *install.Installer, name, dir string) error {
+	plan, err := installer.PlanAdd(ctx, dir, install.Choices{Name: name})
+	if err != nil || plan.UpToDate() {
 		return err
 	}
 	tellWarnings(plan.Candidate)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/plugins"
 )
 
@@ -46,16 +47,9 @@ func (a *app) inspect() *cobra.Command {
 
 func showPackage(c *install.Candidate) {
 	s, manifest := sheet{os.Stdout}, c.Package.Manifest
-	asJSON := func(value any) string {
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(value) // it came from JSON
-		return strings.TrimSpace(text.String())
-	}
 	part := func(name string, value json.RawMessage) {
 		if len(value) > 0 {
-			s.text("  ", name+": "+asJSON(value))
+			s.text("  ", name+": "+plainjson.Of(value))
 		}
 	}
 	s.origin(manifest.Name, c)
@@ -64,10 +58,10 @@ func showPackage(c *install.Candidate) {
 		s.field("state", "keeps its memory for a whole session")
 	}
 	if manifest.Limits != (plugins.Limits{}) {
-		s.field("limits", asJSON(manifest.Limits))
+		s.field("limits", plainjson.Of(manifest.Limits))
 	}
 	for _, name := range slices.Sorted(maps.Keys(manifest.Settings)) {
-		s.field("setting", name+" "+asJSON(manifest.Settings[name]))
+		s.field("setting", name+" "+plainjson.Of(manifest.Settings[name]))
 	}
 	imports := map[string][]string{}
 	for _, name := range c.Imports {
@@ -84,14 +78,14 @@ func showPackage(c *install.Candidate) {
 		part("output", tool.OutputSchema)
 		part("annotations", tool.Annotations)
 		if declared := c.Package.Declared(tool.Name); declared != nil && len(declared.Shell) > 0 {
-			s.text("  ", "runs in a sandbox: "+asJSON(declared.Shell))
+			s.text("  ", "runs in a sandbox: "+plainjson.Of(declared.Shell))
 		}
 	}
 	for _, entry := range c.Package.Prompts {
-		s.field("prompt", asJSON(entry))
+		s.field("prompt", plainjson.Of(entry))
 	}
 	for _, entry := range slices.Concat(c.Package.Resources, c.Package.ResourceTemplates) {
-		s.field("resource", asJSON(entry))
+		s.field("resource", plainjson.Of(entry))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Package.Skills)) {
 		s.field("skill", name)

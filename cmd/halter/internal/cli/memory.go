@@ -53,7 +53,10 @@ func (a *app) memory() *cobra.Command {
 		return memoryListing.print(all, asJSON)
 	})
 	history := add("history PATH", "List a file's versions, with their authors", "history /memories/team/notes.md", 1, 1, 0, func(ctx context.Context, c curate.Curator, path string, _ []string) error {
-		all, err := c.History(ctx, path, max(last, 1))
+		if last < 1 {
+			return misuse("--last must be 1 or more")
+		}
+		all, err := c.History(ctx, path, last)
 		if err != nil {
 			return err
 		}

@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/runtime"
 )
 
 // say prints a line of a result.
@@ -28,6 +28,21 @@ func saying(err error, format string, args ...any) error {
 		say(format, args...)
 	}
 	return err
+}
+
+// sayFields prints one thing and its labelled values, without the empty ones. No value can start a
+// line of its own.
+func sayFields(id, state string, fields [][2]string) {
+	say("%s  %s", printable.Line(id), printable.Line(state))
+	width := 0
+	for _, field := range fields {
+		width = max(width, len(field[0]))
+	}
+	for _, field := range fields {
+		if field[1] != "" {
+			say("  %-*s  %s", width, field[0], printable.Line(field[1]))
+		}
+	}
 }
 
 // tell prints a line that is not a result.
@@ -122,39 +137,28 @@ func count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// logLines writes a log for a person to read, on stderr.
-type logLines struct {
-	level slog.Leveler
-	attrs []slog.Attr
-}
-
-func (l *logLines) Enabled(_ context.Context, level slog.Level) bool { return level >= l.level.Level() }
-func (l *logLines) WithGroup(string) slog.Handler                    { return l }
-
-func (l *logLines) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &logLines{l.level, slices.Concat(l.attrs, attrs)}
-}
-
-func (l *logLines) Handle(_ context.Context, r slog.Record) error {
-	var who, details, cause string
-	add := func(attr slog.Attr) bool {
-		switch value := attr.Value.Resolve().String(); attr.Key {
-		case "plugin":
-			who = value + ": "
-		case "source": // the plugin's name says as much
-		case "error":
-			cause = ": " + value
-		default:
-			details += " " + attr.Key + "=" + printable.Word(value)
+// printResult passes bytes through to a pipe, and keeps them from driving a terminal.
+func printResult(result *runtime.Result) error {
+	piped := !isTerminal(os.Stdout)
+	for _, part := range result.Content {
+		var embedded struct {
+			Text, MIMEType string
+			Blob           []byte
 		}
-		return true
+		_ = json.Unmarshal(part.Resource, &embedded) // most parts have none
+		text, data := cmp.Or(part.Text, embedded.Text, part.URI), slices.Concat(part.Data, embedded.Blob)
+		switch {
+		case len(data) > 0 && piped && len(result.Content) == 1:
+			_, err := os.Stdout.Write(data)
+			return err
+		case len(data) > 0:
+			text = fmt.Sprintf("[%s of %d bytes; --json has it]", printable.Line(cmp.Or(part.MIMEType, embedded.MIMEType, "data")), len(data))
+		case !piped:
+			text = printable.Text(text)
+		}
+		if _, err := fmt.Println(strings.TrimSuffix(text, "\n")); err != nil {
+			return err
+		}
 	}
-	for _, attr := range l.attrs {
-		add(attr)
-	}
-	r.Attrs(add)
-	// Further lines are indented, so that a plugin's log cannot pass for halter's own.
-	text := strings.ReplaceAll(strings.TrimRight(r.Message+details+cause, "\n"), "\n", "\n  ")
-	tell("%s: %s%s", strings.Replace(strings.ToLower(usualLevel(r.Level).String()), "warn", "warning", 1), who, text)
 	return nil
 }

@@ -28,11 +28,11 @@ func (a *app) prune() *cobra.Command {
 		}
 		var total int64
 		for _, item := range found {
-			total += item.Bytes
+			total += item.Size
 		}
 		err = listing[upkeep.Unneeded]{
 			heading: "KIND\tSIZE\tPATH", empty: "there is nothing to remove",
-			row: func(item upkeep.Unneeded) []string { return []string{item.Kind, roughSize(item.Bytes), item.Path} },
+			row: func(item upkeep.Unneeded) []string { return []string{item.Kind, roughSize(item.Size), item.Path} },
 		}.print(found, *asJSON)
 		if len(found) > 0 && *dry {
 			tell("without --dry-run, this frees %s", roughSize(total))
@@ -49,16 +49,6 @@ func roughSize(bytes int64) string {
 		return fmt.Sprintf("%.1f KiB", float64(bytes)/(1<<10))
 	}
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-}
-
-func (a *app) withHome(run action[config.Home]) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		home, err := config.Locate("", a.config)
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), home, args)
-	}
 }
 
 // enrol tells prune of the config that --config names. What keeps it from that is a broken config,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/netip"
 	"time"
@@ -18,7 +17,7 @@ import (
 )
 
 func (a *app) registry() *cobra.Command {
-	var dir, address string
+	var dir, listen string
 	serve := &cobra.Command{
 		Use:   "serve --dir DIR",
 		Short: "Serve an OCI registry on loopback, and print its address",
@@ -27,7 +26,7 @@ only. A site runs a registry of its own.`,
 		Example: `  halter registry serve --dir ~/registry --listen 127.0.0.1:5000`,
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			address, err := onLoopback(address)
+			address, err := onLoopback(listen)
 			if err != nil {
 				return err
 			}
@@ -38,9 +37,9 @@ only. A site runs a registry of its own.`,
 			if err != nil {
 				return err
 			}
-			listener, err := net.Listen("tcp", address)
+			listener, err := address.listen(cmd.Context())
 			if err != nil {
-				return hint.With(err, "choose another port with --listen")
+				return err
 			}
 			server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn)}
 			// Every write is atomic, so one that is cut off leaves nothing behind.
@@ -53,24 +52,23 @@ only. A site runs a registry of its own.`,
 		},
 	}
 	serve.Flags().StringVar(&dir, "dir", "", "keep the content in this `DIR`")
-	serve.Flags().StringVar(&address, "listen", "127.0.0.1:5000", "the `ADDR` to listen on; port 0 picks a free one")
+	serve.Flags().StringVar(&listen, "listen", "127.0.0.1:5000", "listen on `ADDR`: a port or HOST:PORT; port 0 takes a free one")
 	_ = serve.MarkFlagRequired("dir")
 	cmd := &cobra.Command{Use: "registry", Short: "Run the embedded registry", Example: serve.Example}
 	cmd.AddCommand(serve)
 	return cmd
 }
 
-func onLoopback(address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
+func onLoopback(text string) (address, error) {
+	at, err := parseAddress("listen", text)
 	if err != nil {
-		return "", hint.With(misuse("--listen %.100q is not HOST:PORT", address), "write it as 127.0.0.1:5000")
+		return at, err
+	} else if at.host == "" || at.host == "localhost" {
+		at.host = "127.0.0.1"
 	}
-	if host == "" || host == "localhost" {
-		host = "127.0.0.1"
+	if ip, err := netip.ParseAddr(at.host); err != nil || !ip.IsLoopback() {
+		return at, hint.With(fmt.Errorf("the embedded registry has no log-in, so it listens on loopback only, not on %s", at.host),
+			"use --listen %s, or run a registry such as distribution, zot or Harbor for other machines", at.port)
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return "", hint.With(fmt.Errorf("the embedded registry has no log-in, so it listens on loopback only, not on %s", host),
-			"use --listen 127.0.0.1:%s, or run a registry such as distribution, zot or Harbor for other machines", port)
-	}
-	return net.JoinHostPort(host, port), nil
+	return at, nil
 }

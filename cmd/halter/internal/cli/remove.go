@@ -14,11 +14,7 @@ func (a *app) remove() *cobra.Command {
 		Use: "remove NAME...", Short: "Uninstall plugins, with their grants and settings", Example: `  halter remove github`,
 		Args: arguments(1, -1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, names []string) error {
-			err := installer.Remove(ctx, names...)
-			if err == nil {
-				say("removed %s", strings.Join(names, ", "))
-			}
-			return err
+			return saying(installer.Remove(ctx, names...), "removed %s", strings.Join(names, ", "))
 		}),
 	}
 }

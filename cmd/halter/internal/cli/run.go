@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/config"
-	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/runtime"
 )
 
@@ -39,7 +36,7 @@ from stdin. The run outlives this process: with its --id, the same command carri
 	flags.Int64Var(&start.Budget.Tokens, "max-tokens", 0, "stop after `N` tokens, read and written")
 	flags.Func("max-time", "stop after this `DURATION` of work", func(text string) error { return start.Budget.Time.UnmarshalText([]byte(text)) })
 	cmd.MarkFlagsMutuallyExclusive("sandbox", "server")
-	cmd.RunE = a.withRuns(at, func(ctx context.Context, c conductor, args []string) (err error) {
+	cmd.RunE = a.withRuns(at, func(ctx context.Context, c runControl, args []string) (err error) {
 		if len(args) == 0 && start.ID == "" {
 			return misuse("the task is missing")
 		} else if len(args) > 0 {
@@ -84,7 +81,5 @@ func textOrStdin(ctx context.Context, text string) (string, error) {
 	if text != "-" {
 		return text, nil
 	}
-	data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, 4*agent.MaxMessage)) })
-	text, _, undecoded := textfile.Decode(data)
-	return text, cmp.Or(err, undecoded)
+	return readStdin(ctx, 4*agent.MaxMessage)
 }

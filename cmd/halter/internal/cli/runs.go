@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/agent"
-	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/runtime"
 )
 
@@ -47,8 +46,8 @@ func (at *runOptions) watchFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&at.detach, "detach", false, "print the run's id, and leave it to a worker process or the server")
 }
 
-// A conductor is a command's hold on runs.
-type conductor struct {
+// A runControl is all that a command needs to work on runs.
+type runControl struct {
 	runner
 	decider decider
 	remote  bool
@@ -56,12 +55,12 @@ type conductor struct {
 	config string
 }
 
-func (a *app) withRuns(at *runOptions, run action[conductor]) func(*cobra.Command, []string) error {
+func (a *app) withRuns(at *runOptions, run action[runControl]) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if server, err := a.server(cmd); err != nil {
+		if server, err := a.remote(cmd); err != nil {
 			return err
 		} else if server != nil {
-			return run(cmd.Context(), conductor{server, server, true, at, a.config}, args)
+			return run(cmd.Context(), runControl{server, server, true, at, a.config}, args)
 		} else if err := config.CheckIdentity(at.tenant); err != nil {
 			return usageError{err}
 		}
@@ -70,7 +69,7 @@ func (a *app) withRuns(at *runOptions, run action[conductor]) func(*cobra.Comman
 			if err != nil {
 				return err
 			}
-			err = run(ctx, conductor{worker.As(agent.Caller{Tenant: at.tenant, User: "local"}), harness, false, at, a.config}, args)
+			err = run(ctx, runControl{worker.As(agent.Caller{Tenant: at.tenant, User: "local"}), harness, false, at, a.config}, args)
 			return cmp.Or(err, worker.Close(0))
 		})(cmd, args)
 	}
@@ -83,13 +82,13 @@ func (a *app) runs() *cobra.Command {
   halter runs send k3v7q2m5xa4d "Now update the docs."`,
 	}
 	at := runFlags(cmd)
-	add := func(use, short, example string, n int, run action[conductor]) *cobra.Command {
+	add := func(use, short, example string, n int, run action[runControl]) *cobra.Command {
 		sub := &cobra.Command{Use: use, Short: short, Example: "  halter runs " + example, Args: arguments(n, n), RunE: a.withRuns(at, run)}
 		cmd.AddCommand(sub)
 		return sub
 	}
 	var last int
-	add("list", "List the runs, newest first", "list", 0, func(ctx context.Context, c conductor, _ []string) error {
+	add("list", "List the runs, newest first", "list", 0, func(ctx context.Context, c runControl, _ []string) error {
 		if last < 1 || last > agent.MaxList {
 			return misuse("--last must be from 1 to %d", agent.MaxList)
 		}
@@ -100,11 +99,11 @@ func (a *app) runs() *cobra.Command {
 		return runListing.print(all, at.asJSON)
 	}).Flags().IntVar(&last, "last", 100, "show the last `N` runs")
 	add("show ID", "Show a run and all that it did", "show nightly", 1, showRun)
-	at.watchFlags(add("resume ID", "Carry a run on, or watch one that is running", "resume nightly", 1, func(ctx context.Context, c conductor, args []string) error {
+	at.watchFlags(add("resume ID", "Carry a run on, or watch one that is running", "resume nightly", 1, func(ctx context.Context, c runControl, args []string) error {
 		return c.resume(ctx, args[0])
 	}))
 	at.watchFlags(add("send ID TEXT", "Add a message to a run, and go on with it", `send nightly "Now update the docs."`, 2, sendToRun))
-	add("cancel ID", "End a run", "cancel nightly", 1, func(ctx context.Context, c conductor, args []string) error {
+	add("cancel ID", "End a run", "cancel nightly", 1, func(ctx context.Context, c runControl, args []string) error {
 		r, err := c.Cancel(ctx, args[0])
 		if err == nil && at.asJSON {
 			return printJSON(r)
@@ -121,7 +120,7 @@ var runListing = listing[agent.Run]{
 	},
 }
 
-func (c conductor) resume(ctx context.Context, id string) error {
+func (c runControl) resume(ctx context.Context, id string) error {
 	before, err := c.Get(ctx, id)
 	if err != nil {
 		return err
@@ -133,7 +132,7 @@ func (c conductor) resume(ctx context.Context, id string) error {
 	return c.watch(ctx, r, before)
 }
 
-func sendToRun(ctx context.Context, c conductor, args []string) error {
+func sendToRun(ctx context.Context, c runControl, args []string) error {
 	text, err := textOrStdin(ctx, args[1])
 	before, unknown := c.Get(ctx, args[0])
 	if err = cmp.Or(err, unknown); err != nil {
@@ -146,7 +145,7 @@ func sendToRun(ctx context.Context, c conductor, args []string) error {
 	return c.watch(ctx, r, before)
 }
 
-func showRun(ctx context.Context, c conductor, args []string) error {
+func showRun(ctx context.Context, c runControl, args []string) error {
 	r, err := c.Get(ctx, args[0])
 	all := []agent.Event{}
 	for err == nil && int64(len(all)) < r.LastEvent {
@@ -164,15 +163,10 @@ func showRun(ctx context.Context, c conductor, args []string) error {
 			Events []agent.Event `json:"events"`
 		}{r, all})
 	}
-	say("%s  %s", printable.Line(r.ID), printable.Line(r.State))
-	for _, field := range [][2]string{
+	sayFields(r.ID, r.State, [][2]string{
 		{"user", r.User + " in " + r.Tenant}, {"workspace", r.Workspace + r.Folder}, {"created", r.Created.Local().Format(time.DateTime)},
 		{"used", describeUse(r.Used)}, {"approval", r.Approval}, {"reason", r.Reason},
-	} {
-		if field[1] != "" {
-			say("  %-9s  %s", field[0], printable.Line(field[1]))
-		}
-	}
+	})
 	say("")
 	story := narrator{out: os.Stdout}
 	for _, e := range all {

@@ -56,7 +56,7 @@ else its tenant's, else the one that is set for everyone.`,
 			} else if err := (plugins.Capabilities{Hosts: source.Hosts}).Check(); err != nil {
 				return usageError{err}
 			}
-			known, err := installer.BindingFor(ctx, name)
+			known, err := installer.SecretHosts(ctx, name)
 			if err != nil {
 				return err
 			} else if len(source.Hosts) == 0 {
@@ -153,10 +153,7 @@ func (a *app) secretRemove() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = installer.RemoveSecret(ctx, name); err == nil {
-				say("removed %s", name)
-			}
-			return err
+			return saying(installer.RemoveSecret(ctx, name), "removed %s", name)
 		}),
 	}
 	owner.register(cmd)

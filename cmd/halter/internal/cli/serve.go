@@ -95,7 +95,13 @@ func (f *httpFlags) serve(ctx context.Context, harness *runtime.Harness, _ []str
 	if err != nil {
 		return err
 	}
-	listener, err := f.listen(ctx)
+	address, err := parseAddress("http", f.address)
+	if err != nil {
+		return err
+	} else if address.host != "" && !strings.Contains(address.host, ":") {
+		f.options.Hosts = append(f.options.Hosts, address.host)
+	}
+	listener, err := address.listen(ctx)
 	if err != nil {
 		return err
 	}
@@ -107,20 +113,6 @@ func (f *httpFlags) serve(ctx context.Context, harness *runtime.Harness, _ []str
 	}
 	tell("serving MCP at %s", url)
 	return mcp.ServeHTTP(ctx, harness, listener, f.options)
-}
-
-func (f *httpFlags) listen(ctx context.Context) (net.Listener, error) {
-	if f.address != "" && strings.Trim(f.address, "0123456789") == "" {
-		f.address = "127.0.0.1:" + f.address
-	}
-	host, _, err := net.SplitHostPort(f.address)
-	if err != nil {
-		return nil, misuse("--http takes a port or HOST:PORT, and not %.60q", f.address)
-	} else if host != "" && !strings.Contains(host, ":") {
-		f.options.Hosts = append(f.options.Hosts, host)
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.address)
-	return listener, hint.With(err, "choose another address with --http; port 0 takes a free one")
 }
 
 // tlsConfig also admits the names that the certificate is for.

@@ -22,15 +22,12 @@ func (a *app) sign() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			format := registry.SigstoreBundle
+			format := registry.SigstoreFormat
 			if legacy {
-				format = registry.LegacySignature
+				format = registry.LegacyFormat
 			}
 			pinned, err := installer.Sign(ctx, args[0], key, format)
-			if err == nil {
-				say("%s", pinned)
-			}
-			return err
+			return saying(err, "%s", pinned)
 		}),
 	}
 	cmd.Flags().StringVar(&keyName, "key", "", keyUsage)

@@ -5,16 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/textfile"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -40,6 +40,18 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, 
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
+}
+
+// readStdin returns all of stdin, up to a limit, as text.
+func readStdin(ctx context.Context, limit int64) (string, error) {
+	data, err := interruptible(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, limit+1)) })
+	if err != nil {
+		return "", err
+	} else if int64(len(data)) > limit {
+		return "", fmt.Errorf("stdin is larger than the limit of %d KiB", limit>>10)
+	}
+	text, _, err := textfile.Decode(data)
+	return text, err
 }
 
 // consent returns nil if the person agrees to do something, here or by --yes.
@@ -71,53 +83,6 @@ func askHidden(ctx context.Context, prompt string) ([]byte, error) {
 	defer fmt.Fprintln(os.Stderr)
 	typed, err := interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 	return typed, errors.Join(err, term.Restore(fd, before))
-}
-
-// progressBar shows a step as a spinner, and as a bar once its size is known. A quick step shows nothing.
-func progressBar(step string) (report func(done, total int64), end func()) {
-	const beat = 150 * time.Millisecond
-	var mu sync.Mutex
-	done, total := int64(0), int64(-1)
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		var bar *progressbar.ProgressBar
-		var size int64
-		for ticks := time.Tick(beat); ; {
-			select {
-			case <-stop:
-				if bar != nil {
-					fmt.Fprint(os.Stderr, "\r\x1b[K")
-				}
-				return
-			case <-ticks:
-			}
-			mu.Lock()
-			d, t := done, total
-			mu.Unlock()
-			if t <= 0 {
-				t = -1
-			}
-			if bar == nil || t != size {
-				bar, size = progressbar.NewOptions64(t,
-					progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(printable.Line(step)),
-					progressbar.OptionShowBytes(t > 0), progressbar.OptionSetWidth(25), progressbar.OptionUseANSICodes(true),
-					progressbar.OptionSpinnerType(14), progressbar.OptionSetSpinnerChangeInterval(0),
-				), t
-			}
-			if t < 0 {
-				_ = bar.Add(1)
-			} else {
-				_ = bar.Set64(min(d, t-1))
-			}
-		}
-	}()
-	report = func(d, t int64) {
-		mu.Lock()
-		defer mu.Unlock()
-		done, total = d, t
-	}
-	return report, func() { close(stop); <-stopped }
 }
 
 func isYes(line string) bool {

@@ -27,13 +27,9 @@ func (a *app) checkIdentity(token store.Token) error {
 			return usageError{err}
 		}
 	}
-	home, err := config.Locate("", a.config)
-	if err != nil {
-		return err
-	}
-	state, err := home.Load()
+	_, settings, err := a.load()
 	for i := 0; err == nil && i < len(token.Roles); i++ {
-		_, err = state.Config.Role(token.Roles[i])
+		_, err = settings.Role(token.Roles[i])
 	}
 	return err
 }
@@ -86,7 +82,7 @@ func showExpiry(t store.Token) string {
 	if t.Expires.IsZero() {
 		return "never"
 	}
-	return t.Expires.Format("2006-01-02 15:04")
+	return t.Expires.Local().Format("2006-01-02 15:04")
 }
 
 func (a *app) tokenList() *cobra.Command {

@@ -41,10 +41,7 @@ func (a *app) trustAdd() *cobra.Command {
 				return usageError{err}
 			}
 			signer, err := installer.Trust(ctx, entry)
-			if err == nil {
-				say("trusting %s for %s", signer, entry.For)
-			}
-			return err
+			return saying(err, "trusting %s for %s", signer, entry.For)
 		}),
 	}
 	cmd.Flags().StringVar(&entry.For, "for", "", "a `PATTERN` for REGISTRY/PATH, or the word bundles")
@@ -96,10 +93,7 @@ func (a *app) trustRemove() *cobra.Command {
 				return misuse("name a signer, a pattern with --for, or both")
 			}
 			removed, err := installer.Distrust(ctx, signer, pattern)
-			if err == nil {
-				say("removed %s", count(removed, "trusted signer"))
-			}
-			return err
+			return saying(err, "removed %s", count(removed, "trusted signer"))
 		}),
 	}
 	cmd.Flags().StringVar(&pattern, "for", "", "remove only the entries for this `PATTERN`")

@@ -24,12 +24,12 @@ It keeps the grants that you narrowed, and your settings.`,
   halter update github --to registry.example.com/tools/github:2.0 --yes`,
 		Args: arguments(0, 1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, names []string) error {
-			wishes, err := flags.wishes()
+			choices, err := flags.choices()
 			if err != nil {
 				return err
 			}
 			one := len(names) == 1
-			if !one && (to != "" || len(wishes.Settings) > 0 || !wishes.Grants.IsZero()) {
+			if !one && (to != "" || len(choices.Settings) > 0 || !choices.Grants.IsZero()) {
 				return misuse("--to, --set and grants are for one plugin, so name it")
 			} else if !one {
 				names = installer.Names()
@@ -37,7 +37,7 @@ It keeps the grants that you narrowed, and your settings.`,
 			var plans []*install.Plan
 			var failed error
 			for _, name := range names {
-				plan, err := installer.PlanUpdate(ctx, name, to, wishes)
+				plan, err := installer.PlanUpdate(ctx, name, to, choices)
 				switch {
 				case err == nil:
 					plans = append(plans, plan)
@@ -52,6 +52,7 @@ It keeps the grants that you narrowed, and your settings.`,
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "move to this other `SOURCE`, such as a newer tag")
+	flags.registerUnsigned(cmd)
 	flags.register(cmd)
 	return cmd
 }

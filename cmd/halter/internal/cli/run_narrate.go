@@ -9,6 +9,7 @@ import (
 
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/agent/model"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/internal/printable"
 )
 
@@ -59,7 +60,7 @@ func (n *narrator) tell(e agent.Event) {
 		n.draft, n.last = "", n.draft
 		for _, part := range e.Parts {
 			if part.Type == model.Call {
-				n.line("> %s %s", part.Name, brief(plainJSON([]byte(part.Arguments))))
+				n.line("> %s %s", part.Name, brief(plainjson.Sorted([]byte(part.Arguments))))
 			}
 		}
 		n.endLine()

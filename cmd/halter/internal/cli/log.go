@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/halter/halter/cmd/halter/internal/export"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/signals"
 )
 
@@ -25,22 +25,6 @@ var serverLog *slog.Logger
 func logFlags(root *cobra.Command) {
 	root.PersistentFlags().String("log-format", "", "write the log in this `FORMAT`: text or json (default: $HALTER_LOG_FORMAT, else text)")
 	root.PersistentFlags().String("log-level", "", "log from this `LEVEL`: debug, calls, info, warn or error (default: $HALTER_LOG_LEVEL, else info)")
-}
-
-// observed runs a command with its log, traces and metrics set up.
-func (a *app) observed(cmd *cobra.Command, run func() error) error {
-	if err := a.setUpLog(cmd); err != nil {
-		return err
-	}
-	defer export.Traces(cmd.Context(), a.log)()
-	if flag := cmd.Flags().Lookup("metrics"); flag != nil && flag.Changed {
-		listener, err := listenForMetrics(cmd.Context(), flag.Value.String())
-		if err != nil {
-			return err
-		}
-		defer export.Metrics(listener, a.log)()
-	}
-	return run()
 }
 
 func (a *app) setUpLog(cmd *cobra.Command) error {
@@ -97,17 +81,40 @@ func logTold(line string) {
 	}
 }
 
-func listenForMetrics(ctx context.Context, address string) (net.Listener, error) {
-	if strings.Trim(address, "0123456789") == "" {
-		address = "127.0.0.1:" + address
+// logLines writes a log for a person to read, on stderr.
+type logLines struct {
+	level slog.Leveler
+	attrs []slog.Attr
+}
+
+func (l *logLines) Enabled(_ context.Context, level slog.Level) bool { return level >= l.level.Level() }
+
+func (l *logLines) WithGroup(string) slog.Handler { return l }
+
+func (l *logLines) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &logLines{l.level, slices.Concat(l.attrs, attrs)}
+}
+
+func (l *logLines) Handle(_ context.Context, r slog.Record) error {
+	var who, details, cause string
+	add := func(attr slog.Attr) bool {
+		switch value := attr.Value.Resolve().String(); attr.Key {
+		case "plugin":
+			who = value + ": "
+		case "source": // the plugin's name says as much
+		case "error":
+			cause = ": " + value
+		default:
+			details += " " + attr.Key + "=" + printable.Word(value)
+		}
+		return true
 	}
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, misuse("--metrics takes a port or HOST:PORT, and not %.60q", address)
+	for _, attr := range l.attrs {
+		add(attr)
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, hint.With(err, "choose another address with --metrics; port 0 takes a free one")
-	}
-	tell("serving metrics at http://%s/metrics", listener.Addr())
-	return listener, nil
+	r.Attrs(add)
+	// Further lines are indented, so that a plugin's log cannot pass for halter's own.
+	text := strings.ReplaceAll(strings.TrimRight(r.Message+details+cause, "\n"), "\n", "\n  ")
+	tell("%s: %s%s", strings.Replace(strings.ToLower(usualLevel(r.Level).String()), "warn", "warning", 1), who, text)
+	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/halter/halter/internal/agent"
 )
 
-func (s *server) onRun(ctx context.Context, method, id, action string, body any) (r agent.Run, err error) {
+func (s *remote) onRun(ctx context.Context, method, id, action string, body any) (r agent.Run, err error) {
 	if err := agent.CheckName(id); err != nil {
 		return r, err
 	}
@@ -22,28 +22,28 @@ func (s *server) onRun(ctx context.Context, method, id, action string, body any)
 	return r, err
 }
 
-func (s *server) Start(ctx context.Context, start agent.Start) (r agent.Run, err error) {
+func (s *remote) Start(ctx context.Context, start agent.Start) (r agent.Run, err error) {
 	err = s.send(ctx, http.MethodPost, "runs", start, &r)
 	return r, err
 }
 
-func (s *server) Get(ctx context.Context, id string) (agent.Run, error) {
+func (s *remote) Get(ctx context.Context, id string) (agent.Run, error) {
 	return s.onRun(ctx, http.MethodGet, id, "", nil)
 }
 
-func (s *server) Send(ctx context.Context, id, text string, _ bool) (agent.Run, error) {
+func (s *remote) Send(ctx context.Context, id, text string, _ bool) (agent.Run, error) {
 	return s.onRun(ctx, http.MethodPost, id, "/messages", map[string]string{"text": text})
 }
 
-func (s *server) Resume(ctx context.Context, id string, _ bool) (agent.Run, error) {
+func (s *remote) Resume(ctx context.Context, id string, _ bool) (agent.Run, error) {
 	return s.onRun(ctx, http.MethodPost, id, "/resume", nil)
 }
 
-func (s *server) Cancel(ctx context.Context, id string) (agent.Run, error) {
+func (s *remote) Cancel(ctx context.Context, id string) (agent.Run, error) {
 	return s.onRun(ctx, http.MethodPost, id, "/cancel", nil)
 }
 
-func (s *server) List(ctx context.Context, before time.Time, n int) ([]agent.Run, error) {
+func (s *remote) List(ctx context.Context, before time.Time, n int) ([]agent.Run, error) {
 	var list struct{ Runs []agent.Run }
 	query := url.Values{"limit": {fmt.Sprint(n)}}
 	if !before.IsZero() {
@@ -57,14 +57,14 @@ func eventsPath(id string, after int64) string {
 	return fmt.Sprint("runs/", id, "/events?after=", after)
 }
 
-func (s *server) Events(ctx context.Context, id string, after int64) ([]agent.Event, error) {
+func (s *remote) Events(ctx context.Context, id string, after int64) ([]agent.Event, error) {
 	var list struct{ Events []agent.Event }
 	err := s.send(ctx, http.MethodGet, eventsPath(id, after), nil, &list)
 	return list.Events, err
 }
 
 // Follow takes the stream up again where it broke off, so that it outlasts a deploy.
-func (s *server) Follow(ctx context.Context, id string, after int64, _ bool, visit func(agent.Event) error) (agent.Run, error) {
+func (s *remote) Follow(ctx context.Context, id string, after int64, _ bool, visit func(agent.Event) error) (agent.Run, error) {
 	const patience = 2 * time.Minute
 	var failing time.Time
 	for {
@@ -95,7 +95,7 @@ func (s *server) Follow(ctx context.Context, id string, after int64, _ bool, vis
 }
 
 // stream visits server-sent events until they end, break off or fall silent.
-func (s *server) stream(ctx context.Context, path string, visit func(agent.Event) error) error {
+func (s *remote) stream(ctx context.Context, path string, visit func(agent.Event) error) error {
 	const silence = time.Minute // the server sends a comment every 15 seconds
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -10,19 +10,19 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/securehttp"
 )
 
-// A server is another halter's REST API, as the user of HALTER_TOKEN.
-type server struct {
+// A remote is another halter's REST API, as the user of HALTER_TOKEN.
+type remote struct {
 	api    *url.URL
 	client *http.Client
 }
@@ -31,8 +31,8 @@ func serverFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().String("server", "", "work on the halter at this `URL`, as the user of HALTER_TOKEN")
 }
 
-// server returns the one that --server names, or nil without that flag.
-func (a *app) server(cmd *cobra.Command) (*server, error) {
+// remote returns the one that --server names, or nil without that flag.
+func (a *app) remote(cmd *cobra.Command) (*remote, error) {
 	flag := cmd.Flag("server")
 	if !flag.Changed {
 		return nil, nil
@@ -46,21 +46,17 @@ func (a *app) server(cmd *cobra.Command) (*server, error) {
 	} else if strings.ContainsFunc(bearer(), func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, hint.With(errors.New("HALTER_TOKEN holds more than a token"), "set it to the token alone, without the word Bearer")
 	}
-	home, err := config.Locate("", a.config)
+	home, settings, err := a.load()
 	if err != nil {
 		return nil, err
 	}
-	state, err := home.Load()
-	if err != nil {
-		return nil, err
-	}
-	roots, err := home.Authorities(state.Config)
+	roots, err := home.Authorities(settings)
 	if err != nil {
 		return nil, err
 	}
 	// The URL that `halter serve` prints will do.
 	base.Path, base.RawPath = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/"), "/mcp"), ""
-	return &server{base.JoinPath("api/v1"), securehttp.Client(roots)}, nil
+	return &remote{base.JoinPath("api/v1"), securehttp.Client(roots)}, nil
 }
 
 // unreachable marks a failure that another try may not meet.
@@ -69,7 +65,7 @@ type unreachable struct{ error }
 func (e unreachable) Unwrap() error { return e.error }
 
 // open makes a request, with a body as JSON unless that is nil, and returns a response of the status 200.
-func (s *server) open(ctx context.Context, method, path, accept string, body any) (*http.Response, error) {
+func (s *remote) open(ctx context.Context, method, path, accept string, body any) (*http.Response, error) {
 	var data []byte
 	if body != nil {
 		data, _ = json.Marshal(body)
@@ -107,14 +103,14 @@ func (s *server) open(ctx context.Context, method, path, accept string, body any
 
 const notHalter = "check the URL, and that `halter serve --http` runs there"
 
-func (s *server) stranger(response *http.Response) error {
+func (s *remote) stranger(response *http.Response) error {
 	return hint.With(fmt.Errorf("the answer of %s is not halter's (status %d)", s.api.Host, response.StatusCode), notHalter)
 }
 
 const largestAnswer = 256 << 20
 
 // send makes a request, and decodes the answer. The path is escaped already.
-func (s *server) send(ctx context.Context, method, path string, body, answer any) error {
+func (s *remote) send(ctx context.Context, method, path string, body, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	response, err := s.open(ctx, method, path, "application/json", body)
@@ -127,3 +123,6 @@ func (s *server) send(ctx context.Context, method, path string, body, answer any
 	}
 	return nil
 }
+
+// bearer returns the token that the person has set, or "".
+func bearer() string { return strings.TrimSpace(os.Getenv("HALTER_TOKEN")) }

@@ -11,12 +11,13 @@ import (
 
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/plainjson"
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/runtime"
 )
 
 // watch shows what a run does from an earlier state on, and prints its answer. With --detach it only sees that the run goes on.
-func (c conductor) watch(ctx context.Context, r, before agent.Run) error {
+func (c runControl) watch(ctx context.Context, r, before agent.Run) error {
 	if c.detach {
 		return c.leave(ctx, r)
 	}
@@ -94,7 +95,7 @@ var typedLines = sync.OnceValue(func() <-chan string {
 })
 
 // ask lets the person at the terminal decide on an approval that is theirs to give.
-func (c conductor) ask(ctx context.Context, id string) {
+func (c runControl) ask(ctx context.Context, id string) {
 	all, _ := c.decider.Approvals(ctx) // the command that was shown still works
 	for _, a := range all {
 		if a.ID != id || a.Kind != "ask" || a.State != "pending" {
@@ -102,7 +103,7 @@ func (c conductor) ask(ctx context.Context, id string) {
 		}
 		lines := typedLines()
 		time.Sleep(50 * time.Millisecond) // for what was typed ahead to be dropped
-		tell("  %s %s", a.Tool, printable.Line(a.Host+plainJSON(a.Arguments)))
+		tell("  %s %s", a.Tool, printable.Line(a.Host+plainjson.Sorted(a.Arguments)))
 		fmt.Fprint(os.Stderr, "Allow it? [y/N] ")
 		select {
 		case <-ctx.Done():
@@ -116,7 +117,7 @@ func (c conductor) ask(ctx context.Context, id string) {
 }
 
 // leave prints a run's id once some other process carries it on.
-func (c conductor) leave(ctx context.Context, r agent.Run) (err error) {
+func (c runControl) leave(ctx context.Context, r agent.Run) (err error) {
 	if !c.remote && r.State == agent.Interrupted {
 		if r, err = c.startWorker(ctx, r); err != nil {
 			return hint.With(fmt.Errorf("no worker took the run %s: %w", r.ID, err), "see why: halter runs resume %s", r.ID)
@@ -129,7 +130,7 @@ func (c conductor) leave(ctx context.Context, r agent.Run) (err error) {
 	return nil
 }
 
-func (c conductor) startWorker(ctx context.Context, r agent.Run) (agent.Run, error) {
+func (c runControl) startWorker(ctx context.Context, r agent.Run) (agent.Run, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return r, err

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/halter/halter/internal/assets"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/runtime"
+)
+
+func (a *app) options() runtime.Options {
+	return runtime.Options{Config: a.config, Shim: assets.Shim, Log: a.log}
+}
+
+// An action is a command's work, given what it works on.
+type action[T any] func(ctx context.Context, on T, args []string) error
+
+func (a *app) withHarness(run action[*runtime.Harness]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		harness, err := runtime.Open(a.options())
+		if err != nil {
+			return err
+		}
+		return closing(harness, run(cmd.Context(), harness, args))
+	}
+}
+
+// withSession reads options once the flags are parsed.
+func (a *app) withSession(options *runtime.SessionOptions, run action[*runtime.Session]) func(*cobra.Command, []string) error {
+	return a.withHarness(func(ctx context.Context, harness *runtime.Harness, args []string) error {
+		session, err := harness.Session(ctx, *options)
+		if err != nil {
+			return err
+		}
+		return closing(session, run(ctx, session, args))
+	})
+}
+
+func (a *app) withStore(run action[*store.DB]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		db, err := store.OpenHome("", a.config)
+		if err != nil {
+			return err
+		}
+		return closing(db, run(cmd.Context(), db, args))
+	}
+}
+
+func (a *app) withInstaller(run action[*install.Installer]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		installer, err := install.Open(a.options())
+		if err != nil {
+			return err
+		} else if isTerminal(os.Stderr) {
+			installer.Progress = progressBar
+		}
+		return closing(installer, run(cmd.Context(), installer, args))
+	}
+}
+
+// closing closes c, and returns the first of err and its error. It shows the other.
+func closing(c interface{ Close() error }, err error) error {
+	closeErr := c.Close()
+	if err == nil {
+		return closeErr
+	} else if closeErr != nil {
+		complain(closeErr)
+	}
+	return err
+}
+
+func sessionFlags(cmd *cobra.Command, options *runtime.SessionOptions) {
+	cmd.Flags().StringVar(&options.Folder, "workspace", "", "show `DIR` as /workspace (default: a private folder in halter's home)")
+	cmd.Flags().StringVar(&options.Sandbox, "sandbox", "", "run Bash under this `PROFILE` (default \"default\")")
+}
+
+func (a *app) withHome(run action[config.Home]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		home, err := config.Locate("", a.config)
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), home, args)
+	}
+}
+
+// load reads the config, for a command that needs no more of the home.
+func (a *app) load() (config.Home, *config.Config, error) {
+	home, err := config.Locate("", a.config)
+	if err != nil {
+		return home, nil, err
+	}
+	state, err := home.Load()
+	if err != nil {
+		return home, nil, err
+	}
+	return home, state.Config, nil
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/suggest"
+)
+
+// A usageError is a wrong command line.
+type usageError struct{ error }
+
+func (u usageError) Unwrap() error { return u.error }
+
+func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// refuseEmptyFlags keeps a script's unset variable from passing for an absent flag: with --yes,
+// --host "" would grant every host that the package asks for.
+func refuseEmptyFlags(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if !strings.HasPrefix(flag.Value.Type(), "string") {
+			return // it has parsed its value
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		// An editor with no folder open may pass that, and gets the private workspace.
+		noProject := cmd.Name() == "serve" && flag.Name == "workspace"
+		if (len(values) == 0 || slices.Contains(values, "")) && !noProject {
+			err = misuse("--%s is given an empty value", flag.Name)
+		}
+	})
+	return err
+}
+
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && !cmd.HasParent() {
+		return cmd.Help()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	if len(args) == 0 {
+		return misuse("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
+	}
+	err := misuse("there is no command %.60q", strings.TrimPrefix(cmd.CommandPath()+" "+args[0], "halter "))
+	if likely := suggest.Closest(args[0], names); likely != "" {
+		err = hint.With(err, "did you mean %s %s?", cmd.CommandPath(), likely)
+	}
+	return err
+}
+
+// arguments accepts from least to most arguments, or any number from least if most is negative.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		usage := cmd.Parent().CommandPath() + " " + cmd.Use
+		switch {
+		case len(args) < least:
+			return hint.With(errors.New("an argument is missing"), "usage: %s", usage)
+		case most >= 0 && len(args) > most:
+			return hint.With(fmt.Errorf("the argument %s is one too many", printable.Word(args[most])), "usage: %s", usage)
+		case most >= 0 && slices.Contains(args, ""):
+			return hint.With(errors.New("an argument is empty"), "usage: %s", usage)
+		}
+		return nil
+	}
+}
+
+// mendBuiltIns makes cobra's own commands treat wrong usage as the others do: by themselves they
+// print some help and succeed.
+func mendBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		case "help":
+			cmd.Run, cmd.RunE = nil, help
+		}
+	}
+}
+
+func help(cmd *cobra.Command, args []string) error {
+	topic, rest, err := cmd.Root().Find(args)
+	if err != nil {
+		return err
+	} else if len(rest) > 0 {
+		return needSubcommand(topic, rest)
+	}
+	topic.InitDefaultHelpFlag()
+	return topic.Help()
+}

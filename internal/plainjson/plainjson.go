@@ -1,0 +1,33 @@
+// Package plainjson spells JSON for a person: on one line, and with no needless escapes, so that && is
+// not shown as \u0026\u0026.
+package plainjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Of returns the JSON of a value, or what fmt makes of one that has none.
+func Of(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		return fmt.Sprint(value)
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+// Sorted spells data anew, with its keys in order and its numbers as they are. What is not JSON comes
+// back unchanged.
+func Sorted(data []byte) string {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return string(data)
+	}
+	return Of(value)
+}
