@@ -26,19 +26,19 @@ const (
 // approve gets the consent that the call's decision asks for, or says how a person can give it.
 func (c *call) approve(ctx context.Context) (err error) {
 	switch {
-	case c.decision.Action == config.Allow || c.door.housekeeping:
+	case c.decision.Action == config.Allow || c.endpoint.housekeeping:
 		return nil
-	case c.door.unattended:
-		return deny("use it without completion", "the rule %s wants an approval for %s", c.decision.Rule, c.door.id)
+	case c.endpoint.unattended:
+		return deny("use it without completion", "the rule %s wants an approval for %s", c.decision.Rule, c.endpoint.id)
 	case len(c.Arguments) > maxApproved:
 		return deny("do it in smaller steps", "the rule %s wants an approval, and the arguments are over the limit of %d KiB for that", c.decision.Rule, maxApproved>>10)
 	}
-	a := c.session.approvalFor(c.door.id, c.decision.Action, c.decision.Rule)
+	a := c.session.approvalFor(c.endpoint.id, c.decision.Action, c.decision.Rule)
 	if a.Arguments, err = sortedJSON(c.Arguments); err != nil {
 		return err
 	}
 	subject := hashOf(a.Tenant, a.User, a.Workspace, c.place().profile, a.Tool, c.digest(), a.Kind, string(a.Arguments))
-	c.approval, err = c.session.harness.obtain(ctx, subject, a, "this call of "+a.Tool, func() (bool, error) { return c.confirm(ctx, a) })
+	c.approval, err = c.session.harness.obtainApproval(ctx, subject, a, "this call of "+a.Tool, func() (bool, error) { return c.confirm(ctx, a) })
 	return err
 }
 
@@ -66,20 +66,20 @@ func (c *call) confirm(ctx context.Context, a Approval) (bool, error) {
 	if c.Client == nil || a.Kind != string(config.Ask) || len(a.Arguments) > maxAsked {
 		return false, errors.ErrUnsupported
 	}
-	question := params{"requestedSchema": json.RawMessage(`{"type":"object","properties":{}}`)}
+	question := jsonObject{"requestedSchema": json.RawMessage(`{"type":"object","properties":{}}`)}
 	question.set("mode", "form")
 	question.set("message", fmt.Sprintf("halter asks: allow this call of %s?\n%s", printable.Line(a.Tool), printable.Line(string(a.Arguments))))
 	reply, err := c.Client.Ask(ctx, "elicitation/create", question.json())
 	if err != nil {
 		return false, err
 	}
-	answer, _ := parseParams(reply) // an unreadable one is no consent
+	answer, _ := parseObject(reply) // an unreadable one is no consent
 	return answer.text("action") == "accept", nil
 }
 
-// obtain uses up the approval for a subject. Without one it tries confirm, which may be nil, and
+// obtainApproval uses up the approval for a subject. Without one it tries confirm, which may be nil, and
 // else files a request. It returns what the audit trail calls the approval.
-func (h *Harness) obtain(ctx context.Context, subject string, a Approval, what string, confirm func() (bool, error)) (string, error) {
+func (h *Harness) obtainApproval(ctx context.Context, subject string, a Approval, what string, confirm func() (bool, error)) (string, error) {
 	known, err := h.db.UseApproval(ctx, subject)
 	switch {
 	case err != nil:

@@ -42,11 +42,11 @@ type Client interface {
 // A call is a request on its way through the gate.
 type call struct {
 	Request
-	session *Session
-	catalog *catalog
-	door    *door
-	id      string
-	began   time.Time
+	session  *Session
+	catalog  *catalog
+	endpoint *endpoint
+	id       string
+	began    time.Time
 
 	decision policy.Decision
 	approval string
@@ -60,16 +60,16 @@ type call struct {
 	span, commandSpan signals.Span
 }
 
-func (s *Session) newCall(from *catalog, d *door, request Request) *call {
+func (s *Session) newCall(from *catalog, e *endpoint, request Request) *call {
 	if len(request.Arguments) == 0 || string(request.Arguments) == "null" {
 		request.Arguments = json.RawMessage("{}")
 	}
-	return &call{Request: request, session: s, catalog: from, door: d, id: rand.Text(), began: time.Now()}
+	return &call{Request: request, session: s, catalog: from, endpoint: e, id: rand.Text(), began: time.Now()}
 }
 
 // takeTurn waits while the user has too many calls running. Housekeeping may be part of one of those.
 func (c *call) takeTurn(ctx context.Context) (err error) {
-	if !c.door.housekeeping {
+	if !c.endpoint.housekeeping {
 		c.endTurn, err = c.session.harness.turns.take(ctx, c.session.user(), c.session.rights(c.catalog).Calls)
 	}
 	return err
@@ -77,10 +77,10 @@ func (c *call) takeTurn(ctx context.Context) (err error) {
 
 // digest is that of the package which the call enters, if any.
 func (c *call) digest() string {
-	if c.door.plugin == nil {
-		return c.door.skill
+	if c.endpoint.plugin == nil {
+		return c.endpoint.skillDigest
 	}
-	return c.door.plugin.locked.Digest
+	return c.endpoint.plugin.locked.Digest
 }
 
 func (c *call) close() {
@@ -102,7 +102,7 @@ func (c *call) notify(ctx context.Context, method string, params json.RawMessage
 func (c *call) record(outcome store.Outcome) store.Record {
 	r := store.Record{
 		Time: c.began, Call: c.id, Tenant: c.session.options.Tenant, User: c.session.options.User, Session: c.session.options.Name,
-		Tool: c.door.id, Outcome: outcome, Duration: time.Since(c.began),
+		Tool: c.endpoint.id, Outcome: outcome, Duration: time.Since(c.began),
 		Digest: c.digest(), Decision: string(c.decision.Action), Rule: c.decision.Rule, Approval: c.approval,
 	}
 	c.used.addTo(&r, c.catalog.network.gateway.Scrubber())

@@ -25,29 +25,29 @@ func (s *Session) user() user { return user{s.options.Tenant, s.options.User} }
 
 // rights returns what the session's roles allow under one version of the config.
 func (s *Session) rights(c *catalog) config.Role {
-	if known := s.known.Load(); known != nil && known.from == c.Config {
+	if known := s.cachedRights.Load(); known != nil && known.from == c.Config {
 		return known.Role
 	}
 	rights := c.Config.Rights(s.options.Roles)
 	if s.options.Credential != "" {
 		rights.Calls, rights.Sandboxes = cmp.Or(rights.Calls, userCalls), cmp.Or(rights.Sandboxes, userSandboxes)
 	}
-	s.known.Store(&knownRights{rights, c.Config})
+	s.cachedRights.Store(&cachedRights{rights, c.Config})
 	return rights
 }
 
-type knownRights struct {
+type cachedRights struct {
 	config.Role
 	from *config.Config
 }
 
 // sees reports whether some call of a tool, prompt or resource could be allowed.
 func (s *Session) sees(c *catalog, id string) bool {
-	return s.rights(c).Has(id) && !c.rules.Forbid(id, s.options.Roles)
+	return s.rights(c).Has(id) && !c.rules.AlwaysDeny(id, s.options.Roles)
 }
 
-// lacks is the denial of something that the session's roles do not allow.
-func (s *Session) lacks(doing string) error {
+// roleDenial is the denial of something that the session's roles do not allow.
+func (s *Session) roleDenial(doing string) error {
 	return deny("an operator can give a token another role, or change roles in halter.yaml", "the role %s may not %s", strings.Join(s.options.Roles, ", "), doing)
 }
 
@@ -56,7 +56,7 @@ func (c *call) mayWrite(folder string) error {
 	if slices.Contains(c.session.rights(c.catalog).Write, folder) {
 		return nil
 	}
-	return c.session.lacks("write to " + folder)
+	return c.session.roleDenial("write to " + folder)
 }
 
 // hashOf names a list of texts, so that no other list has the same name.

@@ -15,11 +15,11 @@ import (
 // keeps it to the end.
 type catalog struct {
 	*config.State
-	managed *config.Managed
-	rules   *policy.Rules
-	network *network
-	hidden  []string
-	own     []*tool // the built-in and native tools
+	managed      *config.Managed
+	rules        *policy.Rules
+	network      *network
+	hidden       []string
+	harnessTools []*tool // the built-in and native tools
 	// plugins are those that can be served, by name; broken says why each of the others cannot.
 	plugins []*plugin
 	broken  map[string]error
@@ -37,7 +37,7 @@ type catalog struct {
 func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *catalog) (*catalog, error) {
 	c := &catalog{
 		State: state, managed: managed, broken: map[string]error{}, retired: make(chan struct{}),
-		own: h.own, hidden: h.home.Private(state.Config), rules: policy.New(managed.Policy, state.Config.Policy),
+		harnessTools: h.harnessTools, hidden: h.home.Private(state.Config), rules: policy.New(managed.Policy, state.Config.Policy),
 	}
 	var err error
 	if c.network, err = h.networkFor(state.Config, old); err != nil {
@@ -80,7 +80,7 @@ func (c *catalog) retire(next *catalog) {
 	}
 	c.users.Wait()
 	for _, p := range c.plugins {
-		if heir := next.plugin(p.name); heir == nil || heir.guest != p.guest {
+		if kept := next.plugin(p.name); kept == nil || kept.guest != p.guest {
 			p.guest.Close()
 		}
 	}

@@ -29,7 +29,7 @@ type Finding struct {
 	Subject string `json:"subject"`
 	Status  Status `json:"status"`
 	Text    string `json:"text"`
-	// Hint is the cure.
+	// Hint is the next step.
 	Hint string `json:"hint,omitempty"`
 }
 
@@ -55,7 +55,7 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 			all = append(all, finding(subject, "", c.broken[name]))
 			continue
 		}
-		all = append(all, finding(subject, fmt.Sprintf("%s, with %d of its own tools", p.Source, len(p.pkg.Tools)), p.intact()))
+		all = append(all, finding(subject, fmt.Sprintf("%s, with %d of its own tools", p.Source, len(p.pkg.Tools)), p.checkPackage()))
 		all = append(all, h.checkSecrets(ctx, c, subject, p.Grants.Secrets)...)
 	}
 	all = append(all, c.listing.notes...)

@@ -36,7 +36,7 @@ func builtins() []*tool {
 }
 
 // inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
-func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storing, err error) {
+func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storeReport, err error) {
 	c.traceCommand(ctx)
 	defer func() { endSpan(c.commandSpan, err) }()
 	sh, err := c.enterShell()
@@ -49,7 +49,7 @@ func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox
 			return changes, err
 		}
 	}
-	defer c.session.harness.exposeTo(ctx, c.catalog, c.session.exposureKey, sh.sawAFile)
+	defer c.session.harness.exposeIfFilesSeen(ctx, c.catalog, c.session.exposureKey, sh.sawAFile)
 	if changes, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
 		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
 	}
@@ -62,7 +62,7 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 		reports := 0
 		progress = func(text string) {
 			reports++
-			report := params{}
+			report := jsonObject{}
 			report.set("progress", reports)
 			report.set("message", text)
 			c.progress(ctx, report)
@@ -83,8 +83,8 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 	return result, nil
 }
 
-// outputs returns the mount that shows the file tools what Bash saved, if there can be any.
-func (c *call) outputs() []files.Mount {
+// outputsMount returns the mount that shows the file tools what Bash saved, if there can be any.
+func (c *call) outputsMount() []files.Mount {
 	h := c.session.harness
 	shape, err := h.shapeOf(c.catalog, c.shellID())
 	if err != nil {
@@ -102,20 +102,20 @@ func (c *call) outputs() []files.Mount {
 	return []files.Mount{m}
 }
 
-// ran is how a package's command ended. Notes on it follow its own errors.
-type ran struct {
+// commandEnd is how a package's command ended. Notes on it follow its own errors.
+type commandEnd struct {
 	code           int
 	stdout, stderr []byte
 }
 
-// command runs a program in the sandbox of the call's plugin.
-func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error) {
-	p := c.door.plugin
-	if err := cmp.Or(p.need(plugins.AllowShell, "run commands"), p.intact()); err != nil {
-		return ran{}, err
+// runInShell runs a program in the sandbox of the call's plugin.
+func (c *call) runInShell(ctx context.Context, command sandbox.Command) (commandEnd, error) {
+	p := c.endpoint.plugin
+	if err := cmp.Or(p.need(plugins.AllowShell, "run commands"), p.checkPackage()); err != nil {
+		return commandEnd{}, err
 	}
-	room := &allowance{limit: cmp.Or(p.key.limits.Output, commandOutput), plugin: p.name}
-	stdout, stderr := &capture{allowance: room}, &capture{allowance: room}
+	room := &outputBudget{limit: cmp.Or(p.key.limits.Output, commandOutput), plugin: p.name}
+	stdout, stderr := &capture{outputBudget: room}, &capture{outputBudget: room}
 	command.Stdout, command.Stderr = stdout, stderr
 	var exit sandbox.Exit
 	// A plugin that was granted memories is taken to use them.
@@ -130,17 +130,17 @@ func (c *call) command(ctx context.Context, command sandbox.Command) (ran, error
 		stderr.data = append(stderr.data, "\n"+note...)
 	}
 	scrubber := c.catalog.network.gateway.Scrubber()
-	return ran{exit.Code, scrubber.Bytes(stdout.data), scrubber.Bytes(bytes.TrimPrefix(stderr.data, []byte("\n")))}, err
+	return commandEnd{exit.Code, scrubber.Bytes(stdout.data), scrubber.Bytes(bytes.TrimPrefix(stderr.data, []byte("\n")))}, err
 }
 
-// An allowance is the output that a command's two streams may have together.
-type allowance struct {
+// An outputBudget is the output that a command's two streams may have together.
+type outputBudget struct {
 	limit, used plugins.Size
 	plugin      string
 }
 
 type capture struct {
-	*allowance
+	*outputBudget
 	data []byte
 }
 
@@ -162,12 +162,12 @@ func (c *call) shellTool(ctx context.Context, declared *plugins.DeclaredTool) (*
 	if err != nil {
 		return nil, invalid{err}
 	}
-	p := c.door.plugin
+	p := c.endpoint.plugin
 	timeout := cmp.Or(p.key.limits.Timeout, commandTimeout)
 	late := overLimit(p.name, fmt.Errorf("%s: the command was ended after its limit of %v", p.name, timeout))
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(timeout), late)
 	defer cancel()
-	out, err := c.command(ctx, sandbox.Command{Argv: argv, Stdin: input})
+	out, err := c.runInShell(ctx, sandbox.Command{Argv: argv, Stdin: input})
 	if c.timedOut = errors.Is(err, late); err != nil {
 		return nil, err
 	}
@@ -184,7 +184,7 @@ func (g *guestHost) runCommand(ctx context.Context, input []byte) ([]byte, error
 	if err := json.Unmarshal(input, &asked); err != nil {
 		return nil, fmt.Errorf("it asked for a command that is not {argv, stdin, dir}: %w", err)
 	}
-	out, err := g.command(g.inside.Into(ctx), sandbox.Command{Argv: asked.Argv, Dir: asked.Dir, Stdin: asked.Stdin})
+	out, err := g.runInShell(g.guestSpan.Into(ctx), sandbox.Command{Argv: asked.Argv, Dir: asked.Dir, Stdin: asked.Stdin})
 	if err != nil {
 		return nil, err
 	}

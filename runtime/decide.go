@@ -10,31 +10,31 @@ import (
 	"github.com/halter/halter/runtime/internal/policy"
 )
 
-// decide applies the caller's roles and the policy. An error denies the call.
-func (c *call) decide(ctx context.Context) error {
-	if !c.door.housekeeping && !c.session.rights(c.catalog).Has(c.door.id) {
+// applyPolicy applies the caller's roles and the policy. An error denies the call.
+func (c *call) applyPolicy(ctx context.Context) error {
+	if !c.endpoint.housekeeping && !c.session.rights(c.catalog).Has(c.endpoint.id) {
 		c.decision = policy.Decision{Action: config.Deny, Rule: "roles"}
-		return c.session.lacks("call " + c.door.id)
+		return c.session.roleDenial("call " + c.endpoint.id)
 	}
-	c.decision = c.judge(ctx, c.door.id, func() (_ []byte, err error) {
-		if c.door.canonical != nil {
+	c.decision = c.askRules(ctx, c.endpoint.id, func() (_ []byte, err error) {
+		if c.endpoint.canonical != nil {
 			// The tool gets what the rule saw.
-			c.Arguments, err = c.door.canonical(ctx, c)
+			c.Arguments, err = c.endpoint.canonical(ctx, c)
 		}
 		return c.Arguments, err
 	})
 	if c.decision.Action == config.Deny {
-		return c.refusal(c.decision, c.door.id)
+		return c.ruleDenial(c.decision, c.endpoint.id)
 	}
 	return nil
 }
 
-func (c *call) judge(ctx context.Context, tool string, arguments func() ([]byte, error)) policy.Decision {
+func (c *call) askRules(ctx context.Context, tool string, arguments func() ([]byte, error)) policy.Decision {
 	who := c.session.options
 	return c.catalog.rules.Decide(ctx, policy.Call{Tool: tool, Tenant: who.Tenant, User: who.User, Roles: who.Roles, Arguments: arguments})
 }
 
-func (c *call) refusal(d policy.Decision, what string) error {
+func (c *call) ruleDenial(d policy.Decision, what string) error {
 	err := hint.With(fmt.Errorf("the rule %s denies %s", d.Rule, what), "only a person can change the policy in halter.yaml")
 	if d.Managed {
 		err = c.catalog.managed.Refuse("%s", what)
@@ -49,15 +49,15 @@ func (c *call) refusal(d policy.Decision, what string) error {
 // so that none is a way around them. It cannot wait for a person. The call's own approval counts if
 // the same rule asked for it, or if it was for an Edit, whose arguments show the change.
 func (c *call) mayStore(ctx context.Context, path string, content []byte) error {
-	d := c.judge(ctx, "Write", func() ([]byte, error) {
+	d := c.askRules(ctx, "Write", func() ([]byte, error) {
 		return json.Marshal(map[string]string{"file_path": path, "content": string(content)})
 	})
 	switch {
 	case d.Action == config.Deny:
-		return c.refusal(d, "writing "+path)
+		return c.ruleDenial(d, "writing "+path)
 	case d.Action == config.Allow:
 		return nil
-	case c.approval != "" && (d.Rule == c.decision.Rule || c.door.id == "Edit" && (d.Action == config.Ask || c.decision.Action == config.Review)):
+	case c.approval != "" && (d.Rule == c.decision.Rule || c.endpoint.id == "Edit" && (d.Action == config.Ask || c.decision.Action == config.Review)):
 		return nil
 	}
 	return deny("make the change with Write", "the rule %s wants an approval for writing %s", d.Rule, path)

@@ -66,7 +66,7 @@ func (h *Harness) Describe(ctx context.Context, module []byte, manifest *plugins
 		}
 	}
 	if manifest.State != plugins.StateSession && !info.Command {
-		_, d.Slow, err = guest.Reuse(ctx)
+		_, d.Slow, err = guest.WhySlow(ctx)
 	}
 	return d, errors.Join(err, ctx.Err())
 }
@@ -123,8 +123,8 @@ func listTools(ctx context.Context, guest *wasm.Plugin, call wasm.Call, manifest
 	}
 	for i := range tools {
 		t := &tools[i]
-		t.OutputSchema, t.Annotations = object(t.OutputSchema), object(t.Annotations)
-		if t.InputSchema = object(t.InputSchema); t.InputSchema == nil {
+		t.OutputSchema, t.Annotations = objectOrNil(t.OutputSchema), objectOrNil(t.Annotations)
+		if t.InputSchema = objectOrNil(t.InputSchema); t.InputSchema == nil {
 			t.InputSchema = json.RawMessage(`{"type":"object"}`)
 		}
 	}
@@ -148,7 +148,7 @@ func (e emptyHost) Log(level slog.Level, text string) {
 	e.log.Log(context.Background(), level, printable.Text(text))
 }
 
-func (emptyHost) User(_ context.Context, name string, _ []byte) ([]byte, error) {
+func (emptyHost) Function(_ context.Context, name string, _ []byte) ([]byte, error) {
 	if strings.HasPrefix(name, "notify_") || name == "get_keyring_secret" {
 		return nil, nil
 	}

@@ -20,11 +20,11 @@ type sender struct {
 	user
 	credential, workspace, tool string
 	// sees, if set, reports whether it can read a file without halter's knowing.
-	sees func(context.Context) bool
+	seesFiles func(context.Context) bool
 }
 
 func (c *call) sender() sender {
-	return sender{user: c.session.user(), credential: c.session.options.Credential, workspace: c.session.workspace, tool: c.door.id}
+	return sender{user: c.session.user(), credential: c.session.options.Credential, workspace: c.session.workspace, tool: c.endpoint.id}
 }
 
 func (s sender) key() string { return hashOf(s.tenant, s.name, s.workspace) }
@@ -43,9 +43,9 @@ func (h *Harness) expose(ctx context.Context, c *catalog, key string) {
 	}
 }
 
-// exposeTo counts all that a sandbox can see as read, since halter does not see it read.
-func (h *Harness) exposeTo(ctx context.Context, c *catalog, key string, sees func(context.Context) bool) {
-	if sees != nil && !h.exposure.Fresh(key) && sees(ctx) {
+// exposeIfFilesSeen counts all that a sandbox can see as read, since halter does not see it read.
+func (h *Harness) exposeIfFilesSeen(ctx context.Context, c *catalog, key string, seesFiles func(context.Context) bool) {
+	if seesFiles != nil && !h.exposure.Fresh(key) && seesFiles(ctx) {
 		h.expose(ctx, c, key)
 	}
 }
@@ -80,8 +80,8 @@ func holdsAFile(folder string) (found bool) {
 	return found
 }
 
-// guard stops a request to a host that only a bare * allows, once private data has been read.
-func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress.Use) error {
+// checkExposure stops a request to a host that only a bare * allows, once private data has been read.
+func (h *Harness) checkExposure(ctx context.Context, c *catalog, from sender, use egress.Use) error {
 	action, key := cmp.Or(c.Config.Exposure, config.Ask), from.key()
 	if len(use.Secrets) > 0 {
 		defer h.expose(ctx, c, key) // the reply is private
@@ -89,9 +89,9 @@ func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress
 	if !use.AnyHost || action == config.Allow {
 		return nil
 	}
-	h.exposeTo(ctx, c, key, from.sees)
+	h.exposeIfFilesSeen(ctx, c, key, from.seesFiles)
 	what := "reaching " + use.Host + " after private data was read"
-	guarded, err := h.exposure.Guards(ctx, key, use.Host)
+	guarded, err := h.exposure.NeedsApproval(ctx, key, use.Host)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether %s may be reached: %w", use.Host, err)
@@ -104,10 +104,10 @@ func (h *Harness) guard(ctx context.Context, c *catalog, from sender, use egress
 	// Requests come in bursts, and the second must not find the approval used and the host not yet approved.
 	h.approving.Lock()
 	defer h.approving.Unlock()
-	if guarded, err := h.exposure.Guards(ctx, key, use.Host); err != nil || !guarded {
+	if guarded, err := h.exposure.NeedsApproval(ctx, key, use.Host); err != nil || !guarded {
 		return err
 	}
-	if _, err := h.obtain(ctx, hashOf(key, a.Kind, use.Host), a, what, nil); err != nil {
+	if _, err := h.obtainApproval(ctx, hashOf(key, a.Kind, use.Host), a, what, nil); err != nil {
 		return err
 	}
 	return h.exposure.Approve(ctx, key, use.Host)

@@ -66,7 +66,7 @@ func (c *call) tree(grants []plugins.Files, mounts ...files.Mount) (*files.Tree,
 
 // fileDenial words a denial of the plugin's, with the command that would lift it.
 func (c *call) fileDenial(d *files.Denial) error {
-	p := c.door.plugin
+	p := c.endpoint.plugin
 	access := plugins.Read
 	if d.Write {
 		access = plugins.Write
@@ -98,7 +98,7 @@ func fileTool(t tools.Tool) *tool {
 		if t.Name != "Write" {
 			c.expose(ctx)
 		}
-		out, err := t.Run(ctx, tools.Env{Tree: tree, Seen: &c.session.state.Seen, Touched: c.used.path}, c.Arguments)
+		out, err := t.Run(ctx, tools.Env{Tree: tree, Seen: &c.session.state.Seen, Touched: c.used.addPath}, c.Arguments)
 		// A search goes on past what it cannot read, and would pass for complete.
 		if lost := c.volume.Failure(); lost != nil && (err != nil || t.ReadOnly) {
 			return nil, lost
@@ -126,7 +126,7 @@ func fileTool(t tools.Tool) *tool {
 
 // toolTree returns all that the file tools see.
 func (c *call) toolTree() (*files.Tree, error) {
-	return c.tree(slices.Concat(allMemories, []plugins.Files{{Path: files.Workspace, Access: plugins.Write}}), c.outputs()...)
+	return c.tree(slices.Concat(allMemories, []plugins.Files{{Path: files.Workspace, Access: plugins.Write}}), c.outputsMount()...)
 }
 
 // withCanonical returns the call's arguments, with the path under key as absolute and free of links.
@@ -135,7 +135,7 @@ func (c *call) withCanonical(ctx context.Context, key string) (json.RawMessage, 
 	if err != nil {
 		return nil, err
 	}
-	arguments, err := parseParams(c.Arguments)
+	arguments, err := parseObject(c.Arguments)
 	if err != nil {
 		return nil, err
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
-// A door is one way into a guest, a file or a sandbox: a tool, a prompt, a resource or a listing.
-type door struct {
-	id       string  // for policy and the audit trail
-	plugin   *plugin // nil for a built-in
-	skill    string  // the digest of the package whose skill is read
-	effects  bool    // whether it can change anything outside the harness
-	validate func(arguments json.RawMessage) error
+// An endpoint is one way into a guest, a file or a sandbox: a tool, a prompt, a resource or a listing.
+type endpoint struct {
+	id          string  // for policy and the audit trail
+	plugin      *plugin // nil for a built-in
+	skillDigest string  // the digest of the package whose skill is read
+	effects     bool    // whether it can change anything outside the harness
+	validate    func(arguments json.RawMessage) error
 	// canonical, if set, returns the arguments with their paths resolved.
 	canonical func(context.Context, *call) (json.RawMessage, error)
 	// housekeeping is set for what halter itself asks of a plugin, and unattended for what a client
@@ -27,22 +27,22 @@ type door struct {
 	housekeeping, unattended bool
 }
 
-// An answer is what comes back through a door.
+// An answer is what comes back from an endpoint.
 type answer interface {
 	redact(*egress.Scrubber)
 	failed() bool
 }
 
 // gate is the one path of every call. The session says who calls.
-func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, request Request, run func(context.Context, *call) (A, error)) (A, error) {
-	c := s.newCall(from, d, request)
+func gate[A answer](ctx context.Context, s *Session, from *catalog, e *endpoint, request Request, run func(context.Context, *call) (A, error)) (A, error) {
+	c := s.newCall(from, e, request)
 	defer c.close()
 	ctx = c.trace(ctx)
 
 	var out A
 	err := c.validate()
 	if err == nil {
-		err = c.decide(ctx)
+		err = c.applyPolicy(ctx)
 	}
 	if err == nil {
 		err = c.approve(ctx)
@@ -50,10 +50,10 @@ func gate[A answer](ctx context.Context, s *Session, from *catalog, d *door, req
 	if err == nil {
 		err = c.takeTurn(ctx)
 	}
-	if err == nil && d.effects {
+	if err == nil && e.effects {
 		err = s.harness.trail.write(ctx, c.record(store.Started))
 	}
-	if err == nil && d.effects && c.Before != nil {
+	if err == nil && e.effects && c.Before != nil {
 		err = c.Before(ctx)
 	}
 	if err == nil {
@@ -77,11 +77,11 @@ func (c *call) validate() error {
 	var err error
 	if len(c.Arguments) > maxArguments {
 		err = fmt.Errorf("they are larger than the limit of %d MiB", maxArguments>>20)
-	} else if c.door.validate != nil {
-		err = c.door.validate(c.Arguments)
+	} else if c.endpoint.validate != nil {
+		err = c.endpoint.validate(c.Arguments)
 	}
 	// A tool that is hidden gets denied, and what is wrong with its arguments would show its schema.
-	if err != nil && (c.door.housekeeping || c.session.sees(c.catalog, c.door.id)) {
+	if err != nil && (c.endpoint.housekeeping || c.session.sees(c.catalog, c.endpoint.id)) {
 		return invalid{err}
 	}
 	return nil
@@ -110,7 +110,7 @@ func deny(next, format string, args ...any) error {
 
 func (c *call) outcome(ctx context.Context, err error, failed bool) store.Outcome {
 	if denial, ok := errors.AsType[denied](err); ok {
-		c.used.deny(denial)
+		c.used.addDenial(denial)
 	}
 	switch {
 	case err == nil && !failed:

@@ -41,19 +41,19 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 			}
 			return parseResult(answer, len(t.OutputSchema) > 0)
 		})
-		host.unheard = cmp.Or(c.volume.Failure(), host.unheard) // the guest saw only an I/O error
-		if err == nil && host.unheard != nil && (result.IsError || host.unheardMatters) {
-			result.addText(hint.Text(host.unheard))
+		host.silentDenial = cmp.Or(c.volume.Failure(), host.silentDenial) // the guest saw only an I/O error
+		if err == nil && host.silentDenial != nil && (result.IsError || host.alwaysReport) {
+			result.addText(hint.Text(host.silentDenial))
 		}
 		if err == nil && result.IsError && len(host.unset) > 0 {
 			result.addText(hint.Text(host.unsetSettings()))
 		}
-		for _, failure := range host.lost {
+		for _, failure := range host.unstored {
 			result.IsError = true
 			result.addText(hint.Text(failure))
 		}
-		if err == nil && host.noticed != "" {
-			result.addText(host.noticed)
+		if err == nil && host.notice != "" {
+			result.addText(host.notice)
 		}
 		return result, err
 	}
@@ -95,12 +95,12 @@ func commandResult(code int, stdout, stderr []byte) *Result {
 
 // inGuest enters the call's plugin, and words what goes wrong there.
 func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) (T, error)) (T, error) {
-	c, p := host.call, host.door.plugin
+	c, p := host.call, host.endpoint.plugin
 	host.traceGuest(ctx)
-	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.notice, Unset: host.noteUnset})
-	endSpan(host.inside, err)
+	out, err := enter(wasm.Call{Session: c.session.id, Host: host, Vars: c.session.vars(p), Meta: c.Meta, Notice: host.setNotice, Unset: host.noteUnset})
+	endSpan(host.guestSpan, err)
 	if err == nil {
-		host.lost = c.unstored()
+		host.unstored = c.finishMemories()
 	}
 	if host.toolsChanged && !host.relisting {
 		c.session.relist(ctx, c.catalog, p)
@@ -112,12 +112,12 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 	}
 	switch {
 	case err == nil:
-	case host.failure != nil:
-		err = host.failure
+	case host.mountErr != nil:
+		err = host.mountErr
 	case errors.Is(err, wasm.ErrTimeout), errors.Is(err, wasm.ErrMemory), errors.Is(err, wasm.ErrOutput):
 		err = overLimit(p.name, fmt.Errorf("%s: %w", p.name, err))
-	case host.unheard != nil:
-		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, host.unheard), "%s", hint.Of(host.unheard))
+	case host.silentDenial != nil:
+		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, host.silentDenial), "%s", hint.Of(host.silentDenial))
 	case len(host.unset) > 0 && hint.Of(err) == "":
 		unset := host.unsetSettings()
 		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, unset), "%s", hint.Of(unset))
@@ -131,52 +131,52 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 // methods are called one at a time.
 type guestHost struct {
 	*call
-	inside signals.Span
-	grant  *egress.Grant
-	mounts map[string]sys.FS
-	files  *files.Tree
-	// failure is why the granted files could not be opened.
-	failure error
-	// unheard is the last denial that the guest saw only as an errno or an empty value.
-	// unheardMatters is set unless the guest was just probing for the system's files.
-	unheard        error
-	unheardMatters bool
+	guestSpan signals.Span
+	grant     *egress.Grant
+	mounts    map[string]sys.FS
+	files     *files.Tree
+	// mountErr is why the granted files could not be opened.
+	mountErr error
+	// silentDenial is the last denial that the guest saw only as an errno or an empty value.
+	// alwaysReport is set unless the guest was just probing for the system's files.
+	silentDenial error
+	alwaysReport bool
 
-	// lost says which changes to memories failed, in a call that went well otherwise.
-	lost []error
-	// noticed is what the engine has to tell the caller, such as that a session's state was lost.
-	noticed string
+	// unstored says which changes to memories failed, in a call that went well otherwise.
+	unstored []error
+	// notice is what the engine has to tell the caller, such as that a session's state was lost.
+	notice string
 	// unset lists the settings that the guest looked for in vain.
 	unset []string
 
 	toolsChanged, relisting bool
 }
 
-func (g *guestHost) notice(text string) { g.noticed = text }
+func (g *guestHost) setNotice(text string) { g.notice = text }
 
 // noteUnset serves modules that declare no settings, of whose needs nothing was known at install.
 func (g *guestHost) noteUnset(key string) {
 	const most = 8
-	if len(g.door.plugin.pkg.Manifest.Settings) == 0 && len(g.unset) < most && !slices.Contains(g.unset, key) {
+	if len(g.endpoint.plugin.pkg.Manifest.Settings) == 0 && len(g.unset) < most && !slices.Contains(g.unset, key) {
 		g.unset = append(g.unset, key)
 	}
 }
 
 func (g *guestHost) unsetSettings() error {
-	name := g.door.plugin.name
+	name := g.endpoint.plugin.name
 	return hint.With(fmt.Errorf("%s read settings that are not set: %s", name, printable.Line(strings.Join(g.unset, ", "))),
 		"if it needs one, put it under plugins.%s.settings in halter.yaml; for a credential: halter grant %[1]s --secret NAME", name)
 }
 
 func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
-	reach := g.door.plugin.reach
+	reach := g.endpoint.plugin.network
 	if g.grant == nil {
 		var err error
-		if g.grant, err = g.session.harness.grant(ctx, g.catalog, g.sender(), reach, &g.used); err != nil {
+		if g.grant, err = g.session.harness.egressGrant(ctx, g.catalog, g.sender(), reach, &g.used); err != nil {
 			return nil, err
 		}
 	}
-	response, err := g.catalog.network.gateway.Do(g.inside.Into(ctx), g.grant, request)
+	response, err := g.catalog.network.gateway.Do(g.guestSpan.Into(ctx), g.grant, request)
 	if denial, ok := errors.AsType[*egress.Denial](err); ok {
 		err = reach.denial(denial)
 	}
@@ -185,8 +185,8 @@ func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Resp
 
 func (g *guestHost) Mount(path string) sys.FS {
 	if g.files == nil {
-		if g.files, g.failure = g.tree(g.door.plugin.Grants.Files); g.failure != nil {
-			g.files, g.unheard = files.NewTree(), g.failure
+		if g.files, g.mountErr = g.tree(g.endpoint.plugin.Grants.Files); g.mountErr != nil {
+			g.files, g.silentDenial = files.NewTree(), g.mountErr
 		}
 		g.mounts = map[string]sys.FS{}
 	}
@@ -199,22 +199,22 @@ func (g *guestHost) Mount(path string) sys.FS {
 func (g *guestHost) observe(access files.Access) {
 	d, ok := errors.AsType[*files.Denial](access.Denied)
 	if !ok {
-		if g.used.path(access.Path); !access.Write {
+		if g.used.addPath(access.Path); !access.Write {
 			g.expose(context.Background())
 		}
 		return
 	}
 	denial := g.fileDenial(d)
-	g.used.deny(denial)
+	g.used.addDenial(denial)
 	granted := d.Reason != files.NotGranted || memories.Within(d.Path, files.Workspace) || memories.FolderOf(d.Path) != ""
-	if g.failure == nil && (granted || !g.unheardMatters) {
-		g.unheard, g.unheardMatters = denial, granted
+	if g.mountErr == nil && (granted || !g.alwaysReport) {
+		g.silentDenial, g.alwaysReport = denial, granted
 	}
 }
 
 func (g *guestHost) Log(level slog.Level, text string) {
 	text = g.catalog.network.gateway.Scrubber().String(text)
-	g.session.harness.log.Log(g.inside.Into(context.Background()), level, printable.Text(text), "plugin", g.door.plugin.name, "source", "guest")
+	g.session.harness.log.Log(g.guestSpan.Into(context.Background()), level, printable.Text(text), "plugin", g.endpoint.plugin.name, "source", "guest")
 }
 
 // binaryContent wraps bytes that are no text as an image or a sound if they are one, and else as a resource.

@@ -49,23 +49,23 @@ type Options struct {
 
 // A Harness serves the tools of one home to any number of sessions. It is safe for concurrent use.
 type Harness struct {
-	options   Options
-	home      config.Home
-	log       *slog.Logger
-	db        *store.DB
-	database  config.DatabaseURL // as it was at the start
-	vault     *secrets.Vault
-	packages  *registry.Store
-	own       []*tool
-	engine    *wasm.Engine
-	pool      *sandbox.Pool
-	shells    shells
-	trail     *trail
-	watchers  watchers
-	turns     turns
-	exposure  *policy.Exposure
-	approving sync.Mutex
-	unwatch   func()
+	options      Options
+	home         config.Home
+	log          *slog.Logger
+	db           *store.DB
+	database     config.DatabaseURL // as it was at the start
+	vault        *secrets.Vault
+	packages     *registry.Store
+	harnessTools []*tool
+	engine       *wasm.Engine
+	pool         *sandbox.Pool
+	shells       shells
+	trail        *trail
+	watchers     watchers
+	turns        turns
+	exposure     *policy.Exposure
+	approving    sync.Mutex
+	unwatch      func()
 
 	mu      sync.Mutex
 	stamp   config.Stamp
@@ -84,7 +84,7 @@ func Open(options Options) (*Harness, error) {
 		return nil, err
 	}
 	h := &Harness{options: options, home: home, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), stamp: home.Stamp()}
-	if h.own, err = h.ownTools(); err != nil {
+	if h.harnessTools, err = h.builtinAndNativeTools(); err != nil {
 		return nil, err
 	}
 	state, err := home.Load()
@@ -169,7 +169,7 @@ func (h *Harness) reload() {
 		h.log.Warn("keeping the last good config", "error", hint.Text(next.stale))
 	}
 	h.catalog = next
-	h.follow(next)
+	h.updateShells(next)
 	go old.retire(next)
 }
 

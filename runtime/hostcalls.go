@@ -12,10 +12,10 @@ import (
 	"github.com/halter/halter/plugins"
 )
 
-// User serves the host functions with which a guest talks to the client, and halter's own.
-func (g *guestHost) User(ctx context.Context, name string, input []byte) ([]byte, error) {
-	p := g.door.plugin
-	params, err := parseParams(input)
+// Function serves the host functions with which a guest talks to the client, and halter's own.
+func (g *guestHost) Function(ctx context.Context, name string, input []byte) ([]byte, error) {
+	p := g.endpoint.plugin
+	fields, err := parseObject(input)
 	if err != nil {
 		return nil, fmt.Errorf("it called %s with something that is not a JSON object", name)
 	}
@@ -31,25 +31,25 @@ func (g *guestHost) User(ctx context.Context, name string, input []byte) ([]byte
 	case "ask_all":
 		return g.askAll(ctx, input)
 	case "get_keyring_secret":
-		return g.keyringSecret(params.text("service"), params.text("user")), nil
+		return g.keyringSecret(fields.text("service"), fields.text("user")), nil
 	case "get_access_token":
 		g.Log(slog.LevelWarn, "the plugin asked for an OAuth token, which halter does not fetch; give it a secret instead")
 		return []byte("null"), nil
 	case "notify_progress":
-		g.progress(ctx, params)
+		g.progress(ctx, fields)
 	case "notify_logging_message":
-		params.set("logger", strings.TrimSuffix(p.name+"/"+params.text("logger"), "/"))
-		if !slices.Contains(logLevels, params.text("level")) {
-			params.set("level", "info")
+		fields.set("logger", strings.TrimSuffix(p.name+"/"+fields.text("logger"), "/"))
+		if !slices.Contains(logLevels, fields.text("level")) {
+			fields.set("level", "info")
 		}
-		if params["data"] == nil {
-			params.set("data", "")
+		if fields["data"] == nil {
+			fields.set("data", "")
 		}
-		g.notify(ctx, "notifications/message", params.only("level", "logger", "data"))
+		g.notify(ctx, "notifications/message", fields.only("level", "logger", "data"))
 	case "notify_url_elicitation_completed":
-		g.notify(ctx, "notifications/elicitation/complete", params.only("elicitationId"))
+		g.notify(ctx, "notifications/elicitation/complete", fields.only("elicitationId"))
 	case "notify_resource_updated":
-		g.session.announce("notifications/resources/updated", params.only("uri"))
+		g.session.announce("notifications/resources/updated", fields.only("uri"))
 	case "notify_tool_list_changed":
 		g.toolsChanged = p.may(plugins.AllowDynamicTools)
 	case "notify_prompt_list_changed", "notify_resource_list_changed":
@@ -64,11 +64,11 @@ func (g *guestHost) User(ctx context.Context, name string, input []byte) ([]byte
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// params is a JSON object from a guest, without its nulls.
-type params map[string]json.RawMessage
+// jsonObject is a JSON object from a guest, without its nulls.
+type jsonObject map[string]json.RawMessage
 
-func parseParams(data []byte) (params, error) {
-	p := params{}
+func parseObject(data []byte) (jsonObject, error) {
+	p := jsonObject{}
 	if len(data) == 0 || string(data) == "null" {
 		return p, nil
 	}
@@ -83,20 +83,20 @@ func parseParams(data []byte) (params, error) {
 	return p, nil
 }
 
-func (p params) text(key string) (text string) {
+func (p jsonObject) text(key string) (text string) {
 	_ = json.Unmarshal(p[key], &text) // anything else counts as no text
 	return text
 }
 
-func (p params) set(key string, value any) { p[key], _ = json.Marshal(value) }
+func (p jsonObject) set(key string, value any) { p[key], _ = json.Marshal(value) }
 
-func (p params) json() json.RawMessage {
+func (p jsonObject) json() json.RawMessage {
 	data, _ := json.Marshal(p)
-	return object(data)
+	return objectOrNil(data)
 }
 
-func (p params) only(keys ...string) json.RawMessage {
-	kept := params{}
+func (p jsonObject) only(keys ...string) json.RawMessage {
+	kept := jsonObject{}
 	for _, key := range keys {
 		if p[key] != nil {
 			kept[key] = p[key]
@@ -106,12 +106,12 @@ func (p params) only(keys ...string) json.RawMessage {
 }
 
 func (c *call) progressToken() json.RawMessage {
-	meta, _ := parseParams(c.Meta) // then it has none
+	meta, _ := parseObject(c.Meta) // then it has none
 	return meta["progressToken"]
 }
 
 // progress reports under the token of the call itself, so that a guest cannot speak for another.
-func (c *call) progress(ctx context.Context, report params) {
+func (c *call) progress(ctx context.Context, report jsonObject) {
 	var numbers struct{ Progress, Total float64 }
 	token := c.progressToken()
 	if token == nil || json.Unmarshal(report.json(), &numbers) != nil {
@@ -124,11 +124,11 @@ func (c *call) progress(ctx context.Context, report params) {
 
 // keyringSecret answers a plugin that was written for hyper-mcp's keyring with a placeholder.
 func (g *guestHost) keyringSecret(service, user string) []byte {
-	name, p := secrets.KeyringName(service, user), g.door.plugin
+	name, p := secrets.KeyringName(service, user), g.endpoint.plugin
 	if slices.ContainsFunc(p.Grants.Secrets, func(s plugins.Secret) bool { return s.Name == name }) {
 		return []byte(secrets.Placeholder(name))
 	}
-	g.unheard, g.unheardMatters = deny("halter grant "+p.name+" --secret "+name, "%s may not use the secret %s", p.name, name), true
-	g.used.deny(g.unheard)
+	g.silentDenial, g.alwaysReport = deny("halter grant "+p.name+" --secret "+name, "%s may not use the secret %s", p.name, name), true
+	g.used.addDenial(g.silentDenial)
 	return nil
 }

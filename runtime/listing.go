@@ -36,9 +36,9 @@ type notFound struct{ error }
 func (notFound) Is(target error) bool { return target == ErrNotFound }
 func (n notFound) Unwrap() error      { return n.error }
 
-// A tool is a door with what is behind it.
+// A tool is an endpoint with what is behind it.
 type tool struct {
-	door
+	endpoint
 	served Tool
 	run    func(context.Context, *call) (*Result, error)
 }
@@ -60,13 +60,13 @@ func newTool(original plugins.Tool, served Tool, p *plugin, effects bool, run fu
 		return compiled.Check(arguments)
 	}
 	served.Effects = effects
-	return &tool{door{id: served.ID, plugin: p, effects: effects, validate: validate}, served, run}
+	return &tool{endpoint{id: served.ID, plugin: p, effects: effects, validate: validate}, served, run}
 }
 
 // list names the built-in tools and those of each plugin. A plugin in changed has that listing in
 // place of its recorded one.
 func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
-	l := &listing{tools: slices.Clone(c.own), byName: map[string]*tool{}}
+	l := &listing{tools: slices.Clone(c.harnessTools), byName: map[string]*tool{}}
 	for _, p := range c.plugins {
 		listed, ok := changed[p.stateKey()]
 		if !ok {

@@ -24,17 +24,17 @@ func (s *Session) memories() store.Memories {
 	return s.harness.db.Memories(s.options.Tenant, s.options.User)
 }
 
-// view returns /memories and /skills as the call may use them.
-func (c *call) view() memfs.View {
+// memoryView returns /memories and /skills as the call may use them.
+func (c *call) memoryView() memfs.View {
 	return memfs.View{
-		Stored: c.session.memories(), Packaged: c.session.packagedSkills(c.catalog), Author: c.session.options.User, Tool: c.door.id,
+		Stored: c.session.memories(), Packaged: c.session.packagedSkills(c.catalog), Author: c.session.options.User, Tool: c.endpoint.id,
 		Allow: func(ctx context.Context, change store.Change) error {
 			if folder := memories.FolderOf(change.Path); folder != memories.User {
 				if err := c.mayWrite(folder); err != nil {
 					return err
 				}
 			}
-			if c.door.id == "Write" { // the policy has seen this very change
+			if c.endpoint.id == "Write" { // the policy has seen this very change
 				return nil
 			}
 			return c.mayStore(ctx, change.Path, change.Content)
@@ -45,8 +45,8 @@ func (c *call) view() memfs.View {
 // memoryFS returns the call's back end for /memories and /skills.
 func (c *call) memoryFS() *memfs.FS {
 	if c.memfs == nil {
-		c.memfs = &memfs.FS{View: c.view()}
-		if p := c.door.plugin; p != nil {
+		c.memfs = &memfs.FS{View: c.memoryView()}
+		if p := c.endpoint.plugin; p != nil {
 			c.memfs.Seen = pluginSeen{&c.session.state.Seen, p.name + ":"}
 		}
 		c.opened = append(c.opened, c.memfs)
@@ -72,8 +72,8 @@ func (p pluginSeen) Check(path string, version files.Version) error {
 	return files.ErrChanged
 }
 
-// unstored ends a guest's use of memories, and returns its changes that failed.
-func (c *call) unstored() (failures []error) {
+// finishMemories ends a guest's use of memories, and returns its changes that failed.
+func (c *call) finishMemories() (failures []error) {
 	if c.memfs != nil {
 		failures = c.memfs.Finish()
 	}
@@ -85,7 +85,7 @@ func (c *call) unstored() (failures []error) {
 
 func (c *call) noteDenial(err error) {
 	if errors.Is(err, ErrDenied) || errors.As(err, new(*files.Denial)) {
-		c.used.deny(err)
+		c.used.addDenial(err)
 	}
 }
 
@@ -119,16 +119,16 @@ func (found foundMemories) redact(scrubber *egress.Scrubber) {
 // Memories returns the first 1000 files under a folder whose paths sort after another, which may be
 // empty. It counts as a call of Glob. The error may be [ErrDenied].
 func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory, error) {
-	return s.listMemories(ctx, &door{id: "Glob"}, path.Join("/", folder), after)
+	return s.listMemories(ctx, &endpoint{id: "Glob"}, path.Join("/", folder), after)
 }
 
 // MemoryIndex is [Session.Memories] of /memories for a model's instructions, which wait for no approval.
 func (s *Session) MemoryIndex(ctx context.Context) ([]Memory, error) {
-	return s.listMemories(ctx, &door{id: "Glob", unattended: true}, "/memories", "")
+	return s.listMemories(ctx, &endpoint{id: "Glob", unattended: true}, "/memories", "")
 }
 
-func (s *Session) listMemories(ctx context.Context, d *door, folder, after string) ([]Memory, error) {
-	return s.findMemories(ctx, d, map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context) (page []store.Memory, err error) {
+func (s *Session) listMemories(ctx context.Context, e *endpoint, folder, after string) ([]Memory, error) {
+	return s.findMemories(ctx, e, map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context) (page []store.Memory, err error) {
 		err = s.memories().Walk(ctx, folder, after, 0, func(m store.Memory) error {
 			if page = append(page, m); len(page) == memoryPage {
 				return fs.SkipAll
@@ -146,7 +146,7 @@ func (s *Session) listMemories(ctx context.Context, d *door, folder, after strin
 // counts as a call of Read. The error may be [ErrNotFound] or [ErrDenied].
 func (s *Session) MemoryHistory(ctx context.Context, name string, before int64) ([]Memory, error) {
 	name = path.Join("/", name)
-	return s.findMemories(ctx, &door{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+	return s.findMemories(ctx, &endpoint{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
 		versions, err := s.memories().History(ctx, name, before, memoryPage)
 		if err == nil && len(versions) == 0 && before == 0 {
 			err = noMemory("there never was a memory %.600s", printable.Word(name))
@@ -159,7 +159,7 @@ func (s *Session) MemoryHistory(ctx context.Context, name string, before int64) 
 // error may be [ErrNotFound] or [ErrDenied].
 func (s *Session) MemoryVersion(ctx context.Context, name string, version int64) (*Memory, error) {
 	name = path.Join("/", name)
-	found, err := s.findMemories(ctx, &door{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
+	found, err := s.findMemories(ctx, &endpoint{id: "Read"}, map[string]string{"file_path": name}, name, func(ctx context.Context) ([]store.Memory, error) {
 		m, err := s.memories().Version(ctx, name, version)
 		if m == nil {
 			return nil, cmp.Or(err, noMemory("there is no version %d of %.600s", version, printable.Word(name)))
@@ -177,15 +177,15 @@ func noMemory(format string, args ...any) error {
 }
 
 // findMemories takes a look at the database through the gate, as a call of a built-in tool.
-func (s *Session) findMemories(ctx context.Context, d *door, arguments map[string]string, name string, find func(context.Context) ([]store.Memory, error)) ([]Memory, error) {
+func (s *Session) findMemories(ctx context.Context, e *endpoint, arguments map[string]string, name string, find func(context.Context) ([]store.Memory, error)) ([]Memory, error) {
 	from, err := s.harness.current()
 	if err != nil {
 		return nil, err
 	}
 	defer from.release()
 	data, _ := json.Marshal(arguments)
-	return gate(ctx, s, from, d, Request{Arguments: data}, func(ctx context.Context, c *call) (foundMemories, error) {
-		c.used.path(name[:min(len(name), 600)])
+	return gate(ctx, s, from, e, Request{Arguments: data}, func(ctx context.Context, c *call) (foundMemories, error) {
+		c.used.addPath(name[:min(len(name), 600)])
 		stored, err := find(ctx)
 		if len(stored) > 0 {
 			c.expose(ctx)

@@ -58,29 +58,29 @@ func (h *Harness) attachMirror(sh *shell, spec *sandbox.Spec) {
 	}
 }
 
-// storing says what became of a command's changes to memories and skills, unless all were stored.
-type storing struct {
+// storeReport says what became of a command's changes to memories and skills, unless all were stored.
+type storeReport struct {
 	sentences []string
 	refused   bool
 }
 
 // withMirror runs a command between the refresh of the sandbox's copy and the storing of its changes.
-func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() error) (storing, error) {
+func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() error) (storeReport, error) {
 	if sh.mirror == nil {
-		return storing{}, run()
+		return storeReport{}, run()
 	}
 	if volume := sh.shape.spec.Volume; volume != nil {
 		lease := c.session.harness.pool.Lease(*volume)
 		defer lease.Close()
 		epoch, err := lease.Epoch(ctx)
 		if err != nil {
-			return storing{}, fmt.Errorf("the command did not run: %w", err)
+			return storeReport{}, fmt.Errorf("the command did not run: %w", err)
 		}
-		sh.mirror.KeepOn(lease.Folder(filepath.ToSlash(sh.mirror.Dir())), epoch)
+		sh.mirror.UseVolume(lease.Folder(filepath.ToSlash(sh.mirror.Dir())), epoch)
 	}
-	visit, err := sh.mirror.Enter(ctx, new(c.view()), uses)
+	visit, err := sh.mirror.Enter(ctx, new(c.memoryView()), uses)
 	if err != nil {
-		return storing{}, fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err)
+		return storeReport{}, fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err)
 	}
 	if visit.Private {
 		c.expose(ctx)
@@ -88,7 +88,7 @@ func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() 
 	err = run()
 	stored, refused := visit.Leave(ctx)
 	for _, name := range stored {
-		c.used.path(name)
+		c.used.addPath(name)
 	}
 	const most = 10
 	var sentences []string
@@ -106,7 +106,7 @@ func (c *call) withMirror(ctx context.Context, sh *shell, uses bool, run func() 
 	if uses && visit.Postponed {
 		sentences = append(sentences, "Any changes to /memories and /skills are not stored yet: another command is still using them, and will store these with its own.")
 	}
-	return storing{sentences, len(refused) > 0}, err
+	return storeReport{sentences, len(refused) > 0}, err
 }
 
 // explainRest keeps many refused changes in one file, under their paths.
@@ -120,7 +120,7 @@ func explainRest(sh *shell, refused []mirror.Refusal) string {
 		}
 	}
 	if archive.Len() > 0 && w.Close() == nil {
-		if kept, err := sh.Keep("unstored.tar", archive.Bytes()); err == nil {
+		if kept, err := sh.Save("unstored.tar", archive.Bytes()); err == nil {
 			line += " What was written is in " + kept
 		}
 	}
@@ -134,7 +134,7 @@ func explainRefusal(sh *shell, r mirror.Refusal) string {
 		line, next = fmt.Sprintf("Conflict: %s %v, so this change to it was not stored.", name, r.Err), "read it again, then repeat the change"
 	}
 	if len(r.Content) > 0 {
-		if kept, err := sh.Keep("unstored", r.Content); err == nil {
+		if kept, err := sh.Save("unstored", r.Content); err == nil {
 			line += " What was written is in " + kept
 		}
 	} else if !r.Undone {

@@ -31,8 +31,8 @@ type NativeCall struct {
 	Arguments    json.RawMessage
 }
 
-// ownTools returns the built-in tools and the embedder's.
-func (h *Harness) ownTools() ([]*tool, error) {
+// builtinAndNativeTools returns the built-in tools and the embedder's.
+func (h *Harness) builtinAndNativeTools() ([]*tool, error) {
 	all := builtins()
 	for _, native := range h.options.Tools {
 		served, _, err := portable.Tool(native.Tool)

@@ -45,16 +45,16 @@ func (h *Harness) networkFor(c *config.Config, old *catalog) (*network, error) {
 	return &network{egress.New(options), c.PrivateNetworks, c.CAFiles}, nil
 }
 
-// reach is the hosts and secrets that a plugin or a sandbox profile was granted.
-type reach struct {
+// networkGrants is the hosts and secrets that a plugin or a sandbox profile was granted.
+type networkGrants struct {
 	who     string // in a denial
 	grantee string // in the command that would lift it
 	hosts   []hosts.Pattern
 	secrets []plugins.Secret
 }
 
-func newReach(who, grantee string, grants plugins.Capabilities) *reach {
-	return &reach{who, grantee, patterns(grants.Hosts), grants.Secrets}
+func newNetworkGrants(who, grantee string, grants plugins.Capabilities) *networkGrants {
+	return &networkGrants{who, grantee, patterns(grants.Hosts), grants.Secrets}
 }
 
 // patterns parses hosts that were checked when they were stored. A bad one matches nothing.
@@ -66,16 +66,16 @@ func patterns(names []string) []hosts.Pattern {
 	return all
 }
 
-// A witness is told what a guest or a sandbox reaches, and what it is denied.
-type witness interface {
-	reach(host string, secrets []string)
-	deny(error)
+// An egressObserver is told what a guest or a sandbox reaches, and what it is denied.
+type egressObserver interface {
+	addHost(host string, secrets []string)
+	addDenial(error)
 }
 
-// grant returns what the gateway needs to serve r. It looks up where each secret is bound, and
+// egressGrant returns what the gateway needs to serve r. It looks up where each secret is bound, and
 // reads no value until a request carries its placeholder.
-func (h *Harness) grant(ctx context.Context, c *catalog, from sender, r *reach, w witness) (*egress.Grant, error) {
-	g := &egress.Grant{Hosts: r.hosts, Denied: func(d *egress.Denial) { w.deny(r.denial(d)) }}
+func (h *Harness) egressGrant(ctx context.Context, c *catalog, from sender, r *networkGrants, w egressObserver) (*egress.Grant, error) {
+	g := &egress.Grant{Hosts: r.hosts, Denied: func(d *egress.Denial) { w.addDenial(r.denial(d)) }}
 	checks := map[string]func(egress.Use) error{}
 	for _, granted := range r.secrets {
 		find := func(ctx context.Context) (*secrets.Secret, error) {
@@ -110,15 +110,15 @@ func (h *Harness) grant(ctx context.Context, c *catalog, from sender, r *reach, 
 	g.Observe = func(use egress.Use) error {
 		for _, name := range use.Secrets {
 			if err := checks[name](use); err != nil {
-				w.deny(err)
+				w.addDenial(err)
 				return err
 			}
 		}
-		if err := h.guard(ctx, c, from, use); err != nil {
-			w.deny(err)
+		if err := h.checkExposure(ctx, c, from, use); err != nil {
+			w.addDenial(err)
 			return err
 		}
-		w.reach(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
+		w.addHost(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
 		return nil
 	}
 	return g, nil
@@ -140,7 +140,7 @@ func checkBinding(name string, secret *secrets.Secret, use egress.Use) error {
 	return deny("if it belongs there: halter secret set "+name+flags.String(), "the secret %s is not bound to %s", name, host)
 }
 
-func (r *reach) denial(d *egress.Denial) error {
+func (r *networkGrants) denial(d *egress.Denial) error {
 	err := fmt.Errorf("%s %w", r.who, d)
 	if d.Pattern != "" {
 		err = hint.With(err, "halter grant %s --host %s", r.grantee, printable.Word(d.Pattern))

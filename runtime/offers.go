@@ -33,9 +33,9 @@ var (
 
 // An offer is one prompt, resource or resource template.
 type offer struct {
-	door
+	endpoint
 	own, served string // its key in the plugin, and for clients
-	entry       params
+	entry       jsonObject
 }
 
 // list asks a guest for its listing of that kind, and leaves out entries that have no key.
@@ -47,7 +47,7 @@ func (k offerKind) list(ctx context.Context, guest *wasm.Plugin, call wasm.Call)
 		return nil, err
 	}
 	var listed []json.RawMessage
-	fields, err := parseParams(answer)
+	fields, err := parseObject(answer)
 	if err == nil && fields[k.field] != nil {
 		err = json.Unmarshal(fields[k.field], &listed)
 	}
@@ -56,7 +56,7 @@ func (k offerKind) list(ctx context.Context, guest *wasm.Plugin, call wasm.Call)
 	}
 	var entries []json.RawMessage
 	for _, raw := range listed {
-		if entry, err := parseParams(withoutNulls(raw)); err == nil && entry.text(k.key) != "" && entry.text("name") != "" {
+		if entry, err := parseObject(withoutNulls(raw)); err == nil && entry.text(k.key) != "" && entry.text("name") != "" {
 			entries = append(entries, entry.json())
 		}
 	}
@@ -72,23 +72,23 @@ func (s *Session) offers(ctx context.Context, c *catalog, kind offerKind) []*off
 		entries := *kind.recorded(p.pkg)
 		if p.may(plugins.AllowDynamicTools) {
 			var live []json.RawMessage
-			_, err := s.enter(ctx, c, &door{id: p.name + "/" + kind.export, plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+			_, err := s.askGuest(ctx, c, &endpoint{id: p.name + "/" + kind.export, plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
 				live, err = kind.list(ctx, p.guest, guest)
 				return nil, err
 			})
 			if err != nil {
-				s.harness.warnOf(ctx, p, "a plugin could not list its "+kind.field, err)
+				s.harness.logGuestFailure(ctx, p, "a plugin could not list its "+kind.field, err)
 			} else {
 				entries = live
 			}
 		}
 		for _, raw := range entries {
-			entry, err := parseParams(raw)
+			entry, err := parseObject(raw)
 			if err != nil {
 				continue
 			}
 			o := &offer{own: entry.text(kind.key), served: entry.text(kind.key), entry: entry}
-			o.door = door{id: p.name + "/" + kind.noun + ":" + o.own, plugin: p, effects: p.hasEffects()}
+			o.endpoint = endpoint{id: p.name + "/" + kind.noun + ":" + o.own, plugin: p, effects: p.hasEffects()}
 			if kind.key == "name" {
 				if o.served = portable.Name(p.prefix(), o.own); taken[o.served] {
 					o.served = portable.Name(p.name, o.own)

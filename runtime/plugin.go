@@ -24,14 +24,14 @@ import (
 // A plugin is an installed package with its grants.
 type plugin struct {
 	config.Plugin
-	name   string
-	locked plugins.Locked
-	pkg    *plugins.Package
-	reach  *reach
-	guest  *wasm.Plugin
-	key    guestKey
-	// intact is for shell tools, which load no module but need the same check of the package.
-	intact func() error
+	name    string
+	locked  plugins.Locked
+	pkg     *plugins.Package
+	network *networkGrants
+	guest   *wasm.Plugin
+	key     guestKey
+	// checkPackage is for shell tools, which load no module but need the same check of the package.
+	checkPackage func() error
 }
 
 // guestKey is what a loaded guest depends on. Hosts are not in it: they are checked on each request.
@@ -60,7 +60,7 @@ func (h *Harness) newPlugin(c *catalog, name string, old *plugin) (*plugin, erro
 	}
 	metadata, err := h.packages.Blob(p.locked.Metadata)
 	if err != nil {
-		return nil, unusable(err)
+		return nil, needsSync(err)
 	}
 	if p.pkg, err = plugins.ParsePackage(metadata); err != nil {
 		return nil, err
@@ -69,10 +69,10 @@ func (h *Harness) newPlugin(c *catalog, name string, old *plugin) (*plugin, erro
 	if err != nil {
 		return nil, err
 	}
-	p.reach = newReach(name, name, p.Grants)
+	p.network = newNetworkGrants(name, name, p.Grants)
 	p.key = guestKey{p.locked, withPlaceholders(settings, p.Grants.Secrets), p.Limits.Or(p.pkg.Manifest.Limits), p.Grants.Files}
 	module := moduleOf(h.packages, p.locked, len(p.pkg.Manifest.Tools) > 0)
-	p.intact = sync.OnceValue(func() error { _, err := module(); return err })
+	p.checkPackage = sync.OnceValue(func() error { _, err := module(); return err })
 	if old != nil && reflect.DeepEqual(old.key, p.key) {
 		p.guest = old.guest
 	} else {
@@ -96,7 +96,7 @@ func moduleOf(store *registry.Store, locked plugins.Locked, declaresTools bool) 
 	return func() ([]byte, error) {
 		artifact, err := store.Artifact(locked.Digest)
 		if err != nil {
-			return nil, unusable(err)
+			return nil, needsSync(err)
 		}
 		if artifact.Metadata == nil && declaresTools || artifact.Metadata != nil && registry.Digest(artifact.Metadata) != locked.Metadata {
 			return nil, hint.With(errors.New("the lock names metadata that is not the package's"), "remove the plugin, and add it again")
@@ -105,7 +105,7 @@ func moduleOf(store *registry.Store, locked plugins.Locked, declaresTools bool) 
 	}
 }
 
-func unusable(err error) error {
+func needsSync(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("its package is not in this machine's store")
 	}

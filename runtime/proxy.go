@@ -13,11 +13,11 @@ import (
 	"github.com/halter/halter/internal/store"
 )
 
-// A route is one connection out of a sandbox. It is the [witness] of its requests.
+// A route is one connection out of a sandbox. It is the [egressObserver] of its requests.
 type route struct {
 	shell   *shell
 	network *network
-	granted *reach
+	granted *networkGrants
 	cancel  context.CancelFunc
 	// unseen is what it did while no call was running, for a background job.
 	unseen usage
@@ -29,13 +29,13 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		r, began := &route{shell: sh, cancel: cancel}, time.Now()
-		c, err := h.open(r)
+		c, err := h.openRoute(r)
 		if err != nil {
 			sh.Note(hint.Text(err))
 			return
 		}
 		defer h.shells.forget(r)
-		grant, err := h.grant(ctx, c, sh.sender(), r.granted, r)
+		grant, err := h.egressGrant(ctx, c, sh.sender(), r.granted, r)
 		if err != nil {
 			sh.Note(hint.Text(err))
 			return
@@ -56,9 +56,9 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 	}
 }
 
-// open gives r its grants, and has it cut off if they shrink. It does not hold on to the catalog,
+// openRoute gives r its grants, and has it cut off if they shrink. It does not hold on to the catalog,
 // since a background job's connection may last for ever.
-func (h *Harness) open(r *route) (*catalog, error) {
+func (h *Harness) openRoute(r *route) (*catalog, error) {
 	c, err := h.current()
 	if err != nil {
 		return nil, err
@@ -83,17 +83,17 @@ func (s *shells) forget(r *route) {
 // holdsIn reports whether c still grants all that r was opened with.
 func (r *route) holdsIn(c *catalog) bool {
 	now, err := c.grantsOf(r.shell.id)
-	return err == nil && c.network == r.network && within(r.granted.hosts, now.hosts) && within(r.granted.secrets, now.secrets)
+	return err == nil && c.network == r.network && subset(r.granted.hosts, now.hosts) && subset(r.granted.secrets, now.secrets)
 }
 
-func within[T any](some, all []T) bool {
+func subset[T any](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(item T) bool {
 		return !slices.ContainsFunc(all, func(other T) bool { return reflect.DeepEqual(item, other) })
 	})
 }
 
-// tell reports to each call that is running in the sandbox, as any of them may be the cause.
-func (r *route) tell(report func(*usage)) {
+// forEachUsage reports to each call that is running in the sandbox, as any of them may be the cause.
+func (r *route) forEachUsage(report func(*usage)) {
 	r.shell.mu.Lock()
 	defer r.shell.mu.Unlock()
 	if len(r.shell.calls) == 0 {
@@ -104,11 +104,11 @@ func (r *route) tell(report func(*usage)) {
 	}
 }
 
-func (r *route) reach(host string, secrets []string) {
-	r.tell(func(u *usage) { u.reach(host, secrets) })
+func (r *route) addHost(host string, secrets []string) {
+	r.forEachUsage(func(u *usage) { u.addHost(host, secrets) })
 }
 
-func (r *route) deny(denial error) {
-	r.tell(func(u *usage) { u.deny(denial) })
+func (r *route) addDenial(denial error) {
+	r.forEachUsage(func(u *usage) { u.addDenial(denial) })
 	r.shell.Note(hint.Text(denial))
 }

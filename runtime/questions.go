@@ -45,10 +45,10 @@ func (g *guestHost) askAll(ctx context.Context, input []byte) ([]byte, error) {
 
 // ask puts questions to the client, with the guest's deadline paused.
 func (g *guestHost) ask(ctx context.Context, questions []guestQuestion) ([]json.RawMessage, error) {
-	p := g.door.plugin
+	p := g.endpoint.plugin
 	methods, all := make([]string, len(questions)), make([]json.RawMessage, len(questions))
 	for i, q := range questions {
-		params, err := parseParams(q.Params)
+		params, err := parseObject(q.Params)
 		switch methods[i] = askable[q.Function].method; {
 		case err != nil || methods[i] == "":
 			return nil, fmt.Errorf("its question %d is none that a client can be asked", i+1)
@@ -116,7 +116,7 @@ func (g *guestHost) roots(reply []byte) json.RawMessage {
 		}
 	}
 	if len(ours) == 0 {
-		for _, granted := range g.door.plugin.Grants.Files {
+		for _, granted := range g.endpoint.plugin.Grants.Files {
 			ours = append(ours, root{(&url.URL{Scheme: "file", Path: granted.Path}).String(), path.Base(granted.Path)})
 		}
 	}

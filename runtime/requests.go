@@ -11,17 +11,17 @@ import (
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
-// A reply is a guest's answer to anything but a tool call, as MCP's JSON.
-type reply struct{ json json.RawMessage }
+// A jsonAnswer is a guest's answer to anything but a tool call, as MCP's JSON.
+type jsonAnswer struct{ json json.RawMessage }
 
-func (r *reply) redact(scrubber *egress.Scrubber) { r.json = redactJSON(scrubber, r.json) }
-func (*reply) failed() bool                       { return false }
+func (r *jsonAnswer) redact(scrubber *egress.Scrubber) { r.json = redactJSON(scrubber, r.json) }
+func (*jsonAnswer) failed() bool                       { return false }
 
-// enter takes a request that is no tool call through the gate, into a guest.
-func (s *Session) enter(ctx context.Context, from *catalog, d *door, request Request, run func(wasm.Call) (json.RawMessage, error)) (json.RawMessage, error) {
-	out, err := gate(ctx, s, from, d, request, func(ctx context.Context, c *call) (*reply, error) {
-		data, err := inGuest(ctx, &guestHost{call: c, relisting: d.id == d.plugin.name+"/list_tools"}, run)
-		return &reply{data}, err
+// askGuest takes a request that is no tool call through the gate, into a guest.
+func (s *Session) askGuest(ctx context.Context, from *catalog, e *endpoint, request Request, run func(wasm.Call) (json.RawMessage, error)) (json.RawMessage, error) {
+	out, err := gate(ctx, s, from, e, request, func(ctx context.Context, c *call) (*jsonAnswer, error) {
+		data, err := inGuest(ctx, &guestHost{call: c, relisting: e.id == e.plugin.name+"/list_tools"}, run)
+		return &jsonAnswer{data}, err
 	})
 	if err != nil {
 		return nil, err
@@ -29,9 +29,9 @@ func (s *Session) enter(ctx context.Context, from *catalog, d *door, request Req
 	return out.json, nil
 }
 
-// request calls an export of the offer's plugin, and has check look at the answer.
-func (s *Session) request(ctx context.Context, c *catalog, o *offer, request Request, export string, input any, check func([]byte) error) (json.RawMessage, error) {
-	return s.enter(ctx, c, &o.door, request, func(guest wasm.Call) (json.RawMessage, error) {
+// askOffer calls an export of the offer's plugin, and has check look at the answer.
+func (s *Session) askOffer(ctx context.Context, c *catalog, o *offer, request Request, export string, input any, check func([]byte) error) (json.RawMessage, error) {
+	return s.askGuest(ctx, c, &o.endpoint, request, func(guest wasm.Call) (json.RawMessage, error) {
 		data, err := json.Marshal(input)
 		if err != nil {
 			return nil, err
@@ -77,7 +77,7 @@ func (s *Session) Prompt(ctx context.Context, request Request) (json.RawMessage,
 		}
 		return nil
 	}
-	return s.request(ctx, c, o, request, "get_prompt", map[string]any{"name": o.own, "arguments": given}, checkPrompt)
+	return s.askOffer(ctx, c, o, request, "get_prompt", map[string]any{"name": o.own, "arguments": given}, checkPrompt)
 }
 
 // Read reads the resource whose URI is the request's Name, and returns the result of MCP's
@@ -95,7 +95,7 @@ func (s *Session) Read(ctx context.Context, request Request) (json.RawMessage, e
 	if err != nil {
 		return nil, err
 	}
-	return s.request(ctx, c, o, request, "read_resource", map[string]any{"uri": request.Name}, checkDocuments)
+	return s.askOffer(ctx, c, o, request, "read_resource", map[string]any{"uri": request.Name}, checkDocuments)
 }
 
 // Complete suggests values for an argument of a prompt or a resource template. The request's
@@ -130,7 +130,7 @@ func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessag
 		input["context"] = map[string]any{"arguments": asked.Context.Arguments}
 	}
 	o.unattended = true
-	answer, err := s.request(ctx, c, o, request, "complete", input, checkCompletion)
+	answer, err := s.askOffer(ctx, c, o, request, "complete", input, checkCompletion)
 	if errors.Is(err, wasm.ErrNoExport) || errors.Is(err, ErrDenied) {
 		return json.RawMessage(`{"completion":{"values":[]}}`), nil
 	}
@@ -151,15 +151,15 @@ func (s *Session) RootsChanged(ctx context.Context, client Client) {
 		if !called {
 			continue
 		}
-		d := &door{id: p.name + "/on_roots_list_changed", plugin: p, effects: p.hasEffects(), housekeeping: true}
-		_, err := s.enter(ctx, c, d, Request{Client: client}, func(guest wasm.Call) (json.RawMessage, error) {
+		e := &endpoint{id: p.name + "/on_roots_list_changed", plugin: p, effects: p.hasEffects(), housekeeping: true}
+		_, err := s.askGuest(ctx, c, e, Request{Client: client}, func(guest wasm.Call) (json.RawMessage, error) {
 			if _, err := p.guest.Request(ctx, guest, "on_roots_list_changed", nil); !errors.Is(err, wasm.ErrNoExport) {
 				return nil, err
 			}
 			return nil, nil
 		})
 		if err != nil {
-			s.harness.warnOf(ctx, p, "a plugin failed on a change of roots", err)
+			s.harness.logGuestFailure(ctx, p, "a plugin failed on a change of roots", err)
 		}
 	}
 }

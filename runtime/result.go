@@ -111,7 +111,7 @@ func parseResult(data []byte, structured bool) (*Result, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return nil, fmt.Errorf("its answer is not a tool result: %w", err)
 	}
-	if r.Structured = object(r.Structured); r.Content == nil && r.Structured == nil {
+	if r.Structured = objectOrNil(r.Structured); r.Content == nil && r.Structured == nil {
 		return nil, errors.New("its answer is not a tool result: it has no content")
 	}
 	for i := range r.Content {
@@ -125,7 +125,7 @@ func parseResult(data []byte, structured bool) (*Result, error) {
 	// Clients reject a result without the structure that the tool's listing promises.
 	if structured && r.Structured == nil && !r.IsError {
 		if text := []byte(r.Text()); json.Valid(text) {
-			r.Structured = object(bytes.TrimSpace(text))
+			r.Structured = objectOrNil(bytes.TrimSpace(text))
 		}
 		if r.Structured == nil {
 			r.IsError = true
@@ -136,7 +136,7 @@ func parseResult(data []byte, structured bool) (*Result, error) {
 }
 
 func (c *Content) check() error {
-	c.Resource, c.Annotations = object(c.Resource), object(c.Annotations)
+	c.Resource, c.Annotations = objectOrNil(c.Resource), objectOrNil(c.Annotations)
 	var missing string
 	switch c.Type {
 	case "text":
@@ -161,8 +161,8 @@ func (c *Content) check() error {
 	return nil
 }
 
-// object returns value as valid UTF-8 if it is a JSON object, and else nil: guests write null for what is absent.
-func object(value json.RawMessage) json.RawMessage {
+// objectOrNil returns value as valid UTF-8 if it is a JSON object, and else nil: guests write null for what is absent.
+func objectOrNil(value json.RawMessage) json.RawMessage {
 	if len(value) == 0 || value[0] != '{' {
 		return nil
 	}

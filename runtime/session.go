@@ -50,18 +50,18 @@ type Session struct {
 	options SessionOptions
 	id      string // names the session's guest instances
 	place
-	exposureKey string
-	known       atomic.Pointer[knownRights]
+	exposureKey  string
+	cachedRights atomic.Pointer[cachedRights]
 	// skillsListed names the skills as a client last heard of them.
 	skillsListed atomic.Pointer[string]
 
 	mu    sync.Mutex
 	state sessionState
 	saved [sha256.Size]byte // of the state as this session last stored it
-	// changed holds the listings of plugins that changed their tools, and own is made from them.
-	changed map[string][]plugins.Tool
-	own     *listing
-	ownFrom *catalog
+	// changed holds the listings of plugins that changed their tools, and relisted is made from them.
+	changed     map[string][]plugins.Tool
+	relisted    *listing
+	relistedFor *catalog
 }
 
 const sessionFormat = 1
@@ -104,15 +104,15 @@ func (s *Session) storedName() string {
 	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.workspace, s.options.Name})
 }
 
-// archive ends the name under which a session's older reads are stored.
-const archive = " archive"
+// archiveSuffix ends the name under which a session's older reads are stored.
+const archiveSuffix = " archive"
 
 func (s *Session) restore(ctx context.Context) error {
 	saved, err := s.harness.db.Session(ctx, s.storedName())
 	if saved == nil {
 		return err
 	}
-	archived, err := s.harness.db.Session(ctx, s.storedName()+archive)
+	archived, err := s.harness.db.Session(ctx, s.storedName()+archiveSuffix)
 	if err != nil {
 		return err
 	} else if err = json.Unmarshal(saved, &s.state); err == nil && archived != nil {
@@ -159,7 +159,7 @@ func (s *Session) save(ctx context.Context, c *catalog) error {
 	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool {
 		return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key })
 	})
-	if err := s.state.Seen.Archive(func(all []byte) error { return s.harness.db.SaveSession(ctx, s.storedName()+archive, all) }); err != nil {
+	if err := s.state.Seen.Archive(func(all []byte) error { return s.harness.db.SaveSession(ctx, s.storedName()+archiveSuffix, all) }); err != nil {
 		return err
 	}
 	state, err := json.Marshal(&s.state)
@@ -205,7 +205,7 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	var denials []error
-	result, err := gate(ctx, s, c, &t.door, request, func(ctx context.Context, c *call) (*Result, error) {
+	result, err := gate(ctx, s, c, &t.endpoint, request, func(ctx context.Context, c *call) (*Result, error) {
 		defer func() { denials = c.used.denials() }()
 		return t.run(ctx, c)
 	})
@@ -225,13 +225,13 @@ func (s *Session) listing(c *catalog) *listing {
 	if len(s.changed) == 0 {
 		return c.listing
 	}
-	if s.ownFrom != c {
+	if s.relistedFor != c {
 		maps.DeleteFunc(s.changed, func(key string, _ []plugins.Tool) bool {
 			return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key && p.may(plugins.AllowDynamicTools) })
 		})
-		s.own, s.ownFrom = c.list(s.changed), c
+		s.relisted, s.relistedFor = c.list(s.changed), c
 	}
-	return s.own
+	return s.relisted
 }
 
 func (s *Session) vars(p *plugin) *wasm.Vars {

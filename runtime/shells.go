@@ -51,10 +51,10 @@ func (sh *shell) Close() {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	sh.closed = true
-	sh.tidy()
+	sh.closeMirrorIfDone()
 }
 
-func (sh *shell) tidy() {
+func (sh *shell) closeMirrorIfDone() {
 	if sh.closed && len(sh.calls) == 0 && sh.mirror != nil {
 		sh.mirror.Close()
 	}
@@ -108,8 +108,8 @@ func (s *shells) newest() *catalog {
 	return s.latest
 }
 
-// follow closes the sandboxes and the connections that next does not grant as they are.
-func (h *Harness) follow(next *catalog) {
+// updateShells closes the sandboxes and the connections that next does not grant as they are.
+func (h *Harness) updateShells(next *catalog) {
 	s := &h.shells
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -131,8 +131,8 @@ func (h *Harness) follow(next *catalog) {
 
 func (c *call) shellID() shellID {
 	id := shellID{place: c.place(), user: c.session.user(), roles: strings.Join(c.session.options.Roles, ",")}
-	if c.door.plugin != nil {
-		id.plugin = c.door.plugin.name
+	if c.endpoint.plugin != nil {
+		id.plugin = c.endpoint.plugin.name
 	}
 	return id
 }
@@ -191,7 +191,7 @@ func (sh *shell) leave(c *call) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	sh.calls = slices.DeleteFunc(sh.calls, func(other *call) bool { return other == c })
-	sh.tidy()
+	sh.closeMirrorIfDone()
 }
 
 // makeRoom closes a user's least recently used sandbox, if they have as many as they may. No limit is 0.
@@ -218,13 +218,13 @@ func (s *shells) makeRoom(u user, limit int) error {
 }
 
 // grantsOf returns the hosts and secrets of a sandbox.
-func (c *catalog) grantsOf(id shellID) (*reach, error) {
+func (c *catalog) grantsOf(id shellID) (*networkGrants, error) {
 	if id.plugin != "" {
 		p := c.plugin(id.plugin)
 		if p == nil {
 			return nil, fmt.Errorf("the plugin %s is no longer served", id.plugin)
 		}
-		return p.reach, p.need(plugins.AllowShell, "run commands")
+		return p.network, p.need(plugins.AllowShell, "run commands")
 	}
 	profile, err := c.Config.Profile(id.profile)
 	if err != nil {
@@ -233,7 +233,7 @@ func (c *catalog) grantsOf(id shellID) (*reach, error) {
 	if err := c.managed.CheckGrants(profile.Grants()); err != nil {
 		return nil, denied{fmt.Errorf("the sandbox profile %s: %w", id.profile, err)}
 	}
-	return newReach("the sandbox", "--sandbox "+id.profile, profile.Grants()), nil
+	return newNetworkGrants("the sandbox", "--sandbox "+id.profile, profile.Grants()), nil
 }
 
 func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
@@ -263,14 +263,14 @@ func (h *Harness) shapeOf(c *catalog, id shellID) (shape, error) {
 	}
 	if s.mirrored = mirrored(allMemories); id.plugin != "" {
 		s.mirrored = mirrored(c.plugin(id.plugin).Grants.Files)
-		err = h.narrow(&s.spec, id, c.plugin(id.plugin))
+		err = h.narrowToPlugin(&s.spec, id, c.plugin(id.plugin))
 	}
 	s.spec.ImageID = c.Lock.Images[cmp.Or(s.spec.Image, sandbox.DefaultImage)]
 	return s, err
 }
 
-// narrow turns a profile's sandbox into a plugin's, which keeps only its engine and its limits.
-func (h *Harness) narrow(spec *sandbox.Spec, id shellID, p *plugin) error {
+// narrowToPlugin turns a profile's sandbox into a plugin's, which keeps only its engine and its limits.
+func (h *Harness) narrowToPlugin(spec *sandbox.Spec, id shellID, p *plugin) error {
 	// The owner names the home folder, which neither another workspace nor another package may inherit.
 	spec.Owner = fmt.Sprintf("%s/%s, plugin %s", folderName(id.tenant), folderName(id.name), folderName(p.name+" "+trust.Repository(p.Source)+" "+spec.Place))
 	workspace := spec.Workspace

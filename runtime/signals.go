@@ -18,19 +18,19 @@ import (
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
-// label is the door's id as signals have it: one of a bounded set. A resource's id holds a URI, and
+// label is the endpoint's id as signals have it: one of a bounded set. A resource's id holds a URI, and
 // a plugin with dynamic_tools can name a tool after an argument.
-func (d *door) label() (label string, isTool bool) {
-	if d.plugin == nil || d.housekeeping {
-		return d.id, !d.housekeeping
+func (e *endpoint) label() (label string, isTool bool) {
+	if e.plugin == nil || e.housekeeping {
+		return e.id, !e.housekeeping
 	}
-	own := strings.TrimPrefix(d.id, d.plugin.name+"/")
-	if slices.ContainsFunc(d.plugin.pkg.Tools, func(t plugins.Tool) bool { return t.Name == own }) {
-		return d.id, true
+	own := strings.TrimPrefix(e.id, e.plugin.name+"/")
+	if slices.ContainsFunc(e.plugin.pkg.Tools, func(t plugins.Tool) bool { return t.Name == own }) {
+		return e.id, true
 	} else if noun, _, _ := strings.Cut(own, ":"); noun == prompts.noun || noun == resources.noun {
-		return d.plugin.name + "/" + noun, false
+		return e.plugin.name + "/" + noun, false
 	}
-	return d.plugin.name + "/" + signals.Other, true
+	return e.plugin.name + "/" + signals.Other, true
 }
 
 // trace begins the call's span, which [call.close] ends.
@@ -38,7 +38,7 @@ func (c *call) trace(ctx context.Context) context.Context {
 	if !signals.Tracing() {
 		return ctx
 	}
-	label, isTool := c.door.label()
+	label, isTool := c.endpoint.label()
 	name, about := "gate "+label, []attribute.KeyValue{attribute.String("halter.call.id", c.id)}
 	if isTool {
 		name = "execute_tool " + label
@@ -61,7 +61,7 @@ func (c *call) report(ctx context.Context, outcome store.Outcome) {
 	if !signals.Calls.Enabled(ctx) && !h.log.Enabled(ctx, signals.LevelCalls) {
 		return
 	}
-	tool, _ := c.door.label()
+	tool, _ := c.endpoint.label()
 	signals.Calls.Add(ctx, 1, "tool", tool, "outcome", outcome)
 	signals.CallDuration.Record(ctx, r.Duration.Seconds(), "tool", tool)
 	if len(r.Denials) > 0 {
@@ -76,7 +76,7 @@ func (c *call) lastStep() string {
 	switch {
 	case c.decision.Action == config.Deny:
 		return "decide"
-	case c.endTurn == nil && !c.door.housekeeping:
+	case c.endTurn == nil && !c.endpoint.housekeeping:
 		return "approve"
 	}
 	return "run"
@@ -85,8 +85,8 @@ func (c *call) lastStep() string {
 // traceGuest begins the span of the guest's part in the call. The host's functions put it into their contexts.
 func (g *guestHost) traceGuest(ctx context.Context) {
 	if signals.Tracing() {
-		p := g.door.plugin
-		_, g.inside = signals.Start(ctx, "guest "+p.name,
+		p := g.endpoint.plugin
+		_, g.guestSpan = signals.Start(ctx, "guest "+p.name,
 			trace.WithAttributes(attribute.String("halter.plugin.name", p.name), attribute.String("halter.plugin.digest", g.digest())))
 	}
 }
@@ -135,9 +135,9 @@ func kindOf(err error) string {
 	return signals.Kind(err)
 }
 
-// warnOf logs a guest's failure that no caller hears of. The text is the guest's, and may quote
+// logGuestFailure logs a guest's failure that no caller hears of. The text is the guest's, and may quote
 // what earlier calls gave it, so it is only a detail.
-func (h *Harness) warnOf(ctx context.Context, p *plugin, what string, err error) {
+func (h *Harness) logGuestFailure(ctx context.Context, p *plugin, what string, err error) {
 	h.log.WarnContext(ctx, what, "plugin", p.name, "kind", kindOf(err))
 	h.log.DebugContext(ctx, hint.Text(err), "plugin", p.name, "source", "guest")
 }

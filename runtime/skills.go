@@ -111,7 +111,7 @@ func (s *Session) Instructions(ctx context.Context) string {
 func (s *Session) skillResources(ctx context.Context, c *catalog) (entries []json.RawMessage) {
 	skills := s.skills(ctx, c)
 	for _, name := range slices.Sorted(maps.Keys(skills)) {
-		entry := params{}
+		entry := jsonObject{}
 		entry.set("uri", skillScheme+url.PathEscape(name)+"/"+memories.SkillFile)
 		entry.set("name", name)
 		entry.set("description", skills[name])
@@ -131,20 +131,20 @@ func (s *Session) readSkill(ctx context.Context, from *catalog, request Request)
 	if !isSkill || err != nil || memories.CheckPath(file) != nil {
 		return nil, nil //nolint:nilerr // it is no skill's
 	}
-	d := &door{id: "Read"}
+	e := &endpoint{id: "Read"}
 	name, _ := memories.SkillOf(file)
 	if skill, ok := s.packagedSkills(from)[name]; ok {
-		d.id, d.skill = skillID(name, skill), skill.Digest
-	} else if !s.sees(from, d.id) {
+		e.id, e.skillDigest = skillID(name, skill), skill.Digest
+	} else if !s.sees(from, e.id) {
 		return nil, nil
 	}
 	request.Arguments, _ = json.Marshal(map[string]string{"file_path": file})
-	out, err := gate(ctx, s, from, d, request, func(ctx context.Context, c *call) (*reply, error) {
-		view := c.view()
-		c.used.path(file)
+	out, err := gate(ctx, s, from, e, request, func(ctx context.Context, c *call) (*jsonAnswer, error) {
+		view := c.memoryView()
+		c.used.addPath(file)
 		found, err := view.Get(ctx, file)
 		if found == nil {
-			return &reply{}, err
+			return &jsonAnswer{}, err
 		} else if !view.IsPackaged(file) {
 			c.expose(ctx)
 		}
@@ -156,7 +156,7 @@ func (s *Session) readSkill(ctx context.Context, from *catalog, request Request)
 			}
 		}
 		data, err := json.Marshal(map[string]any{"contents": []any{document}})
-		return &reply{data}, err
+		return &jsonAnswer{data}, err
 	})
 	if err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ type usage struct {
 	denied                []error
 }
 
-func (u *usage) note(list *[]string, names ...string) {
+func (u *usage) add(list *[]string, names ...string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for _, name := range names {
@@ -32,14 +32,14 @@ func (u *usage) note(list *[]string, names ...string) {
 	}
 }
 
-func (u *usage) path(path string) { u.note(&u.paths, path) }
+func (u *usage) addPath(path string) { u.add(&u.paths, path) }
 
-func (u *usage) reach(host string, secrets []string) {
-	u.note(&u.hosts, host)
-	u.note(&u.secrets, secrets...)
+func (u *usage) addHost(host string, secrets []string) {
+	u.add(&u.hosts, host)
+	u.add(&u.secrets, secrets...)
 }
 
-func (u *usage) deny(denial error) {
+func (u *usage) addDenial(denial error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if len(u.denied) < maxUses && !slices.ContainsFunc(u.denied, func(known error) bool { return known.Error() == denial.Error() }) {

@@ -140,7 +140,7 @@ func (w *watcher) compare(before, after *catalog) {
 }
 
 func (w *watcher) warn(text string) {
-	message := params{}
+	message := jsonObject{}
 	message.set("level", "warning")
 	message.set("logger", "halter")
 	message.set("data", text)
@@ -163,16 +163,16 @@ func (c *catalog) offered(kind offerKind) string {
 func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
 	ctx = context.WithoutCancel(ctx)
 	var listed []plugins.Tool
-	_, err := s.enter(ctx, c, &door{id: p.name + "/list_tools", plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+	_, err := s.askGuest(ctx, c, &endpoint{id: p.name + "/list_tools", plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
 		listed, err = listTools(ctx, p.guest, guest, &p.pkg.Manifest)
 		return nil, err
 	})
 	if err != nil {
-		s.harness.warnOf(ctx, p, "a plugin could not list its changed tools", err)
+		s.harness.logGuestFailure(ctx, p, "a plugin could not list its changed tools", err)
 		return
 	}
 	s.mu.Lock()
-	s.changed[p.stateKey()], s.ownFrom = listed, nil
+	s.changed[p.stateKey()], s.relistedFor = listed, nil
 	s.mu.Unlock()
 	s.announce("notifications/tools/list_changed", nil)
 }

@@ -62,7 +62,7 @@ func counter(file, key string) (int64, bool) {
 	return 0, false
 }
 
-func (l *limits) keep(setup wire.Setup, c *children) {
+func (l *limits) enforce(setup wire.Setup, c *children) {
 	l.memory.find("oom_kill", "/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 	l.processes.find("max", "/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events")
 	if setup.Memory > 0 || setup.Processes > 0 {
@@ -70,8 +70,8 @@ func (l *limits) keep(setup wire.Setup, c *children) {
 	}
 }
 
-// expose makes the kernel kill a command and its children before the shim when memory runs out.
-func (l *limits) expose(pid int) {
+// preferForOOM makes the kernel kill a command and its children before the shim when memory runs out.
+func (l *limits) preferForOOM(pid int) {
 	if l.memory.file == "" {
 		return
 	}
@@ -83,7 +83,7 @@ func (l *limits) expose(pid int) {
 	// Those that it has started already have not inherited that.
 	for child := range strings.FieldsSeq(readSmall("/proc/" + id + "/task/" + id + "/children")) {
 		if pid, err := strconv.Atoi(child); err == nil {
-			l.expose(pid)
+			l.preferForOOM(pid)
 		}
 	}
 }
@@ -97,17 +97,17 @@ func (l *limits) watch(setup wire.Setup, c *children) {
 		began := time.Now()
 		all := processes()
 		if setup.Processes > 0 {
-			l.keepProcesses(all, setup.Processes)
+			l.enforceProcesses(all, setup.Processes)
 		}
 		if setup.Memory > 0 {
-			l.keepMemory(all, setup.Memory)
+			l.enforceMemory(all, setup.Memory)
 		}
 		pause = min(max(interval, 20*time.Since(began)), time.Second)
 	}
 }
 
-// keepProcesses ends the command that has the most processes and threads.
-func (l *limits) keepProcesses(all []process, limit int) {
+// enforceProcesses ends the command that has the most processes and threads.
+func (l *limits) enforceProcesses(all []process, limit int) {
 	total, largest, bySession := 0, 0, map[int]int{}
 	for _, p := range all {
 		total += p.threads
@@ -121,8 +121,8 @@ func (l *limits) keepProcesses(all []process, limit int) {
 	}
 }
 
-// keepMemory ends the largest process, as the kernel would.
-func (l *limits) keepMemory(all []process, limit int64) {
+// enforceMemory ends the largest process, as the kernel would.
+func (l *limits) enforceMemory(all []process, limit int64) {
 	total := func() (sum int64) {
 		for _, p := range all {
 			sum += p.resident

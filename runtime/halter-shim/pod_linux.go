@@ -17,25 +17,25 @@ import (
 // pod the harness starts such a relay, which hands its standard input and output to PID 1 before any
 // command runs. No data passes through the relay, so it may be stopped with the commands.
 
-// meeting is a socket in the pod's own network namespace.
-var meeting = &net.UnixAddr{Net: "unix", Name: "@halter-shim"}
+// relaySocket is a socket in the pod's own network namespace.
+var relaySocket = &net.UnixAddr{Net: "unix", Name: "@halter-shim"}
 
-// meetingPatience ends a pod whose harness died before it could connect.
-const meetingPatience = 2 * time.Minute
+// relayPatience ends a pod whose harness died before it could connect.
+const relayPatience = 2 * time.Minute
 
 func awaitRelay() (stdio, error) {
-	listener, err := net.ListenUnix("unix", meeting)
+	listener, err := net.ListenUnix("unix", relaySocket)
 	if err != nil {
 		return stdio{}, err
 	}
 	defer listener.Close()
-	_ = listener.SetDeadline(time.Now().Add(meetingPatience))
+	_ = listener.SetDeadline(time.Now().Add(relayPatience))
 	conn, err := listener.AcceptUnix()
 	if err != nil {
 		return stdio{}, fmt.Errorf("no harness connected: %w", err)
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(meetingPatience))
+	_ = conn.SetDeadline(time.Now().Add(relayPatience))
 	control := make([]byte, syscall.CmsgSpace(2*4))
 	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
@@ -60,10 +60,10 @@ func relay() error {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals)
-	conn, err := net.DialUnix("unix", nil, meeting)
-	for began := time.Now(); err != nil && time.Since(began) < meetingPatience/4; {
+	conn, err := net.DialUnix("unix", nil, relaySocket)
+	for began := time.Now(); err != nil && time.Since(began) < relayPatience/4; {
 		time.Sleep(10 * time.Millisecond)
-		conn, err = net.DialUnix("unix", nil, meeting)
+		conn, err = net.DialUnix("unix", nil, relaySocket)
 	}
 	if err != nil {
 		return fmt.Errorf("reach PID 1: %w", err)

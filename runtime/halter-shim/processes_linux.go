@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// condemned are the commands that wait to be killed. Those that come together share the reading of /proc.
-var condemned struct {
+// killQueue are the commands that wait to be killed. Those that come together share the reading of /proc.
+var killQueue struct {
 	killing, mu sync.Mutex
 	leaders     []int
 }
@@ -19,19 +19,19 @@ var condemned struct {
 // miss those under timeout(1) or job control.
 func killCommand(leader int) {
 	_ = syscall.Kill(-leader, syscall.SIGSTOP)
-	condemned.mu.Lock()
-	condemned.leaders = append(condemned.leaders, leader)
-	condemned.mu.Unlock()
+	killQueue.mu.Lock()
+	killQueue.leaders = append(killQueue.leaders, leader)
+	killQueue.mu.Unlock()
 
-	condemned.killing.Lock()
-	defer condemned.killing.Unlock()
+	killQueue.killing.Lock()
+	defer killQueue.killing.Unlock()
 	leaders := map[int]bool{}
-	condemned.mu.Lock()
-	for _, pid := range condemned.leaders {
+	killQueue.mu.Lock()
+	for _, pid := range killQueue.leaders {
 		leaders[pid] = true
 	}
-	condemned.leaders = nil
-	condemned.mu.Unlock()
+	killQueue.leaders = nil
+	killQueue.mu.Unlock()
 
 	// All are stopped before any is killed, since an orphan no longer shows whose it was.
 	doomed := maps.Clone(leaders)

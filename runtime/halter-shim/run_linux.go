@@ -65,7 +65,7 @@ func (s *shim) run(stream *yamux.Stream, frames *wire.Reader, payload []byte) (e
 		pid, ended, err = s.children.start(program, req.Argv, attr)
 	}
 	if err == nil {
-		if s.limits.expose(pid); req.Announce {
+		if s.limits.preferForOOM(pid); req.Announce {
 			_ = wire.Send(stream, wire.KindStarted, wire.Started{PID: pid})
 		}
 	}
@@ -91,7 +91,7 @@ func (s *shim) await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus)
 		_, _ = stream.Read(make([]byte, 1))
 		close(cancelled)
 	}()
-	// Exposing misses a command that is in the middle of its exec or of a fork, so it is done again, ever more rarely.
+	// preferForOOM misses a command that is in the middle of its exec or of a fork, so it is done again, ever more rarely.
 	for pause := 10 * time.Millisecond; ; pause *= 4 {
 		select {
 		case status := <-ended:
@@ -100,7 +100,7 @@ func (s *shim) await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus)
 			killCommand(pid)
 			return <-ended
 		case <-time.After(pause):
-			s.limits.expose(pid)
+			s.limits.preferForOOM(pid)
 		}
 	}
 }

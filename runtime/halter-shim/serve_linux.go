@@ -18,12 +18,12 @@ import (
 )
 
 type shim struct {
-	session  *yamux.Session
-	children *children
-	limits   limits
-	env      []string
-	shell    string
-	keeping  atomic.Bool
+	session      *yamux.Session
+	children     *children
+	limits       limits
+	env          []string
+	shell        string
+	servesVolume atomic.Bool
 }
 
 // serve takes the word "serve", which displaces an image's own command, and then UID:GID from an
@@ -56,7 +56,7 @@ func serve(args []string) error {
 		if err != nil {
 			return nil //nolint:nilerr // The end of the connection is the request to exit.
 		}
-		if s.keeping.Load() {
+		if s.servesVolume.Load() {
 			go files.Serve(wire.Volume, stream)
 		} else {
 			go s.answer(stream)
@@ -107,9 +107,9 @@ func (s *shim) setUp(payload []byte) error {
 	if err := json.Unmarshal(payload, &setup); err != nil {
 		return err
 	}
-	if setup.Keep != nil {
-		s.keeping.Store(true)
-		return keep(setup.Keep)
+	if setup.VolumeFiles != nil {
+		s.servesVolume.Store(true)
+		return prepareVolume(setup.VolumeFiles)
 	}
 	// Podman hands its own proxy variables to containers, and they may hold a password. Kubernetes
 	// names its API server to every pod, even without service links.
@@ -146,7 +146,7 @@ func (s *shim) setUp(payload []byte) error {
 	if s.getenv("LANG")+s.getenv("LC_CTYPE") == "" {
 		s.setenv("LC_CTYPE", "C.UTF-8")
 	}
-	s.limits.keep(setup, s.children)
+	s.limits.enforce(setup, s.children)
 	return nil
 }
 

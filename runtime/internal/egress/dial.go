@@ -15,16 +15,16 @@ import (
 // nextAddressAfter is how long one address may stay silent before the next is tried beside it.
 const nextAddressAfter = 250 * time.Millisecond
 
-// A reach is the set of addresses that a granted host may turn out to have.
-type reach struct {
+// An addressScope is the set of addresses that a granted host may turn out to have.
+type addressScope struct {
 	// named is false for a host that only a bare * allows.
 	named bool
 	// private lists the granted hosts that are not public.
 	private []hosts.Pattern
 }
 
-func (g *Grant) reach(to target) reach {
-	r := reach{named: !to.anyHost}
+func (g *Grant) scope(to target) addressScope {
+	r := addressScope{named: !to.anyHost}
 	for _, p := range g.Hosts {
 		if r.named && !p.Public() {
 			r.private = append(r.private, p)
@@ -33,11 +33,11 @@ func (g *Grant) reach(to target) reach {
 	return r
 }
 
-// key is equal only for reaches that allow the same addresses.
-func (r reach) key() string { return fmt.Sprint(r.named, r.private) }
+// key is equal only for scopes that allow the same addresses.
+func (r addressScope) key() string { return fmt.Sprint(r.named, r.private) }
 
 // checkAddr returns a *Denial unless the host may be reached at addr.
-func (g *Gateway) checkAddr(r reach, to target, addr netip.Addr) error {
+func (g *Gateway) checkAddr(r addressScope, to target, addr netip.Addr) error {
 	switch {
 	case hosts.PublicAddr(addr):
 		return nil
@@ -81,7 +81,7 @@ func loopback(host string) bool {
 }
 
 // dial looks the host up once and connects to the very addresses that it checked.
-func (g *Gateway) dial(ctx context.Context, r reach, to target) (net.Conn, error) {
+func (g *Gateway) dial(ctx context.Context, r addressScope, to target) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	addrs, err := g.resolve(ctx, to.host)

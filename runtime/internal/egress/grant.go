@@ -84,10 +84,10 @@ func (g *Grant) report(err error) error {
 	return err
 }
 
-// A refusal is an error from Observe, as opposed to a failure of the network.
-type refusal struct{ error }
+// An observeError is an error from Observe, as opposed to a failure of the network.
+type observeError struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (r observeError) Unwrap() error { return r.error }
 
 func (g *Grant) observe(to target, carried []Secret) error {
 	if g.Observe == nil {
@@ -98,7 +98,7 @@ func (g *Grant) observe(to target, carried []Secret) error {
 		use.Secrets = append(use.Secrets, secret.Name)
 	}
 	if err := g.Observe(use); err != nil {
-		return refusal{err}
+		return observeError{err}
 	}
 	return nil
 }

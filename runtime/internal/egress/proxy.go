@@ -23,31 +23,31 @@ const tlsHandshake = 0x16
 // and the requests inside are treated as in [Gateway.Do]. Any other is a plain tunnel. The client
 // follows its own redirects. A denial is answered with 403, and any other failure with 502.
 func (g *Gateway) ServeProxy(ctx context.Context, grant *Grant, conn net.Conn) {
-	e := exit{g, grant}
+	t := grantTransport{g, grant}
 	serveConn(ctx, conn, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:
-			if err := e.serveConnect(ctx, w, r.RequestURI); err != nil {
+			if err := t.serveConnect(ctx, w, r.RequestURI); err != nil {
 				w.Header().Set("Connection", "close")
-				e.fail(w, r, err)
+				t.fail(w, r, err)
 			}
 		case r.URL.IsAbs():
-			e.forward(w, r)
+			t.forward(w, r)
 		default:
 			http.Error(w, "halter: this is a proxy, so a request needs a full URL", http.StatusBadRequest)
 		}
 	})
 }
 
-func (e exit) forward(w http.ResponseWriter, r *http.Request) {
+func (t grantTransport) forward(w http.ResponseWriter, r *http.Request) {
 	// Without this, the server would guess a type for a reply that has none.
 	w.Header()["Content-Type"] = nil
 	proxy := httputil.ReverseProxy{
 		// ReverseProxy drops the parts of a query that Go cannot parse.
 		Rewrite:       func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
-		Transport:     e,
+		Transport:     t,
 		FlushInterval: -1,
-		ErrorHandler:  e.fail,
+		ErrorHandler:  t.fail,
 		ErrorLog:      silent(),
 	}
 	if r.ContentLength != 0 {
@@ -56,16 +56,16 @@ func (e exit) forward(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-func (e exit) fail(w http.ResponseWriter, _ *http.Request, err error) {
+func (t grantTransport) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	status := http.StatusBadGateway
 	if isDenial(err) {
 		status = http.StatusForbidden
 	}
-	http.Error(w, "halter: "+e.gateway.scrubber.String(hint.Text(err)), status)
+	http.Error(w, "halter: "+t.gateway.scrubber.String(hint.Text(err)), status)
 }
 
 // serveConnect returns an error only while it has not answered.
-func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority string) error {
+func (t grantTransport) serveConnect(ctx context.Context, w http.ResponseWriter, authority string) error {
 	host, port, err := hosts.Split(authority)
 	if err != nil {
 		return err
@@ -73,18 +73,18 @@ func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority
 	if port == 0 {
 		return errors.New("CONNECT needs host:port")
 	}
-	to, err := e.grant.allow(host, port)
-	if err == nil && len(e.grant.secretsFor(to)) > 0 {
-		config, err := e.gateway.authority().serverConfig(host)
+	to, err := t.grant.allow(host, port)
+	if err == nil && len(t.grant.secretsFor(to)) > 0 {
+		config, err := t.gateway.authority().serverConfig(host)
 		if err != nil {
 			return err
 		}
-		return accept(w, func(client net.Conn) { e.intercept(ctx, client, config, to) })
+		return accept(w, func(client net.Conn) { t.intercept(ctx, client, config, to) })
 	}
-	end := e.grant.watch(ctx, http.MethodConnect, &url.URL{Scheme: "https", Host: to.String()})
+	end := t.grant.trace(ctx, http.MethodConnect, &url.URL{Scheme: "https", Host: to.String()})
 	var server net.Conn
 	if err == nil {
-		server, err = e.tunnel(ctx, to)
+		server, err = t.tunnel(ctx, to)
 	}
 	if end(0, err); err != nil {
 		return err
@@ -94,12 +94,12 @@ func (e exit) serveConnect(ctx context.Context, w http.ResponseWriter, authority
 	return accept(w, func(client net.Conn) { splice(client, server) })
 }
 
-func (e exit) tunnel(ctx context.Context, to target) (net.Conn, error) {
-	if err := e.grant.observe(to, nil); err != nil {
+func (t grantTransport) tunnel(ctx context.Context, to target) (net.Conn, error) {
+	if err := t.grant.observe(to, nil); err != nil {
 		return nil, err
 	}
-	server, err := e.gateway.connect(ctx, e.grant.reach(to), to)
-	return server, e.grant.report(err)
+	server, err := t.gateway.connect(ctx, t.grant.scope(to), to)
+	return server, t.grant.report(err)
 }
 
 // accept agrees to a CONNECT and hands the connection to serve.
@@ -116,7 +116,7 @@ func accept(w http.ResponseWriter, serve func(net.Conn)) error {
 }
 
 // intercept serves the requests inside a tunnel. They go to the tunnel's target, whatever they name.
-func (e exit) intercept(ctx context.Context, client net.Conn, config *tls.Config, to target) {
+func (t grantTransport) intercept(ctx context.Context, client net.Conn, config *tls.Config, to target) {
 	reader := bufio.NewReader(client)
 	first, err := reader.Peek(1)
 	if err != nil {
@@ -129,6 +129,6 @@ func (e exit) intercept(ctx context.Context, client net.Conn, config *tls.Config
 	}
 	serveConn(ctx, client, func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Scheme, r.URL.Host = scheme, to.String()
-		e.forward(w, r)
+		t.forward(w, r)
 	})
 }

@@ -17,7 +17,7 @@ import (
 // Nothing that it returns holds a secret's value. A denial is a *Denial; the errors of Observe and
 // of a secret's Value are wrapped, with their hints. The caller bounds the time and the body's size.
 func (g *Gateway) Do(ctx context.Context, grant *Grant, req *http.Request) (*http.Response, error) {
-	client := http.Client{Transport: exit{g, grant}}
+	client := http.Client{Transport: grantTransport{g, grant}}
 	resp, err := client.Do(req.WithContext(ctx))
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, wrapped.Err
@@ -29,15 +29,15 @@ func (g *Gateway) Do(ctx context.Context, grant *Grant, req *http.Request) (*htt
 	return resp, err
 }
 
-// An exit sends single requests under a grant.
-type exit struct {
+// A grantTransport sends single requests under a grant.
+type grantTransport struct {
 	gateway *Gateway
 	grant   *Grant
 }
 
-func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
-	end := e.grant.watch(req.Context(), req.Method, req.URL)
-	resp, err := e.send(req)
+func (t grantTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	end := t.grant.trace(req.Context(), req.Method, req.URL)
+	resp, err := t.send(req)
 	if err == nil {
 		end(resp.StatusCode, nil)
 		return resp, nil
@@ -49,10 +49,10 @@ func (e exit) RoundTrip(req *http.Request) (*http.Response, error) {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		err = hint.With(err, "if a private CA signed its certificate, list that under ca_files in halter.yaml")
 	}
-	return nil, e.gateway.scrubber.Error(err)
+	return nil, t.gateway.scrubber.Error(err)
 }
 
-func (e exit) send(req *http.Request) (*http.Response, error) {
+func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	if strings.EqualFold(req.Method, http.MethodConnect) {
 		return nil, errors.New("the method CONNECT is not allowed here")
 	}
@@ -60,37 +60,37 @@ func (e exit) send(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	to, err := e.grant.allow(host, port)
+	to, err := t.grant.allow(host, port)
 	if err != nil {
 		return nil, err
 	}
 	out := outgoing(req, to)
-	secrets := e.grant.secretsFor(to)
+	secrets := t.grant.secretsFor(to)
 	carried := slices.DeleteFunc(slices.Clone(secrets), func(s Secret) bool {
 		return out.URL.Scheme != "https" && !loopback(host) || !s.carriedBy(out)
 	})
-	if err := e.grant.observe(to, carried); err != nil {
+	if err := t.grant.observe(to, carried); err != nil {
 		return nil, err
 	}
-	transport, err := e.gateway.transport(req.Context(), e.grant.reach(to), out.URL.Scheme, to)
+	transport, err := t.gateway.transport(req.Context(), t.grant.scope(to), out.URL.Scheme, to)
 	if err != nil {
-		return nil, e.grant.report(err)
+		return nil, t.grant.report(err)
 	}
 	for _, secret := range carried {
-		if err := e.gateway.swap(out, secret); err != nil {
+		if err := t.gateway.swap(out, secret); err != nil {
 			return nil, err
 		}
 	}
 	// A request without a secret is guarded too, since it may read back what an earlier one stored.
 	var scrubbers []*Scrubber
 	if len(secrets) > 0 {
-		scrubbers = e.gateway.sentTo(to, secrets)
+		scrubbers = t.gateway.sentTo(to, secrets)
 		askForScrubbableReply(out.Header)
 		out = scrubEarlyReplies(out, scrubbers)
 	}
 	resp, err := transport.RoundTrip(out)
 	if err != nil {
-		return nil, e.grant.report(err)
+		return nil, t.grant.report(err)
 	}
 	if resp.StatusCode == http.StatusSwitchingProtocols { // its body would be the bare connection
 		resp.Body.Close()

@@ -14,8 +14,8 @@ import (
 	"github.com/halter/halter/internal/signals"
 )
 
-// watch begins the span of one request or tunnel. Its end takes the reply's status or 0, and counts it.
-func (g *Grant) watch(ctx context.Context, method string, to *url.URL) (end func(status int, err error)) {
+// trace begins the span of one request or tunnel. Its end takes the reply's status or 0, and counts it.
+func (g *Grant) trace(ctx context.Context, method string, to *url.URL) (end func(status int, err error)) {
 	if !signals.Tracing() && !signals.Egress.Enabled(ctx) {
 		return func(int, error) {}
 	}
@@ -64,4 +64,6 @@ func (g *Grant) narrowest(host string, port int) (best hosts.Pattern, found bool
 	return best, found
 }
 
-func isDenial(err error) bool { return errors.As(err, new(*Denial)) || errors.As(err, new(refusal)) }
+func isDenial(err error) bool {
+	return errors.As(err, new(*Denial)) || errors.As(err, new(observeError))
+}

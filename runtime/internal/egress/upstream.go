@@ -21,7 +21,7 @@ import (
 //
 // A proxy picks the address itself, so every address that the name has here must pass. A name that
 // does not resolve here is left to the proxy: networks that need one often have no outside DNS.
-func (g *Gateway) upstream(ctx context.Context, r reach, scheme string, to target) (*url.URL, error) {
+func (g *Gateway) upstream(ctx context.Context, r addressScope, scheme string, to target) (*url.URL, error) {
 	if loopback(to.host) {
 		return nil, nil
 	}
@@ -42,8 +42,8 @@ func (g *Gateway) upstream(ctx context.Context, r reach, scheme string, to targe
 	return proxy, nil
 }
 
-// transport returns a pool whose every connection the reach allows.
-func (g *Gateway) transport(ctx context.Context, r reach, scheme string, to target) (*http.Transport, error) {
+// transport returns a pool whose every connection the scope allows.
+func (g *Gateway) transport(ctx context.Context, r addressScope, scheme string, to target) (*http.Transport, error) {
 	proxy, err := g.upstream(ctx, r, scheme, to)
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (g *Gateway) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, erro
 }
 
 // connect returns a byte stream to the target, directly or through the upstream proxy.
-func (g *Gateway) connect(ctx context.Context, r reach, to target) (net.Conn, error) {
+func (g *Gateway) connect(ctx context.Context, r addressScope, to target) (net.Conn, error) {
 	proxy, err := g.upstream(ctx, r, "https", to)
 	if err != nil {
 		return nil, err

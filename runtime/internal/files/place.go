@@ -64,7 +64,7 @@ func (p Place) ReadDir(ctx context.Context) (entries []Entry, err error) {
 // Open opens the regular file at p, with os.OpenFile's flags.
 func (p Place) Open(ctx context.Context, flag int) (File, error) {
 	if writes(flag) {
-		if err := p.mountWritable(); err != nil {
+		if err := p.checkMountWritable(); err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +77,7 @@ func (p Place) Open(ctx context.Context, flag int) (File, error) {
 
 // Replace sets the content of the file at p, as [FS] describes.
 func (p Place) Replace(ctx context.Context, data []byte, old Version) error {
-	if err := p.mountWritable(); err != nil {
+	if err := p.checkMountWritable(); err != nil {
 		return err
 	}
 	return p.fail("write", p.mount.FS.Replace(ctx, p.name, data, old))
@@ -85,7 +85,7 @@ func (p Place) Replace(ctx context.Context, data []byte, old Version) error {
 
 // Writable returns the denial, if any, that a change of the file at p would meet.
 func (p Place) Writable(ctx context.Context) error {
-	if err := p.mountWritable(); err != nil {
+	if err := p.checkMountWritable(); err != nil {
 		return err
 	}
 	if guarded, ok := p.mount.FS.(interface {
@@ -96,7 +96,7 @@ func (p Place) Writable(ctx context.Context) error {
 	return nil
 }
 
-func (p Place) mountWritable() error {
+func (p Place) checkMountWritable() error {
 	switch {
 	case p.mount == nil:
 		return &Denial{p.path, true, NotGranted}
@@ -106,9 +106,9 @@ func (p Place) mountWritable() error {
 	return nil
 }
 
-// movable is mountWritable for a change of name, which a mount and its parents do not allow.
-func (p Place) movable() error {
-	if err := p.mountWritable(); err != nil {
+// checkMovable is mountWritable for a change of name, which a mount and its parents do not allow.
+func (p Place) checkMovable() error {
+	if err := p.checkMountWritable(); err != nil {
 		return err
 	}
 	if p.path == p.mount.Path || len(p.tree.mountedIn(p.path)) > 0 {

@@ -83,7 +83,7 @@ func (p Protected) guard(hostDir string) (string, *guard, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	root, _ = trail(root)
+	root, _ = traceLinks(root)
 	info, err := os.Stat(root)
 	if err != nil {
 		return "", nil, err
@@ -110,7 +110,7 @@ func (p Protected) guard(hostDir string) (string, *guard, error) {
 // anchor protects what path leads to and every link on the way, as far as they lie in root. It
 // returns false if path leads to root itself.
 func (g *guard) anchor(root fs.FileInfo, path string, reason Reason) bool {
-	end, links := trail(path)
+	end, links := traceLinks(path)
 	for _, path := range append(links, end) {
 		name, ok := relativeTo(root, path)
 		if name == "." {
@@ -142,9 +142,9 @@ func (g *guard) redirections(root string) (paths []string) {
 	return paths
 }
 
-// trail follows an absolute host path, which need not exist. It returns where the path ends and
+// traceLinks follows an absolute host path, which need not exist. It returns where the path ends and
 // where each symbolic link on the way lies.
-func trail(path string) (end string, links []string) {
+func traceLinks(path string) (end string, links []string) {
 	for rest := path; rest != ""; {
 		if filepath.IsAbs(rest) {
 			end = filepath.VolumeName(rest) + string(filepath.Separator)

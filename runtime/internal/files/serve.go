@@ -88,7 +88,7 @@ func (q request) onDir(ctx context.Context, d *Dir) (a reply, err error) {
 	name, other := string(q.Name), string(q.Other)
 	switch q.Op {
 	case opLstat:
-		return described(d.Lstat(ctx, name))
+		return statReply(d.Lstat(ctx, name))
 	case opReadDir:
 		entries, err := d.ReadDir(ctx, name)
 		for _, entry := range entries {
@@ -140,7 +140,7 @@ func (q request) onFile(f File) (a reply, err error) {
 		a.N, err = f.Seek(q.At, q.Flag)
 		return a, err
 	case opStat:
-		return described(f.Stat())
+		return statReply(f.Stat())
 	case opTruncate:
 		err = f.Truncate(q.Size)
 	case opSync:
@@ -152,7 +152,7 @@ func (q request) onFile(f File) (a reply, err error) {
 	return a, err
 }
 
-func described(info fs.FileInfo, err error) (reply, error) {
+func statReply(info fs.FileInfo, err error) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
@@ -166,7 +166,7 @@ func fingerprint(folder string) []byte {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		a, err := described(entry.Info())
+		a, err := statReply(entry.Info())
 		if a.Stat.Atim = 0; a.Stat.Ctim > recent {
 			return ErrChanged
 		}

@@ -83,11 +83,11 @@ func (g *guestFS) use(name string, followLast, write bool, do func(Place) error)
 // usePair is use for a call that gives a file another name.
 func (g *guestFS) usePair(from, to string, do func(from, to Place) error) (result sys.Errno) {
 	if first := g.use(from, noFollow, true, func(from Place) error {
-		if err := from.movable(); err != nil {
+		if err := from.checkMovable(); err != nil {
 			return err
 		}
 		result = g.use(to, noFollow, true, func(to Place) error {
-			if err := to.movable(); err != nil {
+			if err := to.checkMovable(); err != nil {
 				return err
 			}
 			if from.mount != to.mount {
@@ -169,7 +169,7 @@ func (g *guestFS) Mkdir(name string, _ fs.FileMode) sys.Errno {
 		if _, err := p.Lstat(g.ctx); err == nil {
 			return fs.ErrExist
 		}
-		if err := p.mountWritable(); err != nil {
+		if err := p.checkMountWritable(); err != nil {
 			return err
 		}
 		return p.fail("mkdir", p.mount.FS.Mkdir(g.ctx, p.name))
@@ -181,7 +181,7 @@ func (g *guestFS) Unlink(name string) sys.Errno { return g.remove(name, false) }
 
 func (g *guestFS) remove(name string, folder bool) sys.Errno {
 	return g.use(name, noFollow, true, func(p Place) error {
-		if err := p.movable(); err != nil {
+		if err := p.checkMovable(); err != nil {
 			return err
 		}
 		switch info, err := p.Lstat(g.ctx); {
@@ -215,7 +215,7 @@ func (g *guestFS) Link(existing, name string) sys.Errno {
 func (g *guestFS) Symlink(target, name string) sys.Errno {
 	target = strings.Clone(target) // it is the guest's memory
 	return g.use(name, noFollow, true, func(p Place) error {
-		if err := p.movable(); err != nil {
+		if err := p.checkMovable(); err != nil {
 			return err
 		}
 		if _, inside := p.leadsTo(target); !inside || climbsBack.MatchString(target) {
@@ -245,7 +245,7 @@ func (g *guestFS) Utimens(name string, accessed, modified int64) sys.Errno {
 		return time.Unix(0, nanos)
 	}
 	return g.use(name, follow, true, func(p Place) error {
-		if err := p.mountWritable(); err != nil {
+		if err := p.checkMountWritable(); err != nil {
 			return err
 		}
 		links, err := p.links()

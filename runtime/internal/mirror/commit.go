@@ -38,10 +38,10 @@ type Refusal struct {
 }
 
 func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string, refused []Refusal) {
-	if m.alarm == nil && m.remote == nil && len(m.copies) >= watchFrom {
-		m.alarm = newAlarm()
+	if m.watcher == nil && m.remote == nil && len(m.copies) >= watchFrom {
+		m.watcher = newWatcher()
 	}
-	if m.alarm.quiet() {
+	if m.watcher.unchanged() {
 		return nil, nil
 	}
 	present, added := map[string]bool{}, 0
@@ -55,7 +55,7 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 			return added <= maxNew
 		})
 		if added > maxNew {
-			m.alarm.ring()
+			m.watcher.markChanged()
 			return nil, []Refusal{{Path: folder, Err: errTooMany}}
 		}
 	}
@@ -66,10 +66,10 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 		}
 	}
 	slices.Sort(removals)
-	maps.DeleteFunc(m.stuck, func(name string, _ stamp) bool { return !present[name] })
+	maps.DeleteFunc(m.unstorable, func(name string, _ stamp) bool { return !present[name] })
 	undone := 0
 	for _, name := range append(removals, writes...) {
-		if changed, refusal := m.settle(ctx, view, name, undone < maxUndone); refusal != nil {
+		if changed, refusal := m.storeChange(ctx, view, name, undone < maxUndone); refusal != nil {
 			refused, undone = append(refused, *refusal), undone+len(refusal.Content)
 		} else if changed {
 			stored = append(stored, name)
@@ -84,7 +84,7 @@ func (m *Mirror) commit(ctx context.Context, view *memfs.View) (stored []string,
 // survey visits all but folders under a path, until visit returns false.
 func (m *Mirror) survey(ctx context.Context, folder string, visit func(name string) bool) bool {
 	_ = m.disk.Permit(ctx, folder[1:], 0o700) // no mode is stored, and this one must not keep the harness out
-	m.alarm.watch(filepath.Join(m.Dir(), folder))
+	m.watcher.watch(filepath.Join(m.Dir(), folder))
 	entries, _ := m.disk.ReadDir(ctx, folder[1:]) // what was copied there is still looked at, by its name
 	for _, entry := range entries {
 		if name := folder + "/" + entry.Name; entry.Type.IsDir() && !m.survey(ctx, name, visit) || !entry.Type.IsDir() && !visit(name) {
@@ -94,15 +94,15 @@ func (m *Mirror) survey(ctx context.Context, folder string, visit func(name stri
 	return true
 }
 
-// settle stores the change at one path, if there is one.
-func (m *Mirror) settle(ctx context.Context, view *memfs.View, name string, undo bool) (changed bool, _ *Refusal) {
-	if _, ok := m.stuck[name]; ok {
-		if info, err := m.disk.Lstat(ctx, name[1:]); err == nil && stampOf(info) == m.stuck[name] {
+// storeChange stores the change at one path, if there is one.
+func (m *Mirror) storeChange(ctx context.Context, view *memfs.View, name string, undo bool) (changed bool, _ *Refusal) {
+	if _, ok := m.unstorable[name]; ok {
+		if info, err := m.disk.Lstat(ctx, name[1:]); err == nil && stampOf(info) == m.unstorable[name] {
 			return false, nil
 		}
-		delete(m.stuck, name)
+		delete(m.unstorable, name)
 	}
-	change, err := m.look(ctx, name)
+	change, err := m.changeAt(ctx, name)
 	if err == nil && change == nil {
 		return false, nil
 	} else if err == nil {
@@ -110,7 +110,7 @@ func (m *Mirror) settle(ctx context.Context, view *memfs.View, name string, undo
 	}
 	if err == nil {
 		if err = view.Change(ctx, *change); err == nil {
-			m.note(*change)
+			m.noteStored(*change)
 			return true, nil
 		}
 		// A change that stayed would go in with a retry's, and so twice.
@@ -119,12 +119,12 @@ func (m *Mirror) settle(ctx context.Context, view *memfs.View, name string, undo
 		}
 	}
 	if info, err := m.disk.Lstat(ctx, name[1:]); err == nil {
-		m.stuck[name] = stampOf(info)
+		m.unstorable[name] = stampOf(info)
 	}
 	return false, &Refusal{Path: name, Err: err}
 }
 
-func (m *Mirror) note(change store.Change) {
+func (m *Mirror) noteStored(change store.Change) {
 	if delete(m.copies, change.Path); !change.Remove {
 		m.copies[change.Path] = &copied{version: files.VersionOf(change.Content), size: int64(len(change.Content))}
 	}
@@ -136,6 +136,6 @@ func (m *Mirror) undo(ctx context.Context, change store.Change) bool {
 		return false
 	}
 	delete(m.copies, change.Path)
-	m.behind[change.Path] = true
+	m.outdated[change.Path] = true
 	return true
 }

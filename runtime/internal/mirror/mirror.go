@@ -34,11 +34,11 @@ type Mirror struct {
 	mounted, folders []string
 	turn             chan struct{}
 
-	mu     sync.Mutex
-	lock   *flock.Flock // held while the copy exists
-	disk   disk
-	alarm  *alarm
-	closed bool
+	mu      sync.Mutex
+	lock    *flock.Flock // held while the copy exists
+	disk    disk
+	watcher *watcher
+	closed  bool
 	// held is set while a command has the turn.
 	held bool
 
@@ -51,10 +51,10 @@ type Mirror struct {
 	clock    store.Clock
 	packaged map[string]memfs.Skill
 	copies   map[string]*copied
-	// behind holds the paths that changed in the database since they were copied.
-	behind map[string]bool
-	// stuck has the files that could not be stored, and stay as the shell left them.
-	stuck map[string]stamp
+	// outdated holds the paths that changed in the database since they were copied.
+	outdated map[string]bool
+	// unstorable has the files that could not be stored, and stay as the shell left them.
+	unstorable map[string]stamp
 }
 
 // A disk is the back end that holds the copy.
@@ -71,7 +71,7 @@ func New(parent string, folders []string) *Mirror {
 	})
 	return &Mirror{
 		dir: filepath.Join(parent, rand.Text()), mounted: folders, folders: outermost, turn: make(chan struct{}, 1),
-		copies: map[string]*copied{}, behind: map[string]bool{}, stuck: map[string]stamp{},
+		copies: map[string]*copied{}, outdated: map[string]bool{}, unstorable: map[string]stamp{},
 	}
 }
 
@@ -116,13 +116,13 @@ func (m *Mirror) Enter(ctx context.Context, view *memfs.View, uses bool) (*Visit
 	}
 	m.held, v.Private = m.held || v.turn, m.clock != store.Clock{}
 	if err != nil {
-		v.yield()
+		v.endTurn()
 		return nil, err
 	}
 	return v, nil
 }
 
-func (v *Visit) yield() {
+func (v *Visit) endTurn() {
 	if v.turn {
 		v.mirror.held = false
 		<-v.mirror.turn
@@ -135,7 +135,7 @@ func (v *Visit) Leave(ctx context.Context) (stored []string, refused []Refusal) 
 	m := v.mirror
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	defer v.yield()
+	defer v.endTurn()
 	if v.Postponed = m.held && !v.turn; m.closed || v.Postponed {
 		return nil, nil
 	} else if m.remote != nil {
@@ -178,7 +178,7 @@ func (m *Mirror) Close() {
 	defer m.mu.Unlock()
 	m.closed = true
 	if dir, ok := m.disk.(*files.Dir); ok {
-		m.alarm.close()
+		m.watcher.close()
 		_ = dir.Close()
 	} else if m.remote != nil {
 		m.closeRemote()

@@ -56,15 +56,15 @@ func (m *Mirror) refresh(ctx context.Context, view *memfs.View) error {
 				return err
 			}
 		}
-	} else if err := m.fallBehind(ctx, view, now); err != nil {
+	} else if err := m.markOutdated(ctx, view, now); err != nil {
 		return err
 	}
 	m.filled, m.clock, m.packaged = true, now, view.Packaged
 	return m.catchUp(ctx, view)
 }
 
-// fallBehind notes what has changed in the database, and in the packages.
-func (m *Mirror) fallBehind(ctx context.Context, view *memfs.View, now store.Clock) (err error) {
+// markOutdated notes what has changed in the database, and in the packages.
+func (m *Mirror) markOutdated(ctx context.Context, view *memfs.View, now store.Clock) (err error) {
 	var changed []string
 	if now != m.clock {
 		changed, err = view.Stored.ChangedSince(ctx, m.clock)
@@ -82,7 +82,7 @@ func (m *Mirror) fallBehind(ctx context.Context, view *memfs.View, now store.Clo
 	}
 	for _, name := range changed {
 		if m.shows(name) {
-			m.behind[name] = true
+			m.outdated[name] = true
 		}
 	}
 	return err
@@ -91,7 +91,7 @@ func (m *Mirror) fallBehind(ctx context.Context, view *memfs.View, now store.Clo
 func (m *Mirror) catchUp(ctx context.Context, view *memfs.View) error {
 	// What is in a folder goes before a file takes its name, and a file before a folder does.
 	for _, removals := range []bool{true, false} {
-		for _, name := range slices.Sorted(maps.Keys(m.behind)) {
+		for _, name := range slices.Sorted(maps.Keys(m.outdated)) {
 			file, err := view.Get(ctx, name)
 			if err == nil && (file == nil) == removals {
 				err = m.update(ctx, name, file)
@@ -107,17 +107,17 @@ func (m *Mirror) catchUp(ctx context.Context, view *memfs.View) error {
 // update makes the copy hold a file, or none, unless the shell has changed what is there. That is
 // for the end of the command to find.
 func (m *Mirror) update(ctx context.Context, name string, file *store.Memory) error {
-	m.behind[name] = true
+	m.outdated[name] = true
 	old := m.copies[name]
 	if file != nil && old != nil && files.VersionOf(file.Content) == old.version {
-		delete(m.behind, name)
+		delete(m.outdated, name)
 		return nil
 	}
 	if info, err := m.disk.Lstat(ctx, name[1:]); err == nil && info.IsDir() && old == nil && file != nil && !slices.Contains(m.mounted, name) {
 		_ = m.disk.Remove(ctx, name[1:]) // if it is empty
 	}
-	if change, err := m.look(ctx, name); change != nil || err != nil {
-		return nil //nolint:nilerr // it stays behind
+	if change, err := m.changeAt(ctx, name); change != nil || err != nil {
+		return nil //nolint:nilerr // it stays outdated
 	}
 	delete(m.copies, name)
 	if file == nil {
@@ -129,7 +129,7 @@ func (m *Mirror) update(ctx context.Context, name string, file *store.Memory) er
 	} else if err != nil {
 		return err
 	}
-	delete(m.behind, name)
+	delete(m.outdated, name)
 	return nil
 }
 
@@ -161,8 +161,8 @@ func (m *Mirror) write(ctx context.Context, file store.Memory) error {
 	return nil
 }
 
-// look returns how the shell has changed the file at a path, or nil if it has not.
-func (m *Mirror) look(ctx context.Context, name string) (*store.Change, error) {
+// changeAt returns how the shell has changed the file at a path, or nil if it has not.
+func (m *Mirror) changeAt(ctx context.Context, name string) (*store.Change, error) {
 	old := cmp.Or(m.copies[name], &copied{})
 	change := &store.Change{Path: name, Old: old.version}
 	info, err := m.disk.Lstat(ctx, name[1:])

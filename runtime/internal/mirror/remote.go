@@ -12,18 +12,18 @@ import (
 
 var errLost = hint.With(errors.New("the sandbox's copy was lost before it could be looked at"), "repeat any change")
 
-// KeepOn makes the copy lie on a volume, where remote is [Mirror.Dir]. It comes before each Enter.
+// UseVolume makes the copy lie on a volume, where remote is [Mirror.Dir]. It comes before each Enter.
 // With a later epoch than the last, the copy is gone and is made anew. Taking that for the shell's
 // doing would remove every file from the database.
-func (m *Mirror) KeepOn(remote *files.Remote, epoch int64) {
+func (m *Mirror) UseVolume(remote *files.Remote, epoch int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if epoch > m.epoch {
 		m.remote, m.epoch, m.disk, m.fingerprint = remote, epoch, nil, ""
 		m.filled, m.clock = false, store.Clock{}
 		clear(m.copies)
-		clear(m.behind)
-		clear(m.stuck)
+		clear(m.outdated)
+		clear(m.unstorable)
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// ExposureLifetime is how long private data is taken to stay in a conversation, and how long a
+	// exposureLifetime is how long private data is taken to stay in a conversation, and how long a
 	// host stays approved.
-	ExposureLifetime = 12 * time.Hour
+	exposureLifetime = 12 * time.Hour
 	// renewEvery spares the database a write for each read.
 	renewEvery = time.Minute
 )
@@ -47,23 +47,23 @@ func (e *Exposure) Mark(ctx context.Context, key string) error {
 	if e.Fresh(key) {
 		return nil
 	}
-	err := e.db.Remember(context.WithoutCancel(ctx), key, "", time.Now().Add(ExposureLifetime))
+	err := e.db.Remember(context.WithoutCancel(ctx), key, "", time.Now().Add(exposureLifetime))
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	maps.DeleteFunc(e.noted, func(_ string, n note) bool { return time.Since(n.at) > ExposureLifetime })
+	maps.DeleteFunc(e.noted, func(_ string, n note) bool { return time.Since(n.at) > exposureLifetime })
 	e.noted[key] = note{time.Now(), err == nil}
 	return err
 }
 
-// Guards reports whether key has read private data, and host has not been approved for it.
-func (e *Exposure) Guards(ctx context.Context, key, host string) (bool, error) {
+// NeedsApproval reports whether key has read private data, and host has not been approved for it.
+func (e *Exposure) NeedsApproval(ctx context.Context, key, host string) (bool, error) {
 	marked, approved, err := e.db.Remembered(ctx, key, host)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return (marked || time.Since(e.noted[key].at) < ExposureLifetime) && !approved, err
+	return (marked || time.Since(e.noted[key].at) < exposureLifetime) && !approved, err
 }
 
 // Approve lets key reach host from now on.
 func (e *Exposure) Approve(ctx context.Context, key, host string) error {
-	return e.db.Remember(context.WithoutCancel(ctx), key, host, time.Now().Add(ExposureLifetime))
+	return e.db.Remember(context.WithoutCancel(ctx), key, host, time.Now().Add(exposureLifetime))
 }

@@ -102,8 +102,8 @@ func (r *rule) holds(ctx context.Context, call Call, variables *map[string]any) 
 	return when.holds(ctx, *variables)
 }
 
-// Forbid reports whether every call of a tool is denied, whatever its arguments.
-func (all *Rules) Forbid(tool string, roles []string) bool {
+// AlwaysDeny reports whether every call of a tool is denied, whatever its arguments.
+func (all *Rules) AlwaysDeny(tool string, roles []string) bool {
 	for _, list := range all {
 		for _, r := range list {
 			if !r.concerns(tool, roles) {

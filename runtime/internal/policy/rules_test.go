@@ -67,7 +67,7 @@ func TestTheFirstMatchOfEachFileDecidesAndTheStricterWins(t *testing.T) {
 		{config.Policy{all(config.Allow)}, config.Policy{all(config.Ask)}, config.Ask, false},
 		{config.Policy{all(config.Deny)}, config.Policy{all(config.Ask)}, config.Deny, true},
 	} {
-		got, unlisted := decide(t, c.managed, c.own, "{}").Action, New(c.managed, c.own).Forbid("github/merge", []string{"dev"})
+		got, unlisted := decide(t, c.managed, c.own, "{}").Action, New(c.managed, c.own).AlwaysDeny("github/merge", []string{"dev"})
 		if got != c.want || unlisted != c.unlisted {
 			t.Errorf("case %d: got %s, unlisted %t", i, got, unlisted)
 		}

@@ -146,7 +146,7 @@ func (sh *Shell) Bash(ctx context.Context, s *Sandbox, arguments json.RawMessage
 		lines = append(lines, fmt.Sprintf("The command timed out after %v and was killed. Raise timeout (600000 ms at most), or set run_in_background.", call.timeout))
 	case stopped != nil:
 		return Result{}, stopped
-	case errors.Is(p.err, ErrCutOff):
+	case errors.Is(p.err, errCutOff):
 		lines = append(lines, hint.Text(p.err))
 	case p.err != nil:
 		return Result{}, p.err

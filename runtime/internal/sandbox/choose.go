@@ -21,25 +21,25 @@ type choice struct {
 	imageID string // "" if the engine does not have the image
 }
 
-var cures = map[string]string{
+var engineHints = map[string]string{
 	engine.Docker: "start Docker, or set DOCKER_HOST to its socket",
 	engine.Podman: "start Podman's service (systemctl --user start podman.socket, or podman machine start), or set CONTAINER_HOST to its socket",
 	engine.Bwrap:  "install bubblewrap (apt install bubblewrap), or set HALTER_BWRAP to the program",
 	engine.Auto:   "start Docker or Podman",
 }
 
-// choose is [Pool.choose], or else waits for the keeper of the instance's volume, with which the instance will end.
+// choose is [Pool.choose], or else waits for the volume pod of the instance's volume, with which the instance will end.
 func (in *instance) choose() (choice, error) {
 	if in.lease == nil {
 		return in.pool.choose(in.ctx, in.spec)
 	}
-	k, err := in.lease.await(in.ctx)
+	vp, err := in.lease.await(in.ctx)
 	if err != nil {
 		return choice{}, err
 	}
-	stop := context.AfterFunc(k.ctx, func() { in.end(context.Cause(k.ctx)) })
+	stop := context.AfterFunc(vp.ctx, func() { in.end(context.Cause(vp.ctx)) })
 	context.AfterFunc(in.ctx, func() { stop() })
-	return choice{engine: k.engine, image: in.spec.image(), imageID: in.spec.image()}, nil // its node pulls it
+	return choice{engine: vp.engine, image: in.spec.image(), imageID: in.spec.image()}, nil // its node pulls it
 }
 
 // choose finds the engine. Only a spec that names no engine, image or runtime may get bubblewrap
@@ -51,7 +51,7 @@ func (p *Pool) choose(ctx context.Context, spec Spec) (choice, error) {
 			return choice{}, hint.With(errors.New("bubblewrap takes no image or runtime"), "set engine: docker or podman in the profile")
 		}
 		found, err := p.bwrap(ctx)
-		return found, hint.With(err, "%s", cures[engine.Bwrap])
+		return found, hint.With(err, "%s", engineHints[engine.Bwrap])
 	}
 	chosen, err := p.chooseImage(ctx, spec)
 	if err == nil || spec.Engine != engine.Auto || needsDaemon || ctx.Err() != nil {
@@ -60,14 +60,14 @@ func (p *Pool) choose(ctx context.Context, spec Spec) (choice, error) {
 	found, bwrapErr := p.bwrap(ctx)
 	if bwrapErr != nil {
 		return choice{}, hint.With(fmt.Errorf("there is no engine for a sandbox: %w; %w", err, bwrapErr),
-			"%s; or, on Linux, %s", hint.Of(err), cures[engine.Bwrap])
+			"%s; or, on Linux, %s", hint.Of(err), engineHints[engine.Bwrap])
 	}
 	p.options.Log.Debug("bubblewrap takes the place of a container engine", "why", err)
 	return found, nil
 }
 
 func (p *Pool) bwrap(ctx context.Context) (choice, error) {
-	found, err := engine.FindBwrap(ctx, p.options.Getenv("HALTER_BWRAP"))
+	found, err := engine.FindBwrap(ctx, p.options.getenv("HALTER_BWRAP"))
 	if err != nil {
 		return choice{}, fmt.Errorf("bubblewrap cannot be used: %w", err)
 	}
@@ -122,7 +122,7 @@ func (p *Pool) findDaemon(ctx context.Context, name string) (*engine.Daemon, err
 		return nil, hint.With(fmt.Errorf("%q is not a container engine", name), "name auto, docker or podman")
 	}
 	var failures []string
-	for _, address := range engine.Addresses(name, p.options.Getenv) {
+	for _, address := range engine.Addresses(name, p.options.getenv) {
 		d, err := p.daemon(ctx, address)
 		if err == nil && name != engine.Auto && d.Facts().Name != name {
 			err = fmt.Errorf("it is %s", d.Facts().Name)
@@ -135,7 +135,7 @@ func (p *Pool) findDaemon(ctx context.Context, name string) (*engine.Daemon, err
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return nil, hint.With(fmt.Errorf("no %s answers (%s)", title, strings.Join(failures, "; ")), "%s", cures[name])
+	return nil, hint.With(fmt.Errorf("no %s answers (%s)", title, strings.Join(failures, "; ")), "%s", engineHints[name])
 }
 
 // daemon returns the engine at an address if it answers. What it said of itself is kept until it does not.

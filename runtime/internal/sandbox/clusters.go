@@ -70,7 +70,7 @@ func (p *Pool) withPods(ctx context.Context, all []Info) ([]Info, error) {
 		for _, pod := range pods {
 			if !slices.ContainsFunc(all, func(info Info) bool { return info.ID == pod.ID }) {
 				all = append(all, Info{
-					ID: pod.ID, State: map[bool]string{false: Running, true: Orphaned}[pod.Ended], Owner: printable.Text(pod.Owner),
+					ID: pod.ID, State: map[bool]string{false: stateRunning, true: stateOrphaned}[pod.Ended], Owner: printable.Text(pod.Owner),
 					Workspace: printable.Text(pod.Workspace), Engine: engine.Kube, Address: c.Facts().Address, Image: pod.Image, PID: pod.PID, Started: pod.Created,
 				})
 			}
@@ -91,7 +91,7 @@ func (p *Pool) probeCluster(ctx context.Context, spec Spec) (Report, error) {
 	}
 	holes, err := c.CheckIsolation(ctx)
 	if err == nil {
-		err = c.Rehearse(ctx, spec.Volume.claim(), engine.Plan{Image: report.Image, Runtime: spec.Runtime, User: podUser, Memory: spec.Memory + headroom, CPUs: spec.CPUs})
+		err = c.DryRun(ctx, spec.Volume.claim(), engine.Plan{Image: report.Image, Runtime: spec.Runtime, User: podUser, Memory: spec.Memory + headroom, CPUs: spec.CPUs})
 	}
 	report.Warnings = []string{
 		"processes are watched, not enforced: set podPidsLimit on the kubelets",

@@ -14,4 +14,4 @@ func giveTo(engine.User, string) error { return nil }
 
 func changeTime(string) int64 { return 0 }
 
-func openBell(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+func openFIFO(string) (*os.File, error) { return nil, errors.ErrUnsupported }

@@ -50,7 +50,7 @@ func newInstance(s *Sandbox) *instance {
 		in.lease = s.pool.Lease(*s.spec.Volume)
 	}
 	in.ctx, in.end = context.WithCancelCause(s.pool.ctx)
-	in.idle = time.AfterFunc(s.spec.RemoveAfter, in.rest)
+	in.idle = time.AfterFunc(s.spec.RemoveAfter, in.onIdle)
 	s.pool.work.Go(in.live)
 	return in
 }
@@ -154,7 +154,7 @@ func (in *instance) release() {
 	defer in.pool.mu.Unlock()
 	in.commands--
 	in.used = time.Now()
-	in.settle()
+	in.armIdleTimer()
 }
 
 // addJobs counts background jobs. They keep an instance from being suspended, not from being removed.
@@ -165,11 +165,11 @@ func (in *instance) addJobs(n int) bool {
 		return false
 	}
 	in.jobs += n
-	in.settle()
+	in.armIdleTimer()
 	return true
 }
 
-func (in *instance) settle() {
+func (in *instance) armIdleTimer() {
 	if in.commands > 0 || in.ctx.Err() != nil {
 		return
 	}
@@ -181,8 +181,8 @@ func (in *instance) settle() {
 	in.pool.announceChange()
 }
 
-// rest suspends or removes an idle instance. The timer may have fired just before a command came.
-func (in *instance) rest() {
+// onIdle suspends or removes an idle instance. The timer may have fired just before a command came.
+func (in *instance) onIdle() {
 	in.pool.mu.Lock()
 	defer in.pool.mu.Unlock()
 	if in.commands > 0 || in.ctx.Err() != nil {

@@ -24,32 +24,32 @@ var errMoved = hint.With(errors.New("a protected path kept changing while it was
 
 // A layout is the files that a sandbox sees.
 type layout struct {
-	ground
+	storage
 	user   engine.User
 	mounts []engine.Mount
-	seen   []sighting // the host paths that mounts rest on, parents first
+	seen   []pathState // the host paths that mounts rest on, parents first
 	// What a hidden path shows.
 	emptyDir, emptyFile string
 }
 
-// A sighting is a host path as it was before the mounts were made.
-type sighting struct {
+// A pathState is a host path as it was before the mounts were made.
+type pathState struct {
 	path string
 	info fs.FileInfo
 	// When it last changed, and its parent. Both are zero for a path that no tool can replace.
 	changed, parentChanged int64
 }
 
-func (in *instance) lay(facts engine.Facts) (*layout, error) {
+func (in *instance) newLayout(facts engine.Facts) (*layout, error) {
 	if in.lease != nil {
-		return in.layOnVolume()
+		return in.newLayoutOnVolume()
 	}
 	shim, err := in.pool.shim(facts.Arch)
 	if err != nil {
 		return nil, err
 	}
 	folders, own := in.spec.folders(), in.record.dir
-	l := &layout{ground: onHost{}, user: userFor(folders), emptyDir: filepath.Join(own, "empty"), emptyFile: filepath.Join(own, "nothing")}
+	l := &layout{storage: onHost{}, user: userFor(folders), emptyDir: filepath.Join(own, "empty"), emptyFile: filepath.Join(own, "nothing")}
 	home := filepath.Join(in.pool.options.Dir, "homes", in.spec.key())
 	outputs := filepath.Join(in.pool.options.Dir, "outputs", in.spec.key())
 	err = cmp.Or(os.MkdirAll(home, 0o700), giveTo(l.user, home), makeOpenDir(outputs), makeOpenDir(l.emptyDir), writeOpenFile(l.emptyFile, ""))
@@ -136,9 +136,9 @@ func (l *layout) blank(like fs.FileInfo) string {
 type cover int
 
 const (
-	pinned cover = iota // as it is: a mount cannot be renamed, so what it holds stays in place
-	frozen
-	blanked
+	coverPinned cover = iota // as it is: a mount cannot be renamed, so what it holds stays in place
+	coverReadOnly
+	coverHidden
 )
 
 // show mounts a folder, and mounts over its protected paths.
@@ -151,46 +151,46 @@ func (l *layout) show(m Mount, protected files.Protected) error {
 	if err != nil {
 		return err
 	}
-	l.seen = append(l.seen, sighting{path: root, info: info})
+	l.seen = append(l.seen, pathState{path: root, info: info})
 
 	// Names are absolute within root from here on.
 	top := path.Join("/", m.Sub)
-	covers := map[string]cover{top: pinned}
-	for how, names := range [...][]string{frozen: readOnly, blanked: hidden} {
+	covers := map[string]cover{top: coverPinned}
+	for how, names := range [...][]string{coverReadOnly: readOnly, coverHidden: hidden} {
 		for _, name := range names {
 			if name = "/" + name; within(top, name) {
 				covers[top] = max(covers[top], cover(how))
-			} else if within(name, top) && (m.Writable || cover(how) == blanked) {
+			} else if within(name, top) && (m.Writable || cover(how) == coverHidden) {
 				covers[name] = cover(how)
 			}
 		}
 	}
 	for _, name := range slices.Collect(maps.Keys(covers)) {
 		for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
-			covers[dir] += pinned
+			covers[dir] += coverPinned
 		}
 	}
 	writable := map[string]bool{path.Dir(top): m.Writable}
 	for _, name := range slices.Sorted(maps.Keys(covers)) {
 		host := filepath.Join(root, filepath.FromSlash(name))
 		if name != "/" {
-			if info, err = l.sight(host); err != nil {
+			if info, err = l.observe(host); err != nil {
 				return err
 			}
 		}
 		if !within(name, top) {
 			continue
 		}
-		if covers[name] == blanked {
+		if covers[name] == coverHidden {
 			host = l.blank(info)
 		}
-		writable[name] = writable[path.Dir(name)] && covers[name] == pinned
+		writable[name] = writable[path.Dir(name)] && covers[name] == coverPinned
 		l.mounts = append(l.mounts, engine.Mount{Host: host, Path: path.Join(m.Path, strings.TrimPrefix(name, top)), Writable: writable[name]})
 	}
 	return nil
 }
 
-func (l *layout) sight(path string) (fs.FileInfo, error) {
+func (l *layout) observe(path string) (fs.FileInfo, error) {
 	parentChanged, changed := l.changeTime(filepath.Dir(path)), l.changeTime(path)
 	info, err := l.lstat(path)
 	if err != nil {
@@ -199,7 +199,7 @@ func (l *layout) sight(path string) (fs.FileInfo, error) {
 	if info.Mode()&fs.ModeSymlink != 0 {
 		return nil, fmt.Errorf("%s is a symbolic link", path)
 	}
-	l.seen = append(l.seen, sighting{path, info, changed, parentChanged})
+	l.seen = append(l.seen, pathState{path, info, changed, parentChanged})
 	return info, nil
 }
 
@@ -221,7 +221,7 @@ func (l *layout) verify() error {
 // intact reports whether the mounts still hold. One is lost when the host replaces its path, as an
 // editor does to save a file.
 func (l *layout) intact() bool {
-	return !slices.ContainsFunc(l.seen, func(s sighting) bool {
+	return !slices.ContainsFunc(l.seen, func(s pathState) bool {
 		now, err := l.lstat(s.path)
 		return err != nil || !l.same(now, s.info) || now.Mode().Type() != s.info.Mode().Type()
 	})

@@ -146,7 +146,7 @@ func TestAPathThatWasSwappedDuringTheStartIsNoticed(t *testing.T) {
 	root := t.TempDir()
 	git := filepath.Join(root, "sub", ".git")
 	testenv.Must(t, os.MkdirAll(git, 0o755))
-	l := layout{ground: onHost{}}
+	l := layout{storage: onHost{}}
 	testenv.Must(t, l.show(Mount{Host: root, Path: workspacePath, Writable: true}, files.Protected{}))
 	time.Sleep(20 * time.Millisecond) // a file system's clock is coarse
 	testenv.Must(t, os.WriteFile(filepath.Join(git, "index"), nil, 0o644))

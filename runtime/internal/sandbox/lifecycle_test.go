@@ -78,7 +78,7 @@ func TestFirstCommand(t *testing.T) {
 		if got := r.read("out.txt"); got != "from the shell\n" {
 			t.Errorf("the host reads %q", got)
 		}
-		if all := r.list(); len(all) != 1 || all[0].Engine != r.engine || all[0].State != Running || all[0].Owner != r.spec.Owner {
+		if all := r.list(); len(all) != 1 || all[0].Engine != r.engine || all[0].State != stateRunning || all[0].Owner != r.spec.Owner {
 			t.Errorf("List gives %+v", all)
 		}
 		if r.pool().Close(); len(r.list()) != 0 {
@@ -91,7 +91,7 @@ func TestIdleSandboxIsSuspendedAndResumed(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		r.spec.SuspendAfter = 50 * time.Millisecond
 		r.ok("for i in {1..6000}; do echo >> ticks; sleep 0.02; done >/dev/null 2>&1 &")
-		r.awaitState(Suspended)
+		r.awaitState(stateSuspended)
 		var ticks string
 		eventually(t, "its processes stand still", func() bool {
 			ticks = r.read("ticks")
@@ -103,11 +103,11 @@ func TestIdleSandboxIsSuspendedAndResumed(t *testing.T) {
 		// A job keeps it awake.
 		r.ok("until [ -e finish ]; do sleep 0.05; done", "run_in_background", true)
 		eventually(t, "they go on", func() bool { return len(r.read("ticks")) > len(ticks)+15 })
-		if all := r.list(); len(all) != 1 || all[0].ID != id || all[0].State != Running {
+		if all := r.list(); len(all) != 1 || all[0].ID != id || all[0].State != stateRunning {
 			t.Errorf("List gives %+v", all)
 		}
 		r.write("finish", "")
-		r.awaitState(Suspended)
+		r.awaitState(stateSuspended)
 	})
 }
 
@@ -173,7 +173,7 @@ func TestRemoveEndsTheSandboxOfAnotherPool(t *testing.T) {
 		other := NewPool(r.options)
 		defer other.Close()
 		refused(t, other.Remove(t.Context(), "../homes"), "there is no sandbox", "halter sandbox list")
-		if n, err := other.Sweep(t.Context()); n != 0 || err != nil {
+		if n, err := other.sweep(t.Context()); n != 0 || err != nil {
 			t.Errorf("Sweep took %d living sandboxes: %v", n, err)
 		}
 		testenv.Must(t, other.Remove(t.Context(), r.list()[0].ID))
@@ -199,7 +199,7 @@ func TestClosingASandboxLetsItsCommandFinish(t *testing.T) {
 
 func TestNumberOfSandboxesIsBounded(t *testing.T) {
 	onEach(t, []target{onDocker, onBwrap}, func(t *testing.T, r *rig) {
-		r.options.Max = 2
+		r.options.limit = 2
 		of := func(owner string) *Sandbox {
 			spec := r.spec
 			spec.Owner = owner

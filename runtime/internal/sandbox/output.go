@@ -29,7 +29,7 @@ type output struct {
 	head    []byte
 	tail    tail
 	size    int64
-	file    *saved
+	file    *savedFile
 	err     error // from making the file
 }
 

@@ -34,17 +34,17 @@ type Options struct {
 	Dir string
 	// Cache keeps the shim, where engines can mount it, and what Podman said of itself. The default is Dir.
 	Cache string
-	// Max bounds the sandboxes that run at once. The default is 16, and besides those 256 on Kubernetes.
-	Max int
-	Log *slog.Logger
+	// limit bounds the sandboxes that run at once. The default is 16, and besides those 256 on Kubernetes.
+	limit int
+	Log   *slog.Logger
 	// Offline, if it returns true, keeps a missing image from being pulled.
 	Offline func() bool
 	// Scrub removes secrets' values from all that Bash returns, reports or saves.
 	Scrub func(io.Reader) io.Reader
 	// Namespaces returns where List and Remove look for the sandboxes of other homes.
 	Namespaces func() []Namespace
-	// Getenv reads DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP. The default is os.Getenv.
-	Getenv func(string) string
+	// getenv reads DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP. The default is os.Getenv.
+	getenv func(string) string
 }
 
 // A Pool holds the sandboxes of one process.
@@ -57,14 +57,14 @@ type Pool struct {
 	writing sync.Map // the names of saved output that are open
 
 	// mu also guards the state of every Sandbox and instance. Nothing slow happens under it.
-	mu        sync.Mutex
-	instances map[*instance]bool // those that count against Max
-	changed   chan struct{}      // if not nil, closed when one of them falls idle or ends
-	daemons   map[string]*engine.Daemon
-	shims     map[string]string // paths, by architecture
-	clusters  map[Namespace]*knownCluster
-	keepers   map[keeperKey]*keeper
-	epochs    int64
+	mu         sync.Mutex
+	instances  map[*instance]bool // those that count against the capacity
+	changed    chan struct{}      // if not nil, closed when one of them falls idle or ends
+	daemons    map[string]*engine.Daemon
+	shims      map[string]string // paths, by architecture
+	clusters   map[Namespace]*knownCluster
+	volumePods map[volumePodKey]*volumePod
+	epochs     int64
 }
 
 // NewPool returns a Pool. It does no work and contacts no engine.
@@ -75,8 +75,8 @@ func NewPool(options Options) *Pool {
 		}
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	if options.Getenv == nil {
-		options.Getenv = os.Getenv
+	if options.getenv == nil {
+		options.getenv = os.Getenv
 	}
 	if options.Offline == nil {
 		options.Offline = func() bool { return false }
@@ -88,7 +88,7 @@ func NewPool(options Options) *Pool {
 		options.Scrub = func(r io.Reader) io.Reader { return r }
 	}
 	p := &Pool{options: options, instances: map[*instance]bool{}, daemons: map[string]*engine.Daemon{}, shims: map[string]string{}}
-	p.clusters, p.keepers = map[Namespace]*knownCluster{}, map[keeperKey]*keeper{}
+	p.clusters, p.volumePods = map[Namespace]*knownCluster{}, map[volumePodKey]*volumePod{}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -114,18 +114,18 @@ func (p *Pool) Close() {
 	}
 }
 
-// most returns how many sandboxes may run on Kubernetes, or else on this machine.
-func (p *Pool) most(pods bool) int {
+// capacity returns how many sandboxes may run on Kubernetes, or else on this machine.
+func (p *Pool) capacity(pods bool) int {
 	if pods {
-		return cmp.Or(p.options.Max, 256)
+		return cmp.Or(p.options.limit, 256)
 	}
-	return cmp.Or(p.options.Max, 16)
+	return cmp.Or(p.options.limit, 16)
 }
 
 // admit waits until there is room for an instance, ending the one that has been idle longest.
 func (p *Pool) admit(in *instance) error {
 	const patience = 30 * time.Second
-	expired, most := time.After(patience), p.most(in.lease != nil)
+	expired, most := time.After(patience), p.capacity(in.lease != nil)
 	for {
 		p.mu.Lock()
 		rivals := slices.DeleteFunc(slices.Collect(maps.Keys(p.instances)), func(other *instance) bool { return (other.lease != nil) != (in.lease != nil) })

@@ -16,8 +16,8 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/wire"
 )
 
-// ErrCutOff is in the error for a command whose sandbox ended under it.
-var ErrCutOff = errors.New("the command was cut off")
+// errCutOff is in the error for a command whose sandbox ended under it.
+var errCutOff = errors.New("the command was cut off")
 
 // killPatience is how long the shim gets to end a cancelled command, before the sandbox is removed.
 const killPatience = 15 * time.Second
@@ -119,7 +119,7 @@ func (p *process) next() (wire.Kind, []byte) {
 
 func (p *process) cutOff() {
 	p.in.died()
-	p.finish(hint.With(fmt.Errorf("%w: %v", ErrCutOff, p.in.why()), //nolint:errorlint // ErrClosed would say that it has not run.
+	p.finish(hint.With(fmt.Errorf("%w: %v", errCutOff, p.in.why()), //nolint:errorlint // ErrClosed would say that it has not run.
 		"it may have done part of its work, and was not run again; the next command gets a new sandbox on the same files"))
 }
 

@@ -21,14 +21,14 @@ const (
 	infoFile      = "sandbox.json"
 	lockFile      = "lock" // held for as long as the harness lives
 	suspendedFile = "suspended"
-	bellFile      = "bell"
+	stopFile      = "stop"
 )
 
 // The states of a sandbox.
 const (
-	Running   = "running"
-	Suspended = "suspended"
-	Orphaned  = "orphaned" // its harness is dead, and Sweep will remove it
+	stateRunning   = "running"
+	stateSuspended = "suspended"
+	stateOrphaned  = "orphaned" // its harness is dead, and a sweep will remove it
 )
 
 // Info describes a sandbox.
@@ -55,7 +55,7 @@ type record struct {
 	Info
 	dir  string
 	lock *flock.Flock
-	bell *os.File
+	stop *os.File
 }
 
 func (p *Pool) recordDir(id string) string { return filepath.Join(p.options.Dir, "running", id) }
@@ -74,7 +74,7 @@ func (p *Pool) newRecord(in *instance, facts engine.Facts, image string) (*recor
 	r.lock = flock.New(filepath.Join(r.dir, lockFile))
 	data, err := json.Marshal(storedInfo{recordVersion, r.Info})
 	if err = cmp.Or(err, os.MkdirAll(r.dir, 0o700), r.lock.Lock()); err == nil && facts.Name == engine.Bwrap {
-		r.bell, err = openBell(filepath.Join(r.dir, bellFile))
+		r.stop, err = openFIFO(filepath.Join(r.dir, stopFile))
 	}
 	if err == nil {
 		// Nothing is synced: no sandbox outlives a crash of the machine.
@@ -85,9 +85,9 @@ func (p *Pool) newRecord(in *instance, facts engine.Facts, image string) (*recor
 		r.close(true)
 		return nil, err
 	}
-	if r.bell != nil {
+	if r.stop != nil {
 		go func() {
-			_, _ = r.bell.Read(make([]byte, 1))
+			_, _ = r.stop.Read(make([]byte, 1))
 			in.died()
 		}()
 	}
@@ -104,8 +104,8 @@ func (r *record) setSuspended(suspended bool) {
 
 // close gives the record up, and deletes it if the sandbox is gone.
 func (r *record) close(gone bool) {
-	if r.bell != nil {
-		r.bell.Close()
+	if r.stop != nil {
+		r.stop.Close()
 	}
 	if gone {
 		_ = os.Remove(filepath.Join(r.dir, infoFile))
@@ -131,14 +131,14 @@ func (p *Pool) readRecord(id string) (Info, error) {
 	if stored.Version > recordVersion {
 		return Info{}, hint.With(fmt.Errorf("the sandbox %s is of a newer halter", id), "use that version to list or remove it")
 	}
-	stored.ID, stored.State = id, Running
+	stored.ID, stored.State = id, stateRunning
 	if free, err := lock.TryRLock(); err != nil {
 		return Info{}, err
 	} else if free {
 		_ = lock.Close()
-		stored.State = Orphaned
+		stored.State = stateOrphaned
 	} else if _, err := os.Stat(filepath.Join(dir, suspendedFile)); err == nil {
-		stored.State = Suspended
+		stored.State = stateSuspended
 	}
 	return stored.Info, nil
 }

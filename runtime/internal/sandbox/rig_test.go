@@ -56,7 +56,7 @@ func newRig(t testing.TB, on target) *rig {
 	r := &rig{TB: t, target: on, env: map[string]string{"DOCKER_HOST": none, "CONTAINER_HOST": none, "HALTER_BWRAP": filepath.Join(dir, "none")}}
 	r.options = Options{
 		Dir: filepath.Join(dir, "data"), Cache: filepath.Join(dir, "cache"),
-		Getenv: func(name string) string { return r.env[name] }, Offline: func() bool { return true },
+		getenv: func(name string) string { return r.env[name] }, Offline: func() bool { return true },
 	}
 	r.spec = Spec{Owner: "ada/default", Engine: on.engine, Runtime: on.runtime, Workspace: filepath.Join(dir, "work")}
 	testenv.Must(t, os.Mkdir(r.spec.Workspace, 0o755))

@@ -19,7 +19,7 @@ type Sandbox struct {
 	closed  bool
 	// Notes go to each running call of Bash, or wait for the next.
 	listeners []*notes
-	unheard   notes
+	pending   notes
 }
 
 // Close lets the commands in flight finish, and then removes the sandbox with its background jobs.
@@ -58,13 +58,13 @@ func makeOpenDir(dir string) error {
 	return os.Chmod(dir, 0o755)
 }
 
-// Note adds a line, such as a denied host and its cure, to the result of each call of Bash or Run
+// Note adds a line, such as a denied host and its hint, to the result of each call of Bash or Run
 // that is in flight, or else to the next. A repeated line counts once, and a result has at most ten.
 func (s *Sandbox) Note(text string) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	if len(s.listeners) == 0 {
-		s.unheard.add(text)
+		s.pending.add(text)
 	}
 	for _, listener := range s.listeners {
 		listener.add(text)
@@ -83,8 +83,8 @@ func (n *notes) add(text string) {
 func (s *Sandbox) listen() func() []string {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	heard := new(s.unheard)
-	s.unheard, s.listeners = nil, append(s.listeners, heard)
+	heard := new(s.pending)
+	s.pending, s.listeners = nil, append(s.listeners, heard)
 	return func() []string {
 		s.pool.mu.Lock()
 		defer s.pool.mu.Unlock()
@@ -126,7 +126,7 @@ func (s *Sandbox) claim(ctx context.Context) (*instance, error) {
 	}
 	if old := s.current; old == nil || old.gone() != nil {
 		if old != nil && old.ran {
-			s.unheard.add("This is a new sandbox: " + old.gone().Error() + ". Earlier processes and /tmp are gone; other files are kept.")
+			s.pending.add("This is a new sandbox: " + old.gone().Error() + ". Earlier processes and /tmp are gone; other files are kept.")
 		}
 		s.current = newInstance(s)
 	}

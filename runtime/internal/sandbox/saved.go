@@ -25,9 +25,9 @@ const (
 	maxSavedTotal = 256 << 20
 )
 
-// A saved is a file of one command's output. Writing to it never fails, so that a full disk does
+// A savedFile is a file of one command's output. Writing to it never fails, so that a full disk does
 // not stop the command.
-type saved struct {
+type savedFile struct {
 	pool    *Pool
 	path    string // in the sandbox
 	name    string // in the pool's list of those being written
@@ -38,7 +38,7 @@ type saved struct {
 	err     error
 }
 
-func (s *Sandbox) newSaved(kind string) (*saved, error) {
+func (s *Sandbox) newSaved(kind string) (*savedFile, error) {
 	kind, extension, _ := strings.Cut(kind, ".")
 	name := kind + "-" + strings.ToLower(rand.Text()[:8]) + "." + cmp.Or(extension, "txt")
 	file, err := s.createSaved(name)
@@ -46,7 +46,7 @@ func (s *Sandbox) newSaved(kind string) (*saved, error) {
 		return nil, err
 	}
 	s.pool.writing.Store(name, true)
-	return &saved{pool: s.pool, path: outputsPath + "/" + name, name: name, file: file}, nil
+	return &savedFile{pool: s.pool, path: outputsPath + "/" + name, name: name, file: file}, nil
 }
 
 func (s *Sandbox) createSaved(name string) (io.WriteCloser, error) {
@@ -73,9 +73,9 @@ func (s *Sandbox) createSaved(name string) (io.WriteCloser, error) {
 	return file, err
 }
 
-// Keep saves data beside the output of commands, and returns the path by which they can read it.
+// Save saves data beside the output of commands, and returns the path by which they can read it.
 // The kind begins its name, and may bring an extension.
-func (s *Sandbox) Keep(kind string, data []byte) (string, error) {
+func (s *Sandbox) Save(kind string, data []byte) (string, error) {
 	f, err := s.newSaved(kind)
 	if err != nil {
 		return "", err
@@ -85,7 +85,7 @@ func (s *Sandbox) Keep(kind string, data []byte) (string, error) {
 	return f.path, f.err
 }
 
-func (f *saved) Write(p []byte) (int, error) {
+func (f *savedFile) Write(p []byte) (int, error) {
 	room := int(min(max(0, maxSaved-f.size), int64(len(p))))
 	f.put(p[:room])
 	if room < len(p) {
@@ -98,21 +98,21 @@ func (f *saved) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (f *saved) put(p []byte) {
+func (f *savedFile) put(p []byte) {
 	if f.err == nil && len(p) > 0 {
 		_, f.err = f.file.Write(p)
 		f.midLine = p[len(p)-1] != '\n'
 	}
 }
 
-func (f *saved) line(text string) {
+func (f *savedFile) line(text string) {
 	if f.midLine {
 		text = "\n" + text
 	}
 	f.put([]byte(text + "\n"))
 }
 
-func (f *saved) close(lastLine string) {
+func (f *savedFile) close(lastLine string) {
 	if f.put(f.end.last(maxSavedEnd)); lastLine != "" {
 		f.line(lastLine)
 	}

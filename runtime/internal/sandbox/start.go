@@ -56,11 +56,11 @@ func (in *instance) start() (err error) {
 		}
 	}
 	if err != nil {
-		cure := "run `halter doctor`"
+		next := "run `halter doctor`"
 		if facts.Name == engine.Bwrap {
-			cure = "bubblewrap needs user namespaces, which a container or AppArmor may forbid: allow them, or start Docker or Podman"
+			next = "bubblewrap needs user namespaces, which a container or AppArmor may forbid: allow them, or start Docker or Podman"
 		}
-		return hint.With(fmt.Errorf("start a sandbox on %s: %w", facts.Name, err), "%s", cmp.Or(hint.Of(err), cure))
+		return hint.With(fmt.Errorf("start a sandbox on %s: %w", facts.Name, err), "%s", cmp.Or(hint.Of(err), next))
 	}
 	return nil
 }
@@ -89,8 +89,8 @@ func (in *instance) launch(chosen choice) (err error) {
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	if err := setUp(session, setup); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
-		if _ = in.disconnect(); in.conn.Complaint() != "" {
-			return errors.New(in.conn.Complaint())
+		if _ = in.disconnect(); in.conn.Stderr() != "" {
+			return errors.New(in.conn.Stderr())
 		}
 		return err
 	}
@@ -100,7 +100,7 @@ func (in *instance) launch(chosen choice) (err error) {
 // plan says what the engine is to start, and what the shim is to do that the engine cannot.
 func (in *instance) plan(chosen choice) (plan engine.Plan, setup wire.Setup, err error) {
 	spec, facts := in.spec, chosen.engine.Facts()
-	if in.layout, err = in.lay(facts); err != nil {
+	if in.layout, err = in.newLayout(facts); err != nil {
 		return plan, setup, err
 	}
 	plan = engine.Plan{

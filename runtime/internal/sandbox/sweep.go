@@ -68,16 +68,16 @@ func (p *Pool) remove(ctx context.Context, info Info) error {
 			err = d.Remove(ctx, info.ID)
 		}
 		// An orphan has exited, and the engine removes such a container by itself when it is back.
-		if err != nil && (d != nil || info.State != Orphaned || ctx.Err() != nil) {
+		if err != nil && (d != nil || info.State != stateOrphaned || ctx.Err() != nil) {
 			return err
 		}
 	} else if info.Engine == engine.Kube {
 		if err := p.eachCluster(func(c *engine.Cluster) error { return c.Remove(ctx, info.ID) }); err != nil {
 			return err
 		}
-	} else if bell, err := os.OpenFile(filepath.Join(dir, bellFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
-		_, _ = bell.Write([]byte{0})
-		bell.Close()
+	} else if stop, err := os.OpenFile(filepath.Join(dir, stopFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+		_, _ = stop.Write([]byte{0})
+		stop.Close()
 	}
 	// A living harness deletes the record once the sandbox is gone.
 	ctx, cancel := context.WithTimeoutCause(ctx, 20*time.Second, fmt.Errorf("its harness, process %d, does not answer", info.PID))
@@ -88,7 +88,7 @@ func (p *Pool) remove(ctx context.Context, info Info) error {
 			return nil
 		case err != nil:
 			return err
-		case info.State == Orphaned:
+		case info.State == stateOrphaned:
 			return os.RemoveAll(dir)
 		}
 		select {
@@ -99,11 +99,11 @@ func (p *Pool) remove(ctx context.Context, info Info) error {
 	}
 }
 
-// Sweep removes what dead harnesses left, and returns how many sandboxes that was.
-func (p *Pool) Sweep(ctx context.Context) (removed int, err error) {
+// sweep removes what dead harnesses left, and returns how many sandboxes that was.
+func (p *Pool) sweep(ctx context.Context) (removed int, err error) {
 	all, err := p.records()
 	for _, info := range all {
-		if info.State == Orphaned {
+		if info.State == stateOrphaned {
 			if removeErr := p.remove(ctx, info); removeErr != nil {
 				err = errors.Join(err, removeErr)
 			} else {
@@ -148,7 +148,7 @@ func (p *Pool) sweepEngine(ctx context.Context, d *engine.Daemon) (removed int, 
 func (p *Pool) sweepOnce() {
 	p.swept.Do(func() {
 		p.work.Go(func() {
-			if _, err := p.Sweep(p.ctx); err != nil && p.ctx.Err() == nil {
+			if _, err := p.sweep(p.ctx); err != nil && p.ctx.Err() == nil {
 				p.options.Log.Warn("leftover sandboxes could not be removed", "error", err)
 			}
 		})

@@ -68,7 +68,7 @@ func TestMain(m *testing.M) {
 func (d doomed) run() {
 	s := NewPool(Options{
 		Dir: d.Dir, Shim: func(string) ([]byte, error) { return os.ReadFile(d.Shim) },
-		Getenv: func(name string) string { return d.Env[name] }, Offline: func() bool { return true },
+		getenv: func(name string) string { return d.Env[name] }, Offline: func() bool { return true },
 	}).Sandbox(Spec{Engine: d.Engine, Runtime: d.Runtime, Image: d.Image, Workspace: d.Workspace, Volume: d.Volume})
 	bash := func(ctx context.Context, command string) string {
 		result, err := new(Shell).Bash(ctx, s, arguments(command, "timeout", 600_000), nil)
@@ -123,7 +123,7 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 		if r.target != onGvisor && len(hostProcesses(d.Word)) < 25 {
 			t.Error("the host does not see the commands")
 		}
-		if all := r.list(); len(all) != 1 || all[0].State != Running || all[0].PID != harness.Process.Pid {
+		if all := r.list(); len(all) != 1 || all[0].State != stateRunning || all[0].PID != harness.Process.Pid {
 			t.Errorf("List gives %+v", all)
 		}
 
@@ -132,8 +132,8 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 		eventually(t, "its processes and containers are gone, with no sweep", func() bool {
 			return len(hostProcesses(d.Word)) == 0 && r.containers() == 0
 		})
-		r.awaitState(Orphaned)
-		if n, err := r.pool().Sweep(t.Context()); n != 1 || err != nil || len(r.list()) != 0 {
+		r.awaitState(stateOrphaned)
+		if n, err := r.pool().sweep(t.Context()); n != 1 || err != nil || len(r.list()) != 0 {
 			t.Errorf("Sweep removed %d and left %+v: %v", n, r.list(), err)
 		}
 		if r.target == onKube {
@@ -166,7 +166,7 @@ func TestFirstStartSweepsContainersThatWereNeverStarted(t *testing.T) {
 		ours, another := create(r.pool().label()), create("a harness that is about to start it")
 		r.ok("true")
 		eventually(t, "the leftover is gone", func() bool { return !exists(ours) })
-		if _, err := r.pool().Sweep(t.Context()); err != nil || !exists(another) || len(r.list()) != 1 {
+		if _, err := r.pool().sweep(t.Context()); err != nil || !exists(another) || len(r.list()) != 1 {
 			t.Errorf("the sweep took too much: %v", err)
 		}
 	})
@@ -187,7 +187,7 @@ func TestSweepCopesWithDamagedRecords(t *testing.T) {
 	for _, name := range []string{"abandoned", "unlocked"} {
 		testenv.Must(t, os.Chtimes(p.recordDir(name), time.Time{}, time.Now().Add(-time.Hour)))
 	}
-	_, err := p.Sweep(t.Context())
+	_, err := p.sweep(t.Context())
 	refused(t, err, "of a newer halter")
 	left, _ := filepath.Glob(p.recordDir("*"))
 	if !slices.Equal(left, []string{p.recordDir("beginning"), p.recordDir("newer")}) {

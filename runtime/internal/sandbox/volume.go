@@ -42,63 +42,63 @@ func (v Volume) claim() engine.Claim {
 	return engine.Claim{Name: "halter-" + shortHash(v.Name), Workspace: v.Name, Class: v.Class, Size: cmp.Or(v.Size, 10<<30)}
 }
 
-// A Lease is one caller's use of a volume. From its first use on it is bound to one keeper, and fails
+// A Lease is one caller's use of a volume. From its first use on it is bound to one volume pod, and fails
 // once that has ended, so that nothing which was learned from one is applied to the next.
 type Lease struct {
 	pool   *Pool
 	volume Volume
 
-	mu     sync.Mutex
-	keeper *keeper
-	closed bool
+	mu        sync.Mutex
+	volumePod *volumePod
+	closed    bool
 }
 
 // Lease returns a lease, and does no work.
 func (p *Pool) Lease(v Volume) *Lease { return &Lease{pool: p, volume: v} }
 
-// Close lets the keeper end once it is idle. Until then, what was opened still works.
+// Close lets the volume pod end once it is idle. Until then, what was opened still works.
 func (l *Lease) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.keeper != nil && !l.closed {
-		l.keeper.release()
+	if l.volumePod != nil && !l.closed {
+		l.volumePod.release()
 	}
 	l.closed = true
 	return nil
 }
 
-// await waits for the keeper's start. That goes on without the caller.
-func (l *Lease) await(ctx context.Context) (*keeper, error) {
+// await waits for the volume pod's start. That goes on without the caller.
+func (l *Lease) await(ctx context.Context) (*volumePod, error) {
 	l.mu.Lock()
-	if l.keeper == nil && !l.closed {
-		l.keeper = l.pool.hold(l.volume)
+	if l.volumePod == nil && !l.closed {
+		l.volumePod = l.pool.holdVolumePod(l.volume)
 	}
-	k := l.keeper
+	vp := l.volumePod
 	l.mu.Unlock()
-	if k == nil {
+	if vp == nil {
 		return nil, ErrClosed
 	}
 	select {
-	case <-k.ready:
-	case <-k.ctx.Done():
+	case <-vp.ready:
+	case <-vp.ctx.Done():
 	case <-ctx.Done():
 		return nil, fmt.Errorf("the workspace's volume was not ready yet: %w", context.Cause(ctx))
 	}
-	return k, context.Cause(k.ctx)
+	return vp, context.Cause(vp.ctx)
 }
 
 // Epoch makes the volume ready. It returns a number that grows whenever the process has had to open it anew.
 func (l *Lease) Epoch(ctx context.Context) (int64, error) {
-	k, err := l.await(ctx)
+	vp, err := l.await(ctx)
 	if err != nil {
 		return 0, err
 	}
-	return k.epoch, nil
+	return vp.epoch, nil
 }
 
 // Folder returns a folder of the volume, without protected paths. It does no work.
 func (l *Lease) Folder(name string) *files.Remote {
-	return &files.Remote{Folder: name, Unguarded: true, Dial: l.dial, Lost: func() { l.keeper.lost() }}
+	return &files.Remote{Folder: name, Unguarded: true, Dial: l.dial, Lost: func() { l.volumePod.lost() }}
 }
 
 // Workspace returns the workspace. It does no work.
@@ -114,13 +114,13 @@ func (l *Lease) Outputs(spec Spec) (_ *files.Remote, shownAt string) {
 }
 
 func (l *Lease) dial(ctx context.Context) (net.Conn, error) {
-	k, err := l.await(ctx)
+	vp, err := l.await(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := k.session.OpenStream()
+	stream, err := vp.session.OpenStream()
 	if err != nil {
-		k.lost()
+		vp.lost()
 		return nil, files.ErrLost
 	}
 	return stream, nil
@@ -133,12 +133,12 @@ func (p *Pool) RemoveVolume(ctx context.Context, v Volume) error {
 		return err
 	}
 	p.mu.Lock()
-	k := p.keepers[keeperKey{v.Namespace, v.Name}]
+	vp := p.volumePods[volumePodKey{v.Namespace, v.Name}]
 	p.mu.Unlock()
-	if k != nil {
-		k.end(errRemoved)
+	if vp != nil {
+		vp.end(errRemoved)
 		select {
-		case <-k.gone: // or else one that is starting could make the claim again
+		case <-vp.gone: // or else one that is starting could make the claim again
 		case <-ctx.Done():
 		}
 	}
@@ -152,10 +152,10 @@ func (l *Lease) Failure() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.keeper == nil {
+	if l.volumePod == nil {
 		return nil
 	}
-	return context.Cause(l.keeper.ctx)
+	return context.Cause(l.volumePod.ctx)
 }
 
 // lease returns that of the newest instance, if it has started. A new one could take the volume back from another process.

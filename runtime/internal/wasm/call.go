@@ -18,20 +18,20 @@ func uptime() time.Duration { return time.Since(processStart) }
 // call is all that belongs to one call. None of it outlives the call.
 type call struct {
 	Call
-	ctx     context.Context
-	limits  *Limits
-	clock   clock
-	log     log
-	command *command // set for a WASI command
-	nobody  bool     // the guest is starting for a snapshot
+	ctx         context.Context
+	limits      *Limits
+	clock       clock
+	log         log
+	command     *command // set for a WASI command
+	forSnapshot bool     // the guest is starting for a snapshot
 
 	mounts  map[string]sys.FS
 	status  int // of the last HTTP reply
 	headers http.Header
 
-	cause   error // why the host stopped the guest
-	refused bool  // the guest was refused memory
-	deep    bool  // a native stack grew large
+	cause         error // why the host stopped the guest
+	memoryRefused bool  // the guest was refused memory
+	stackGrew     bool  // a native stack grew large
 }
 
 func newCall(ctx context.Context, spec *Spec, request Call) *call {
@@ -67,7 +67,7 @@ func (c *call) check() {
 var errNeedsCaller = errors.New("the plugin needs a caller to start")
 
 func (c *call) needCaller() {
-	if c.check(); c.nobody {
+	if c.check(); c.forSnapshot {
 		c.abort(errNeedsCaller)
 	}
 }

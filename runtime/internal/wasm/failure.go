@@ -68,7 +68,7 @@ func (c *call) explain(err error) error {
 		c.log.send(slog.LevelError, trap+", in:"+readableTrace(trace))
 	}
 	switch exit, exited := errors.AsType[*sys.ExitError](err); {
-	case c.refused:
+	case c.memoryRefused:
 		return c.outOfMemory()
 	case trap == "stack overflow":
 		return errStack
@@ -90,7 +90,7 @@ func (c *call) failed(status int32, message, output []byte) error {
 	switch {
 	case len(message) > 0:
 		return errors.New(printable.Text(shorten(message, maxMessage)))
-	case c.refused:
+	case c.memoryRefused:
 		return c.outOfMemory()
 	}
 	return fmt.Errorf("the plugin failed with status %d and gave no reason", status)

@@ -19,7 +19,7 @@ func tick(in *instance, values []uint64) {
 	c := in.call
 	c.check()
 	if stack := in.running.grownStack(); stack > 0 {
-		c.deep = true
+		c.stackGrew = true
 		if stack > maxStack || in.room() < 0 {
 			c.abort(errStack)
 		}

@@ -34,7 +34,7 @@ func (h *testHost) HTTP(ctx context.Context, req *http.Request) (*http.Response,
 	return h.http(ctx, req)
 }
 
-func (h *testHost) User(ctx context.Context, name string, input []byte) ([]byte, error) {
+func (h *testHost) Function(ctx context.Context, name string, input []byte) ([]byte, error) {
 	return h.user(ctx, name, input)
 }
 

@@ -121,7 +121,7 @@ func userFunction(name, params, results string) hostFunction {
 			return
 		}
 		ctx, host := c.host()
-		output, err := host.User(ctx, name, bytes.Clone(input))
+		output, err := host.Function(ctx, name, bytes.Clone(input))
 		if c.must(err); results != none {
 			v[0] = in.give(output)
 		}

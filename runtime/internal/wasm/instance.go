@@ -27,22 +27,22 @@ type instance struct {
 	*program
 	call *call // nil at rest
 
-	plugin    *extism.Plugin
-	module    api.Module
-	memory    *memory.Memory
-	unused    *memory.Memory // of go-sdk's own kernel
-	globals   []api.MutableGlobal
-	dirty     api.Global
-	functions map[string]*function
-	running   *function
-	values    [1]uint64
-	kernel    kernel
+	plugin       *extism.Plugin
+	module       api.Module
+	memory       *memory.Memory
+	kernelMemory *memory.Memory // of go-sdk's own kernel
+	globals      []api.MutableGlobal
+	dirty        api.Global
+	functions    map[string]*function
+	running      *function
+	values       [1]uint64
+	kernel       kernel
 
-	draws     int  // how often the guest asked for random bytes
-	openFiles int  // not counting the preopened folders
-	marked    bool // a call changed something in wazero's table of descriptors
-	broken    bool // a call did not return, so the guest is in no known state
-	lastUsed  time.Duration
+	draws      int  // how often the guest asked for random bytes
+	openFiles  int  // not counting the preopened folders
+	fdsChanged bool // a call changed something in wazero's table of descriptors
+	broken     bool // a call did not return, so the guest is in no known state
+	lastUsed   time.Duration
 }
 
 // instantiate returns an instance that serves c, and has run none of the guest's code.
@@ -67,9 +67,9 @@ func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
 
 // allocate makes the memories of go-sdk's kernel and of the guest, which go-sdk asks for in that order.
 func (in *instance) allocate(initial, _ uint64) experimental.LinearMemory {
-	if in.unused == nil {
-		in.unused = memory.New(int64(initial), in.portable, func(int64) bool { return true })
-		return in.unused
+	if in.kernelMemory == nil {
+		in.kernelMemory = memory.New(int64(initial), in.portable, func(int64) bool { return true })
+		return in.kernelMemory
 	}
 	in.memory = memory.New(in.spec.Limits.Memory, in.portable, func(size int64) bool {
 		if in.plugin != nil {
@@ -77,7 +77,7 @@ func (in *instance) allocate(initial, _ uint64) experimental.LinearMemory {
 		}
 		fits := size-in.memory.Size() <= in.room()
 		if !fits {
-			in.call.refused = true
+			in.call.memoryRefused = true
 		}
 		return fits
 	})
@@ -152,7 +152,7 @@ func (in *instance) invoke(export string, input []byte) ([]byte, error) {
 	if err != nil {
 		exit, exited := errors.AsType[*sys.ExitError](err)
 		switch {
-		case exited && c.command != nil && (exit.ExitCode() == 0 || !c.refused):
+		case exited && c.command != nil && (exit.ExitCode() == 0 || !c.memoryRefused):
 			c.command.Code = int(exit.ExitCode())
 		case !exited || exit.ExitCode() != 0:
 			return nil, c.explain(err)
@@ -171,19 +171,19 @@ func (in *instance) invoke(export string, input []byte) ([]byte, error) {
 
 // restorable reports whether memory and globals are all that calls have changed.
 func (in *instance) restorable() bool {
-	return !in.broken && !in.marked && in.openFiles == 0 && in.dirty.Get() == 0
+	return !in.broken && !in.fdsChanged && in.openFiles == 0 && in.dirty.Get() == 0
 }
 
-func (in *instance) restore(saved *image) error {
+func (in *instance) restore(saved *snapshot) error {
 	for i, global := range in.globals {
 		global.Set(saved.globals[i])
 	}
 	return in.memory.Restore(saved.memory, in.module.Memory())
 }
 
-// rest lets go of the call, and of what it made the host allocate.
-func (in *instance) rest() {
-	if in.call.deep {
+// endCall lets go of the call, and of what it made the host allocate.
+func (in *instance) endCall() {
+	if in.call.stackGrew {
 		maps.DeleteFunc(in.functions, func(_ string, f *function) bool { return f.grownStack() > 0 })
 	}
 	in.kernel.reset()
@@ -194,7 +194,7 @@ func (in *instance) close() {
 	if in.plugin != nil {
 		_ = in.plugin.Close(context.Background()) // a file that the guest left open is its own affair
 	}
-	for _, m := range []*memory.Memory{in.memory, in.unused} {
+	for _, m := range []*memory.Memory{in.memory, in.kernelMemory} {
 		if m != nil {
 			m.Close()
 		}

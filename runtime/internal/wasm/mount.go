@@ -25,7 +25,7 @@ func (m *mount) files() sys.FS {
 			files = c.Host.Mount(m.path)
 		}
 		if files == nil {
-			files = denied{}
+			files = noFiles{}
 		}
 		if c.mounts == nil {
 			c.mounts = map[string]sys.FS{}
@@ -66,21 +66,21 @@ func (m *mount) Utimens(path string, accessed, modified int64) sys.Errno {
 	return m.files().Utimens(path, accessed, modified)
 }
 
-// denied stands in for a mount that the call's host does not give.
-type denied struct{}
+// noFiles stands in for a mount that the call's host does not give.
+type noFiles struct{}
 
-func (denied) OpenFile(string, sys.Oflag, fs.FileMode) (sys.File, sys.Errno) { return nil, sys.EACCES }
-func (denied) Lstat(string) (wasisys.Stat_t, sys.Errno)                      { return wasisys.Stat_t{}, sys.EACCES }
-func (denied) Stat(string) (wasisys.Stat_t, sys.Errno)                       { return wasisys.Stat_t{}, sys.EACCES }
-func (denied) Readlink(string) (string, sys.Errno)                           { return "", sys.EACCES }
-func (denied) Mkdir(string, fs.FileMode) sys.Errno                           { return sys.EACCES }
-func (denied) Chmod(string, fs.FileMode) sys.Errno                           { return sys.EACCES }
-func (denied) Rename(string, string) sys.Errno                               { return sys.EACCES }
-func (denied) Rmdir(string) sys.Errno                                        { return sys.EACCES }
-func (denied) Unlink(string) sys.Errno                                       { return sys.EACCES }
-func (denied) Link(string, string) sys.Errno                                 { return sys.EACCES }
-func (denied) Symlink(string, string) sys.Errno                              { return sys.EACCES }
-func (denied) Utimens(string, int64, int64) sys.Errno                        { return sys.EACCES }
+func (noFiles) OpenFile(string, sys.Oflag, fs.FileMode) (sys.File, sys.Errno) { return nil, sys.EACCES }
+func (noFiles) Lstat(string) (wasisys.Stat_t, sys.Errno)                      { return wasisys.Stat_t{}, sys.EACCES }
+func (noFiles) Stat(string) (wasisys.Stat_t, sys.Errno)                       { return wasisys.Stat_t{}, sys.EACCES }
+func (noFiles) Readlink(string) (string, sys.Errno)                           { return "", sys.EACCES }
+func (noFiles) Mkdir(string, fs.FileMode) sys.Errno                           { return sys.EACCES }
+func (noFiles) Chmod(string, fs.FileMode) sys.Errno                           { return sys.EACCES }
+func (noFiles) Rename(string, string) sys.Errno                               { return sys.EACCES }
+func (noFiles) Rmdir(string) sys.Errno                                        { return sys.EACCES }
+func (noFiles) Unlink(string) sys.Errno                                       { return sys.EACCES }
+func (noFiles) Link(string, string) sys.Errno                                 { return sys.EACCES }
+func (noFiles) Symlink(string, string) sys.Errno                              { return sys.EACCES }
+func (noFiles) Utimens(string, int64, int64) sys.Errno                        { return sys.EACCES }
 
 // file is counted while it is open, and checks the deadline between the parts of a long transfer.
 type file struct {

@@ -87,9 +87,9 @@ func (p *Plugin) Run(ctx context.Context, call Call, argv []string, stdin []byte
 	return c.command.Exit, nil
 }
 
-// Reuse starts the plugin and reports whether its calls reuse an instance, or else why each needs
+// WhySlow starts the plugin and reports whether its calls reuse an instance, or else why each needs
 // a new one. It restores the snapshot several times, to see that the guest's random numbers differ.
-func (p *Plugin) Reuse(ctx context.Context) (fast bool, why string, err error) {
+func (p *Plugin) WhySlow(ctx context.Context) (fast bool, why string, err error) {
 	prog, err := p.enter(ctx)
 	if err != nil {
 		return false, "", err
@@ -101,7 +101,7 @@ func (p *Plugin) Reuse(ctx context.Context) (fast bool, why string, err error) {
 	if err := prog.prepare(ctx, nil); err != nil {
 		return false, "", err
 	}
-	return prog.pool.image != nil, prog.pool.why, nil
+	return prog.pool.snapshot != nil, prog.pool.why, nil
 }
 
 // Close frees the plugin as soon as no call is in flight, and does not wait for that. A call that
@@ -199,7 +199,7 @@ func (p *Plugin) unload() {
 	}
 }
 
-func (p *Plugin) sweepEvery() time.Duration { return min(p.spec.IdleAfter, p.spec.ForgetAfter) / 4 }
+func (p *Plugin) sweepEvery() time.Duration { return min(p.spec.idleAfter, p.spec.forgetAfter) / 4 }
 
 // sweep frees what has been idle for too long.
 func (p *Plugin) sweep() {
@@ -208,12 +208,12 @@ func (p *Plugin) sweep() {
 	if p.program == nil {
 		return
 	}
-	p.sessions.expire(p.spec.ForgetAfter)
-	if p.users == 0 && len(p.sessions.live) == 0 && uptime()-p.lastUsed >= p.spec.IdleAfter {
+	p.sessions.expire(p.spec.forgetAfter)
+	if p.users == 0 && len(p.sessions.live) == 0 && uptime()-p.lastUsed >= p.spec.idleAfter {
 		p.unload()
 		return
 	}
-	p.program.pool.trim(p.spec.IdleAfter)
+	p.program.pool.trim(p.spec.idleAfter)
 	p.sweeper.Reset(p.sweepEvery())
 }
 

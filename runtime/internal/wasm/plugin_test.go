@@ -20,7 +20,7 @@ func TestAPluginLoadsWhenUsedAndUnloadsWhenIdle(t *testing.T) {
 	module := guest(t, "")
 	onBothPaths(t, func(t *testing.T, e *Engine) {
 		var loads atomic.Int32
-		p := e.Plugin(Spec{IdleAfter: 10 * time.Millisecond, Module: func() ([]byte, error) { loads.Add(1); return module, nil }})
+		p := e.Plugin(Spec{idleAfter: 10 * time.Millisecond, Module: func() ([]byte, error) { loads.Add(1); return module, nil }})
 		for round := range int32(3) {
 			if loads.Load() != round {
 				t.Fatalf("%d loads before round %d", loads.Load(), round)

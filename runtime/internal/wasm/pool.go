@@ -23,15 +23,15 @@ const (
 type pool struct {
 	preparing chan struct{} // a lock that a call can give up waiting for
 	prepared  atomic.Bool
-	image     *image // nil if each call needs a new instance
-	why       string // and the reason for that
+	snapshot  *snapshot // nil if each call needs a new instance
+	why       string    // and the reason for that
 
 	mu   sync.Mutex
 	idle []*instance // all reset; the most recently used is last
 }
 
-// image is the state of an instance that has started and served nobody.
-type image struct {
+// snapshot is the state of an instance that has started and served nobody.
+type snapshot struct {
 	memory  *memory.Snapshot
 	globals []uint64
 	reseed  bool
@@ -53,8 +53,8 @@ func (prog *program) invokeClean(ctx context.Context, request Call, export strin
 
 // clean returns an instance that has served nobody, or cannot be told from one.
 func (prog *program) clean(c *call) (in *instance, err error) {
-	image := prog.pool.image
-	if image == nil {
+	saved := prog.pool.snapshot
+	if saved == nil {
 		return prog.started(c)
 	}
 	if in = prog.pool.take(); in != nil {
@@ -63,9 +63,9 @@ func (prog *program) clean(c *call) (in *instance, err error) {
 		if in, err = prog.instantiate(c, nil); err != nil {
 			return nil, err
 		}
-		err = in.restore(image)
+		err = in.restore(saved)
 	}
-	if err == nil && image.reseed {
+	if err == nil && saved.reseed {
 		_, err = in.run(reseedExport)
 	}
 	if err != nil {
@@ -75,7 +75,7 @@ func (prog *program) clean(c *call) (in *instance, err error) {
 	return in, nil
 }
 
-// prepare makes the image, once. It runs the guest for no user: only its log reaches the host.
+// prepare makes the snapshot, once. It runs the guest for no user: only its log reaches the host.
 func (prog *program) prepare(ctx context.Context, host Host) error {
 	pool := &prog.pool
 	if pool.prepared.Load() {
@@ -89,11 +89,11 @@ func (prog *program) prepare(ctx context.Context, host Host) error {
 		return nil
 	}
 	c := newCall(ctx, prog.spec, Call{})
-	c.log.host, c.nobody = host, true
+	c.log.host, c.forSnapshot = host, true
 	defer c.end()
 	in, err := prog.started(c)
 	if err == nil {
-		pool.image, pool.why, err = in.capture()
+		pool.snapshot, pool.why, err = in.capture()
 		pool.put(in)
 	}
 	if errors.Is(err, errNeedsCaller) {
@@ -103,8 +103,8 @@ func (prog *program) prepare(ctx context.Context, host Host) error {
 	return err
 }
 
-// capture makes an image of an instance that has just started, or says why that would be wrong.
-func (in *instance) capture() (_ *image, why string, err error) {
+// capture makes a snapshot of an instance that has just started, or says why that would be wrong.
+func (in *instance) capture() (_ *snapshot, why string, err error) {
 	if in.has(warmExport, i32) {
 		if _, err := in.run(warmExport); err != nil {
 			return nil, "", err
@@ -119,7 +119,7 @@ func (in *instance) capture() (_ *image, why string, err error) {
 	case in.draws > 1:
 		return nil, "its own code draws random bytes while it starts, which every call would then share", nil
 	}
-	saved := &image{reseed: reseed}
+	saved := &snapshot{reseed: reseed}
 	for _, global := range in.globals {
 		saved.globals = append(saved.globals, global.Get())
 	}
@@ -135,7 +135,7 @@ func (in *instance) capture() (_ *image, why string, err error) {
 	return saved, "", nil
 }
 
-func (in *instance) proveReseeding(saved *image) (why string, err error) {
+func (in *instance) proveReseeding(saved *snapshot) (why string, err error) {
 	var seen []uint64
 	for range 3 {
 		if err := in.restore(saved); err != nil {
@@ -167,11 +167,11 @@ func (p *pool) take() *instance {
 
 // put resets an instance for the next call, or closes it if a reset would not be complete.
 func (p *pool) put(in *instance) {
-	if p.image == nil || !in.restorable() || in.restore(p.image) != nil {
+	if p.snapshot == nil || !in.restorable() || in.restore(p.snapshot) != nil {
 		in.close()
 		return
 	}
-	in.rest()
+	in.endCall()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, in)
@@ -192,7 +192,7 @@ func (p *pool) trim(idleFor time.Duration) {
 
 func (p *pool) close() {
 	p.trim(0)
-	if p.image != nil {
-		p.image.memory.Close()
+	if p.snapshot != nil {
+		p.snapshot.memory.Close()
 	}
 }

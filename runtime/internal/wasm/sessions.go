@@ -64,7 +64,7 @@ func (p *Plugin) invokeInSession(ctx context.Context, prog *program, request Cal
 	in.call = c
 	output, err := in.invoke(export, input)
 	if !in.broken {
-		in.rest()
+		in.endCall()
 		return output, err
 	}
 	s.instance = nil

@@ -83,7 +83,7 @@ func TestASessionIsToldOnceThatItsStateIsLost(t *testing.T) {
 	wantLoss(p, "256 other sessions")
 	wantOutput(t, p, Call{Session: "255"}, "count", "", "2")
 
-	p = load(newEngine(t), module, Spec{Stateful: true, IdleAfter: 10 * time.Millisecond, ForgetAfter: 500 * time.Millisecond})
+	p = load(newEngine(t), module, Spec{Stateful: true, idleAfter: 10 * time.Millisecond, forgetAfter: 500 * time.Millisecond})
 	wantOutput(t, p, Call{}, "count", "", "1")
 	eventually(t, "the plugin is unloaded", func() bool { _, loaded := idle(p); return !loaded })
 	wantLoss(p, "not used for 500ms")
@@ -91,7 +91,7 @@ func TestASessionIsToldOnceThatItsStateIsLost(t *testing.T) {
 
 func TestASessionKeepsAnIdlePluginLoaded(t *testing.T) {
 	t.Parallel()
-	p := load(newEngine(t), guest(t, ""), Spec{Stateful: true, IdleAfter: 4 * time.Millisecond})
+	p := load(newEngine(t), guest(t, ""), Spec{Stateful: true, idleAfter: 4 * time.Millisecond})
 	wantOutput(t, p, Call{}, "count", "", "1")
 	time.Sleep(100 * time.Millisecond)
 	wantOutput(t, p, Call{}, "count", "", "2")
@@ -101,7 +101,7 @@ func TestCallsSurviveSweepsEndingsAndCloses(t *testing.T) {
 	module := guest(t, "")
 	onBothPaths(t, func(t *testing.T, e *Engine) {
 		for _, stateful := range []bool{false, true} {
-			p := load(e, module, Spec{Stateful: stateful, IdleAfter: time.Millisecond, ForgetAfter: time.Millisecond})
+			p := load(e, module, Spec{Stateful: stateful, idleAfter: time.Millisecond, forgetAfter: time.Millisecond})
 			var callers sync.WaitGroup
 			for caller := range 8 {
 				callers.Go(func() {

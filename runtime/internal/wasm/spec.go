@@ -28,10 +28,10 @@ type Spec struct {
 	// Mounts are the guest paths to preopen. Each resolves through the current call's Host.
 	Mounts []string
 	Limits Limits
-	// IdleAfter is how long unused instances and code stay loaded. The default is five minutes.
-	IdleAfter time.Duration
-	// ForgetAfter is how long a session's state outlives its last call. The default is an hour.
-	ForgetAfter time.Duration
+	// idleAfter is how long unused instances and code stay loaded. The default is five minutes.
+	idleAfter time.Duration
+	// forgetAfter is how long a session's state outlives its last call. The default is an hour.
+	forgetAfter time.Duration
 }
 
 // Limits bound a plugin. A zero field takes the default.
@@ -50,8 +50,8 @@ type Limits struct {
 
 func (s Spec) withDefaults() Spec {
 	const mostMemory = 4<<30 - 1<<16 // wazero reports the size of a memory in 32 bits
-	s.IdleAfter = cmp.Or(s.IdleAfter, 5*time.Minute)
-	s.ForgetAfter = cmp.Or(s.ForgetAfter, time.Hour)
+	s.idleAfter = cmp.Or(s.idleAfter, 5*time.Minute)
+	s.forgetAfter = cmp.Or(s.forgetAfter, time.Hour)
 	s.Limits = Limits{
 		Timeout:     cmp.Or(s.Limits.Timeout, 30*time.Second),
 		Memory:      min(cmp.Or(s.Limits.Memory, 256<<20), mostMemory),
@@ -73,9 +73,9 @@ type Host interface {
 	Mount(path string) sys.FS
 	// Log takes what the guest logs or prints, with control characters escaped.
 	Log(level slog.Level, text string)
-	// User answers a function of extism:host/user or halter:host/v1. An error ends the call with
+	// Function answers a function of extism:host/user or halter:host/v1. An error ends the call with
 	// that error. It must not wait for another call to the same plugin.
-	User(ctx context.Context, name string, input []byte) ([]byte, error)
+	Function(ctx context.Context, name string, input []byte) ([]byte, error)
 }
 
 // Call says whom a call is for.

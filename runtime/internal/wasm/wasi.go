@@ -143,7 +143,7 @@ func listenerFor(def api.FunctionDefinition) experimental.FunctionListener {
 		}
 		// wazero remembers a descriptor's closing, and the entries that were read from it.
 		if (name == "fd_close" || name == "fd_readdir") && uint32(params[0]) < uint32(stdioFiles+len(in.spec.Mounts)) {
-			in.marked = true
+			in.fdsChanged = true
 		}
 	})
 }

@@ -136,7 +136,7 @@ func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
 
 	c := &child{in: toShim, out: fromShim, cmd: exec.Command(b.facts.Address, b.arguments(plan)...), ended: make(chan struct{})}
 	c.cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"}
-	c.cmd.Dir, c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = "/", stdin, stdout, &c.complaint
+	c.cmd.Dir, c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = "/", stdin, stdout, &c.stderrStart
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	c.cmd.WaitDelay = time.Second
 	started := make(chan error)
@@ -159,7 +159,7 @@ func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
 
 // child is a running bubblewrap.
 type child struct {
-	complaint
+	stderrStart
 	in, out *os.File
 	cmd     *exec.Cmd
 	ended   chan struct{}

@@ -105,18 +105,18 @@ func (c *Cluster) core(elements ...string) *url.URL {
 	return c.server.JoinPath("api/v1/namespaces", c.namespace).JoinPath(elements...)
 }
 
-// A refusal is an answer of the API server's that is no success.
-type refusal struct {
+// An apiError is an answer of the API server's that is no success.
+type apiError struct {
 	code    int
 	Message string
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	return printable.Text(fmt.Sprintf("%.1000s", cmp.Or(r.Message, http.StatusText(r.code))))
 }
 
-func refusedWith(err error, code int) bool {
-	r, ok := errors.AsType[*refusal](err)
+func hasStatus(err error, code int) bool {
+	r, ok := errors.AsType[*apiError](err)
 	return ok && r.code == code
 }
 
@@ -126,10 +126,10 @@ func (c *Cluster) call(ctx context.Context, method string, address *url.URL, bod
 	defer cancel()
 	_ = poll(ctx, func() (bool, error) {
 		err = c.callOnce(ctx, method, address, body, into)
-		return !refusedWith(err, http.StatusTooManyRequests), nil
+		return !hasStatus(err, http.StatusTooManyRequests), nil
 	})
-	switch _, answered := errors.AsType[*refusal](err); {
-	case refusedWith(err, http.StatusForbidden) || refusedWith(err, http.StatusUnauthorized):
+	switch _, answered := errors.AsType[*apiError](err); {
+	case hasStatus(err, http.StatusForbidden) || hasStatus(err, http.StatusUnauthorized):
 		return hint.With(err, "check halter's credentials, its Role and the namespace's quota against docs/kubernetes.md")
 	case err != nil && !answered:
 		return hint.With(fmt.Errorf("reach Kubernetes at %s: %w", c.server.Redacted(), cmp.Or(context.Cause(ctx), err)), "check the cluster, and kubeconfig in the profile")
@@ -157,7 +157,7 @@ func (c *Cluster) callOnce(ctx context.Context, method string, address *url.URL,
 	defer response.Body.Close()
 	answer := json.NewDecoder(io.LimitReader(response.Body, 64<<20))
 	if response.StatusCode/100 != 2 {
-		r := &refusal{code: response.StatusCode}
+		r := &apiError{code: response.StatusCode}
 		_ = answer.Decode(r) // a proxy's is not JSON
 		return r
 	} else if into == nil {

@@ -118,7 +118,7 @@ func (d *Daemon) addMount(host *container.HostConfig, m Mount) error {
 // attached reads a container's standard output from the frames of the attach stream. Copying them
 // through a pipe with stdcopy would add a goroutine's wake-up to every command.
 type attached struct {
-	complaint
+	stderrStart
 	conn   net.Conn
 	frames *bufio.Reader
 	left   int64 // of the current frame
@@ -134,7 +134,7 @@ func (a *attached) Read(p []byte) (int, error) {
 		size := int64(binary.BigEndian.Uint32(header[4:]))
 		if stdcopy.StdType(header[0]) == stdcopy.Stdout {
 			a.left = size
-		} else if _, err := io.CopyN(&a.complaint, a.frames, size); err != nil {
+		} else if _, err := io.CopyN(&a.stderrStart, a.frames, size); err != nil {
 			return 0, err
 		}
 	}

@@ -79,17 +79,17 @@ type Conn interface {
 	io.ReadWriteCloser
 	// Remove hangs up and waits until the sandbox is gone.
 	Remove() error
-	// Complaint returns the start of what the engine or the shim wrote to standard error.
-	Complaint() string
+	// Stderr returns the start of what the engine or the shim wrote to standard error.
+	Stderr() string
 }
 
-// complaint keeps the start of a standard error.
-type complaint struct {
+// stderrStart keeps the start of a standard error.
+type stderrStart struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (c *complaint) Write(p []byte) (int, error) {
+func (c *stderrStart) Write(p []byte) (int, error) {
 	const most = 1000
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -97,7 +97,7 @@ func (c *complaint) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *complaint) Complaint() string {
+func (c *stderrStart) Stderr() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return printable.Text(strings.TrimSpace(string(c.text)))

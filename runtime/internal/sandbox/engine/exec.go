@@ -30,7 +30,7 @@ const (
 // An execStream is the standard input and output of a program in a pod. client-go's remotecommand
 // would do the same through two more pipes, and brings in all of the core API's types.
 type execStream struct {
-	complaint
+	stderrStart
 	socket  *gorilla.Conn
 	message io.Reader // what is left of the current one
 	hangUp  context.CancelFunc
@@ -99,7 +99,7 @@ func (s *execStream) line() (string, error) {
 	var text []byte
 	for b := []byte{0}; len(text) < 100; text = append(text, b[0]) {
 		if _, err := io.ReadFull(s, b); err != nil {
-			return "", errors.New(cmp.Or(s.Complaint(), "it ended at once"))
+			return "", errors.New(cmp.Or(s.Stderr(), "it ended at once"))
 		} else if b[0] == '\n' {
 			break
 		}
@@ -126,11 +126,11 @@ func (s *execStream) Read(p []byte) (int, error) {
 		case stdoutChannel:
 			s.message = message
 		case stderrChannel:
-			_, _ = io.Copy(&s.complaint, message)
+			_, _ = io.Copy(&s.stderrStart, message)
 		case statusChannel:
 			var status struct{ Message string }
 			_ = json.NewDecoder(io.LimitReader(message, 64<<10)).Decode(&status)
-			_, _ = io.WriteString(&s.complaint, status.Message)
+			_, _ = io.WriteString(&s.stderrStart, status.Message)
 		}
 	}
 	return 0, nil
@@ -152,7 +152,7 @@ func (s *execStream) Close() error {
 	return nil
 }
 
-// Remove does not wait until the pod is gone: Kubernetes sees to that, and the next keeper waits for it.
+// Remove does not wait until the pod is gone: Kubernetes sees to that, and the next volume pod waits for it.
 func (s *execStream) Remove() error {
 	s.hangUp()
 	return s.remove()

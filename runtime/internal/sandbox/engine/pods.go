@@ -39,8 +39,8 @@ type pod struct {
 
 type explanation struct{ Reason, Message string }
 
-// hopeless are the reasons for waiting that Kubernetes would only repeat.
-var hopeless = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError"}
+// permanentWaits are the reasons for waiting that Kubernetes would only repeat.
+var permanentWaits = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError"}
 
 func (p pod) ended() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
 
@@ -65,12 +65,12 @@ func (c *Cluster) run(ctx context.Context, m manifest) (created pod, err error) 
 	err = poll(ctx, func() (running bool, err error) {
 		var now pod
 		switch err := c.call(ctx, http.MethodGet, c.core("pods", created.Metadata.Name), nil, &now); {
-		case refusedWith(err, http.StatusNotFound) || err == nil && (now.Metadata.UID != created.Metadata.UID || now.Metadata.DeletionTimestamp != nil):
+		case hasStatus(err, http.StatusNotFound) || err == nil && (now.Metadata.UID != created.Metadata.UID || now.Metadata.DeletionTimestamp != nil):
 			return false, deleted
 		case err != nil:
 			return false, cmp.Or(context.Cause(ctx), err)
 		}
-		if running, why = now.progress(); now.ended() || slices.Contains(hopeless, why.Reason) {
+		if running, why = now.progress(); now.ended() || slices.Contains(permanentWaits, why.Reason) {
 			return false, errors.New("it cannot run")
 		}
 		created = now
@@ -90,7 +90,7 @@ func (c *Cluster) run(ctx context.Context, m manifest) (created pod, err error) 
 // deletePod spares a later pod of the same name. It is never forced: a pod's absence must mean that its processes are gone.
 func (c *Cluster) deletePod(ctx context.Context, m metadata) error {
 	err := c.call(ctx, http.MethodDelete, c.core("pods", m.Name), object{"preconditions": object{"uid": m.UID}}, nil)
-	if refusedWith(err, http.StatusNotFound) || refusedWith(err, http.StatusConflict) {
+	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusConflict) {
 		return nil
 	}
 	return err

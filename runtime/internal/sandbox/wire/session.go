@@ -14,12 +14,12 @@ const MaxConnections = 256
 
 // Harness starts the harness's end of a session.
 func Harness(conn io.ReadWriteCloser) (*yamux.Session, error) {
-	return yamux.Client(&joined{ReadWriteCloser: &pingless{ReadWriteCloser: conn}}, config())
+	return yamux.Client(&coalescer{ReadWriteCloser: &pingless{ReadWriteCloser: conn}}, config())
 }
 
 // Shim starts the shim's end of a session.
 func Shim(conn io.ReadWriteCloser) (*yamux.Session, error) {
-	return yamux.Server(&joined{ReadWriteCloser: conn}, config())
+	return yamux.Server(&coalescer{ReadWriteCloser: conn}, config())
 }
 
 func config() *yamux.Config {
@@ -67,12 +67,12 @@ func (c *pingless) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// joined makes fewer writes of yamux's. An engine relays each write through several processes, so
+// coalescer makes fewer writes of yamux's. An engine relays each write through several processes, so
 // their number sets the time that a short command takes.
 //
 // A header waits for its body. The opening of a stream and its acceptance wait for whatever is
 // written next, so whoever opens a stream must write first.
-type joined struct {
+type coalescer struct {
 	io.ReadWriteCloser
 	held     []byte
 	bodyNext bool
@@ -81,7 +81,7 @@ type joined struct {
 // maxHeld is well below the 256 streams that yamux opens without hearing that they were accepted.
 const maxHeld = 32 * headerSize
 
-func (j *joined) Write(p []byte) (int, error) {
+func (j *coalescer) Write(p []byte) (int, error) {
 	var hold bool
 	if !j.bodyNext && len(p) == headerSize {
 		flags, length := binary.BigEndian.Uint16(p[2:]), binary.BigEndian.Uint32(p[8:])

@@ -26,7 +26,7 @@ const Volume = "/.halter/volume"
 const (
 	WorkspaceFolder = "workspace"
 	CopiesFolder    = "copies" // emptied at set-up
-	OwnFolder       = "own"    // the shim, and the files of Setup.Keep
+	OwnFolder       = "own"    // the shim, and the files of Setup.VolumeFiles
 )
 
 // ShimThreads is how much of a limit on processes the shim may take.
@@ -65,9 +65,9 @@ type Setup struct {
 	// Limits that the engine cannot enforce, for the shim to keep as well as it can. Zero is none.
 	Memory    int64
 	Processes int
-	// Keep makes the shim serve the files of Volume on every later stream, and so run no command. It
+	// VolumeFiles makes the shim serve the files of Volume on every later stream, and so run no command. It
 	// holds files for sandboxes to mount, by name.
-	Keep map[string]string `json:",omitempty"`
+	VolumeFiles map[string]string `json:",omitempty"`
 }
 
 // Ready answers Setup.

@@ -35,8 +35,8 @@ const (
 	exportPrefix = "halter:"
 )
 
-// MaxSize is the size of the largest module, in bytes.
-const MaxSize = 128 << 20
+// maxSize is the size of the largest module, in bytes.
+const maxSize = 128 << 20
 
 // Why a module is refused.
 var (
@@ -101,8 +101,8 @@ const header = "\x00asm\x01\x00\x00\x00"
 
 func checkHeader(module []byte) error {
 	switch {
-	case len(module) > MaxSize:
-		return fmt.Errorf("%w: %d bytes, and the limit is %d MiB", ErrTooLarge, len(module), MaxSize>>20)
+	case len(module) > maxSize:
+		return fmt.Errorf("%w: %d bytes, and the limit is %d MiB", ErrTooLarge, len(module), maxSize>>20)
 	case !bytes.HasPrefix(module, []byte(header[:4])):
 		return ErrNotWasm
 	case len(module) < len(header):

@@ -19,27 +19,27 @@ type Claim struct {
 	Size  int64
 }
 
-// A Keeper is the pod that holds a claim for one harness. Its shim serves the claim's files and runs no
+// A VolumePod is the pod that holds a claim for one harness. Its shim serves the claim's files and runs no
 // command. It has the claim's name, so that there is never a second one. It is also the engine for the
 // sandboxes on that claim, which mount parts of it, the shim among them.
-type Keeper struct {
+type VolumePod struct {
 	Conn
 	cluster *Cluster
 	claim   Claim
 	pod     pod
 }
 
-// The image need not hold the shim. The keeper's shell waits two minutes for it, and then becomes it.
+// The image need not hold the shim. The volume pod's shell waits two minutes for it, and then becomes it.
 // The harness sends it to a second shell, which first makes sure that the pod is not a successor's.
 const (
-	keeperShim  = wire.Scratch + "/shim"
-	awaitShim   = `n=0; until [ -x "$0" ]; do [ $n -lt 2400 ] || exit 1; n=$((n + 1)); sleep 0.05; done; exec "$0" pod`
-	receiveShim = `[ "$HALTER_KEEPER" = "$1" ] && uname -m && read -r size && head -c "$size" > "$0" && chmod +x "$0" && exec "$0" relay`
+	volumePodShim = wire.Scratch + "/shim"
+	awaitShim     = `n=0; until [ -x "$0" ]; do [ $n -lt 2400 ] || exit 1; n=$((n + 1)); sleep 0.05; done; exec "$0" pod`
+	receiveShim   = `[ "$HALTER_POD_ID" = "$1" ] && uname -m && read -r size && head -c "$size" > "$0" && chmod +x "$0" && exec "$0" relay`
 )
 
-// Keep makes the claim if need be, takes it from any other harness, and starts its keeper. Of the plan
+// StartVolumePod makes the claim if need be, takes it from any other harness, and starts its volume pod. Of the plan
 // it uses the id, the image, the runtime and the user.
-func (c *Cluster) Keep(ctx context.Context, claim Claim, plan Plan, shim func(goarch string) ([]byte, error)) (_ *Keeper, err error) {
+func (c *Cluster) StartVolumePod(ctx context.Context, claim Claim, plan Plan, shim func(goarch string) ([]byte, error)) (_ *VolumePod, err error) {
 	if _, err := c.CheckIsolation(ctx); err != nil {
 		return nil, err
 	}
@@ -52,29 +52,29 @@ func (c *Cluster) Keep(ctx context.Context, claim Claim, plan Plan, shim func(go
 	if err != nil {
 		return nil, err
 	}
-	m.container["command"] = []string{"sh", "-c", awaitShim, keeperShim}
-	m.container["env"] = []object{{"name": "HALTER_KEEPER", "value": plan.ID}}
+	m.container["command"] = []string{"sh", "-c", awaitShim, volumePodShim}
+	m.container["env"] = []object{{"name": "HALTER_POD_ID", "value": plan.ID}}
 
-	k, ofClaim := &Keeper{cluster: c, claim: claim}, claimLabel+"="+claim.Name
+	vp, ofClaim := &VolumePod{cluster: c, claim: claim}, claimLabel+"="+claim.Name
 	for range 3 {
 		if err = c.evict(ctx, ofClaim); err == nil {
-			k.pod, err = c.run(ctx, m)
+			vp.pod, err = c.run(ctx, m)
 		}
-		if !refusedWith(err, http.StatusConflict) { // another harness got in between
+		if !hasStatus(err, http.StatusConflict) { // another harness got in between
 			break
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	k.Conn, err = c.connect(ctx, k.pod, []string{"sh", "-c", receiveShim, keeperShim, plan.ID}, func(s *execStream) error {
-		// The last harness may have made a sandbox as its keeper went.
+	vp.Conn, err = c.connect(ctx, vp.pod, []string{"sh", "-c", receiveShim, volumePodShim, plan.ID}, func(s *execStream) error {
+		// The last harness may have made a sandbox as its volume pod went.
 		if err := c.evict(ctx, ofClaim+","+idLabel); err != nil {
 			return err
 		}
 		return hint.With(sendShim(s, shim), "the profile's image needs sh, uname, head, chmod and sleep")
 	})
-	return k, err
+	return vp, err
 }
 
 func sendShim(s *execStream, shim func(goarch string) ([]byte, error)) error {
@@ -94,25 +94,25 @@ func sendShim(s *execStream, shim func(goarch string) ([]byte, error)) error {
 }
 
 // Facts describes the cluster.
-func (k *Keeper) Facts() Facts { return k.cluster.Facts() }
+func (vp *VolumePod) Facts() Facts { return vp.cluster.Facts() }
 
 // Start starts a sandbox's pod. A mount's Host is a path in the claim.
-func (k *Keeper) Start(ctx context.Context, plan Plan) (Conn, error) {
-	m, err := newManifest(containerName(plan.ID), k.claim, plan)
+func (vp *VolumePod) Start(ctx context.Context, plan Plan) (Conn, error) {
+	m, err := newManifest(containerName(plan.ID), vp.claim, plan)
 	if err != nil {
 		return nil, err
 	}
 	m.container["command"] = []string{ShimPath, "pod"}
-	m.metadata["ownerReferences"] = []object{{"apiVersion": "v1", "kind": "Pod", "name": k.pod.Metadata.Name, "uid": k.pod.Metadata.UID}}
+	m.metadata["ownerReferences"] = []object{{"apiVersion": "v1", "kind": "Pod", "name": vp.pod.Metadata.Name, "uid": vp.pod.Metadata.UID}}
 	// Most volumes can be on only one node at a time.
 	m.spec["affinity"] = object{"nodeAffinity": object{"requiredDuringSchedulingIgnoredDuringExecution": object{"nodeSelectorTerms": []object{
-		{"matchFields": []object{{"key": "metadata.name", "operator": "In", "values": []string{k.pod.Spec.NodeName}}}},
+		{"matchFields": []object{{"key": "metadata.name", "operator": "In", "values": []string{vp.pod.Spec.NodeName}}}},
 	}}}}
-	started, err := k.cluster.run(ctx, m)
+	started, err := vp.cluster.run(ctx, m)
 	if err != nil {
 		return nil, err
 	}
-	return k.cluster.connect(ctx, started, []string{ShimPath, "relay"}, nil)
+	return vp.cluster.connect(ctx, started, []string{ShimPath, "relay"}, nil)
 }
 
 func (c *Cluster) makeClaim(ctx context.Context, claim Claim) error {
@@ -125,12 +125,12 @@ func (c *Cluster) makeClaim(ctx context.Context, claim Claim) error {
 	return poll(ctx, func() (bool, error) {
 		var found struct{ Metadata metadata }
 		err := c.call(ctx, http.MethodGet, c.core("persistentvolumeclaims", claim.Name), nil, &found)
-		if refusedWith(err, http.StatusNotFound) {
+		if hasStatus(err, http.StatusNotFound) {
 			err = c.call(ctx, http.MethodPost, c.core("persistentvolumeclaims"), object{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": about, "spec": spec}, nil)
 		} else if err == nil && found.Metadata.DeletionTimestamp != nil {
 			return false, c.evict(ctx, claimLabel+"="+claim.Name)
 		}
-		if refusedWith(err, http.StatusConflict) {
+		if hasStatus(err, http.StatusConflict) {
 			return false, nil
 		}
 		return true, err
@@ -140,7 +140,7 @@ func (c *Cluster) makeClaim(ctx context.Context, claim Claim) error {
 // RemoveClaim deletes a claim, if there is one, and waits until its pods are gone.
 func (c *Cluster) RemoveClaim(ctx context.Context, name string) error {
 	err := c.call(ctx, http.MethodDelete, c.core("persistentvolumeclaims", name), nil, nil)
-	if err != nil && !refusedWith(err, http.StatusNotFound) {
+	if err != nil && !hasStatus(err, http.StatusNotFound) {
 		return err
 	}
 	return c.evict(ctx, claimLabel+"="+name)

@@ -15,8 +15,8 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/wire"
 )
 
-// A ground is where the folders lie that a sandbox mounts: the host, or a volume.
-type ground interface {
+// A storage is where the folders lie that a sandbox mounts: the host, or a volume.
+type storage interface {
 	// survey returns a folder's real path, and the results of [files.Protected.Within].
 	survey(folder string, protected files.Protected) (root string, hidden, readOnly []string, err error)
 	lstat(path string) (fs.FileInfo, error)
@@ -66,9 +66,9 @@ func (v onVolume) changeTime(path string) int64 {
 
 func (onVolume) same(a, b fs.FileInfo) bool { return wasi.NewStat_t(a).Ino == wasi.NewStat_t(b).Ino }
 
-// layOnVolume is [instance.lay] for Kubernetes, which gives a pod its own /etc/hosts.
-func (in *instance) layOnVolume() (*layout, error) {
-	l := &layout{ground: onVolume{in.ctx, in.lease}, user: podUser}
+// newLayoutOnVolume is [instance.newLayout] for Kubernetes, which gives a pod its own /etc/hosts.
+func (in *instance) newLayoutOnVolume() (*layout, error) {
+	l := &layout{storage: onVolume{in.ctx, in.lease}, user: podUser}
 	home := in.lease.Folder(path.Join("homes", in.spec.key()))
 	outputs, _ := in.lease.Outputs(in.spec)
 	for _, folder := range []*files.Remote{home, outputs} {
@@ -85,7 +85,7 @@ func (in *instance) layOnVolume() (*layout, error) {
 	for _, m := range in.spec.copies() {
 		// Kubernetes would make a missing one, and commands would take it for empty.
 		if _, err := l.lstat(m.Host); err != nil {
-			return nil, fmt.Errorf("mount %s: %w", m.Path, errKeeperLost)
+			return nil, fmt.Errorf("mount %s: %w", m.Path, errVolumePodLost)
 		}
 		l.mounts = append(l.mounts, engine.Mount{Host: m.Host, Path: m.Path, Writable: m.Writable})
 	}

@@ -15,8 +15,8 @@ var needed = []struct{ resource, verbs string }{
 	{"pods", "create get list delete"}, {"pods/exec", "create get"}, {"persistentvolumeclaims", "create get delete"},
 }
 
-// Rehearse returns an error if halter lacks a permission, or if the cluster would not admit such a pod. It makes nothing.
-func (c *Cluster) Rehearse(ctx context.Context, claim Claim, plan Plan) error {
+// DryRun returns an error if halter lacks a permission, or if the cluster would not admit such a pod. It makes nothing.
+func (c *Cluster) DryRun(ctx context.Context, claim Claim, plan Plan) error {
 	var missing []string
 	for _, need := range needed {
 		resource, subresource, _ := strings.Cut(need.resource, "/")

@@ -10,8 +10,8 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/wire"
 )
 
-// keep makes a volume ready for sandboxes. None is running yet.
-func keep(own map[string]string) error {
+// prepareVolume makes a volume ready for sandboxes. None is running yet.
+func prepareVolume(own map[string]string) error {
 	in := func(names ...string) string { return filepath.Join(wire.Volume, filepath.Join(names...)) }
 	program, err := os.ReadFile(os.Args[0])
 	if err != nil {
@@ -19,16 +19,16 @@ func keep(own map[string]string) error {
 	}
 	err = errors.Join(
 		files.RemoveAll(in(wire.CopiesFolder)), os.MkdirAll(in(wire.WorkspaceFolder), 0o755), os.MkdirAll(in(wire.OwnFolder), 0o755),
-		put(in(wire.OwnFolder, "shim"), program, 0o755),
+		writeIfChanged(in(wire.OwnFolder, "shim"), program, 0o755),
 	)
 	for name, text := range own {
-		err = errors.Join(err, put(in(wire.OwnFolder, name), []byte(text), 0o644))
+		err = errors.Join(err, writeIfChanged(in(wire.OwnFolder, name), []byte(text), 0o644))
 	}
 	return err
 }
 
-// put writes only what differs, so that a full volume can still be opened to make room.
-func put(name string, data []byte, mode os.FileMode) error {
+// writeIfChanged writes only what differs, so that a full volume can still be opened to make room.
+func writeIfChanged(name string, data []byte, mode os.FileMode) error {
 	if old, err := os.ReadFile(name); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
