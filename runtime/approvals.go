@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -31,9 +30,6 @@ type Approval struct {
 	DecidedBy  string          `json:"decided_by,omitempty"`
 	Expires    time.Time       `json:"expires"`
 }
-
-// ErrDenied is the error for something that the caller may not do.
-var ErrDenied = errors.New("denied")
 
 // A decider is someone who looks at approvals.
 type decider struct {
@@ -147,11 +143,15 @@ func (h *Harness) decide(ctx context.Context, d decider, id string, allow bool) 
 	if err := h.trail.flush(context.WithoutCancel(ctx)); err != nil {
 		return nil, fmt.Errorf("nothing was decided, since it could not be recorded: %w", err)
 	}
-	return &a, h.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
+	err = h.db.Act(ctx, func(ctx context.Context) (store.Record, error) {
 		changed, err := h.db.DecideApproval(ctx, row.State, store.Approval{ID: id, State: a.State, DecidedBy: a.DecidedBy, Expires: a.Expires})
 		if err == nil && !changed {
 			err = notFound{hint.With(fmt.Errorf("the approval %s has just changed", id), "look again: halter approvals list")}
 		}
 		return record, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return &a, nil
 }

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,32 +32,13 @@ func (c *call) approve(ctx context.Context) (err error) {
 	case len(c.Arguments) > maxApproved:
 		return deny("do it in smaller steps", "the rule %s wants an approval, and the arguments are over the limit of %d KiB for that", c.decision.Rule, maxApproved>>10)
 	}
-	a := c.session.approvalFor(c.endpoint.id, c.decision.Action, c.decision.Rule)
+	a := c.sender().approval(c.decision.Action, c.decision.Rule)
 	if a.Arguments, err = sortedJSON(c.Arguments); err != nil {
 		return err
 	}
 	subject := hashOf(a.Tenant, a.User, a.Workspace, c.place().profile, a.Tool, c.digest(), a.Kind, string(a.Arguments))
 	c.approval, err = c.session.harness.obtainApproval(ctx, subject, a, "this call of "+a.Tool, func() (bool, error) { return c.confirm(ctx, a) })
 	return err
-}
-
-func (s *Session) approvalFor(tool string, action config.Action, rule string) Approval {
-	return Approval{Kind: string(action), Tenant: s.options.Tenant, User: s.options.User, Credential: s.options.Credential, Workspace: s.workspace, Tool: tool, Rule: rule}
-}
-
-// sortedJSON spells a value one way, so that a retry with its keys in another order is the same call.
-func sortedJSON(data []byte) (json.RawMessage, error) {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
-	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
 }
 
 // confirm asks the caller's own person, where the client can and the rule lets them answer.
@@ -110,17 +90,3 @@ func (h *Harness) obtainApproval(ctx context.Context, subject string, a Approval
 	return id, waiting{hint.With(fmt.Errorf("%s needs approval (%s), and waits for it under the id %s", what, a.Rule, id),
 		"once %s has run `halter approvals allow %s`, make the same call again", who, id), id}
 }
-
-// waiting marks a denial that lasts only until a person decides.
-type waiting struct {
-	error
-	approval string
-}
-
-// awaited returns the id of the first approval that one of some errors waits for, or "".
-func awaited(errs ...error) string {
-	w, _ := errors.AsType[waiting](errors.Join(errs...))
-	return w.approval
-}
-
-func (w waiting) Unwrap() error { return denied{w.error} }

@@ -3,7 +3,9 @@ package runtime
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
 	"time"
 
@@ -29,6 +31,11 @@ type Request struct {
 }
 
 // A Client is the caller's end of a call in flight. Methods and parameters are MCP's.
+//
+// A guest's questions come one at a time, unless the client also has this method, which returns an
+// answer for each, or nil for one that it cannot ask:
+//
+//	AskAll(ctx context.Context, methods []string, params []json.RawMessage) ([]json.RawMessage, error)
 type Client interface {
 	// Notify passes on notifications/progress, notifications/message or
 	// notifications/elicitation/complete.
@@ -67,14 +74,6 @@ func (s *Session) newCall(from *catalog, e *endpoint, request Request) *call {
 	return &call{Request: request, session: s, catalog: from, endpoint: e, id: rand.Text(), began: time.Now()}
 }
 
-// takeTurn waits while the user has too many calls running. Housekeeping may be part of one of those.
-func (c *call) takeTurn(ctx context.Context) (err error) {
-	if !c.endpoint.housekeeping {
-		c.endTurn, err = c.session.harness.turns.take(ctx, c.session.user(), c.session.rights(c.catalog).Calls)
-	}
-	return err
-}
-
 // digest is that of the package which the call enters, if any.
 func (c *call) digest() string {
 	if c.endpoint.plugin == nil {
@@ -95,7 +94,7 @@ func (c *call) close() {
 
 func (c *call) notify(ctx context.Context, method string, params json.RawMessage) {
 	if c.Client != nil {
-		c.Client.Notify(ctx, method, c.catalog.network.gateway.Scrubber().Bytes(params))
+		c.Client.Notify(ctx, method, c.catalog.scrubber().Bytes(params))
 	}
 }
 
@@ -105,6 +104,32 @@ func (c *call) record(outcome store.Outcome) store.Record {
 		Tool: c.endpoint.id, Outcome: outcome, Duration: time.Since(c.began),
 		Digest: c.digest(), Decision: string(c.decision.Action), Rule: c.decision.Rule, Approval: c.approval,
 	}
-	c.used.addTo(&r, c.catalog.network.gateway.Scrubber())
+	c.used.addTo(&r, c.catalog.scrubber())
 	return r
+}
+
+func (c *call) progressToken() json.RawMessage {
+	meta, _ := parseObject(c.Meta) // then it has none
+	return meta["progressToken"]
+}
+
+// progress reports under the token of the call itself, so that a guest cannot speak for another.
+func (c *call) progress(ctx context.Context, report jsonObject) {
+	var numbers struct{ Progress, Total float64 }
+	token := c.progressToken()
+	if token == nil || json.Unmarshal(report.json(), &numbers) != nil {
+		return
+	}
+	report["progressToken"] = token
+	report.set("progress", numbers.Progress)
+	c.notify(ctx, "notifications/progress", report.only("progressToken", "progress", "total", "message"))
+}
+
+// hashOf names a list of texts, so that no other list has the same name.
+func hashOf(parts ...string) string {
+	sum := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(sum, "%d:%s", len(part), part)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }

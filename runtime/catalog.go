@@ -7,6 +7,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
 )
@@ -61,6 +62,8 @@ func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *
 
 func (c *catalog) release() { c.users.Done() }
 
+func (c *catalog) scrubber() *egress.Scrubber { return c.network.gateway.Scrubber() }
+
 // plugin returns the served plugin of that name, or nil. c may be nil.
 func (c *catalog) plugin(name string) *plugin {
 	if c == nil {
@@ -87,4 +90,8 @@ func (c *catalog) retire(next *catalog) {
 	if next != nil && next.network != c.network {
 		c.network.gateway.Close()
 	}
+}
+
+func (c *catalog) profiles() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(c.Config.Sandboxes)), config.DefaultSandbox))))
 }

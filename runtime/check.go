@@ -116,9 +116,6 @@ func (h *Harness) checkProfile(ctx context.Context, c *catalog, name string) []F
 	if report.Pull {
 		all = append(all, Finding{subject, StatusWarning, "the first command will wait for the image to be pulled", report.Engine + " pull " + report.Image})
 	}
-	if len(report.Unenforced) > 0 && len(report.Warnings) == 0 {
-		all = append(all, Finding{subject, StatusWarning, report.Engine + " cannot limit " + strings.Join(report.Unenforced, ", ") + " here", "use Docker or Podman with cgroups for that"})
-	}
 	for _, warning := range report.Warnings {
 		all = append(all, Finding{Subject: subject, Status: StatusWarning, Text: warning})
 	}

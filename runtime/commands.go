@@ -7,100 +7,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/files"
-	"github.com/halter/halter/runtime/internal/files/tools"
 	"github.com/halter/halter/runtime/internal/sandbox"
 )
-
-const bashName = "Bash"
 
 // The limits of a package's commands, unless it or its user set others.
 const (
 	commandTimeout = plugins.Duration(2 * time.Minute)
 	commandOutput  = plugins.Size(16 << 20)
 )
-
-func builtins() []*tool {
-	listed := plugins.Tool{Name: bashName, Description: sandbox.BashDescription, InputSchema: sandbox.BashSchema}
-	all := []*tool{newTool(listed, Tool{Tool: listed, ID: bashName, Runs: "sandbox"}, nil, true, bash)}
-	for _, t := range tools.All() {
-		all = append(all, fileTool(t))
-	}
-	return all
-}
-
-// inShell has use run a command in the call's sandbox, and returns what [call.withMirror] does.
-func (c *call) inShell(ctx context.Context, usesMemories bool, use func(*sandbox.Sandbox) error) (changes storeReport, err error) {
-	c.traceCommand(ctx)
-	defer func() { endSpan(c.commandSpan, err) }()
-	sh, err := c.enterShell()
-	if err != nil {
-		return changes, err
-	}
-	defer sh.leave(c)
-	if sh.shape.spec.Volume == nil {
-		if err := c.session.ensure(); err != nil {
-			return changes, err
-		}
-	}
-	defer c.session.harness.exposeIfFilesSeen(ctx, c.catalog, c.session.exposureKey, sh.sawAFile)
-	if changes, err = c.withMirror(ctx, sh, usesMemories, func() error { return use(sh.Sandbox) }); errors.Is(err, sandbox.ErrClosed) {
-		err = errors.New("the command did not run, since the sandbox's settings have just changed; try again")
-	}
-	return changes, err
-}
-
-func bash(ctx context.Context, c *call) (*Result, error) {
-	var progress func(string)
-	if c.progressToken() != nil {
-		reports := 0
-		progress = func(text string) {
-			reports++
-			report := jsonObject{}
-			report.set("progress", reports)
-			report.set("message", text)
-			c.progress(ctx, report)
-		}
-	}
-	var out sandbox.Result
-	state := &c.session.state.Shell
-	text := state.Current() + string(c.Arguments)
-	changes, err := c.inShell(ctx, strings.Contains(text, "/memories") || strings.Contains(text, memories.Skills), func(s *sandbox.Sandbox) (err error) {
-		out, err = state.Bash(ctx, s, c.Arguments, progress)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	result := textResult(strings.Join(append([]string{out.Text}, changes.sentences...), "\n"))
-	result.IsError, c.timedOut = out.Failed || changes.refused, out.TimedOut
-	return result, nil
-}
-
-// outputsMount returns the mount that shows the file tools what Bash saved, if there can be any.
-func (c *call) outputsMount() []files.Mount {
-	h := c.session.harness
-	shape, err := h.shapeOf(c.catalog, c.shellID())
-	if err != nil {
-		return nil
-	}
-	if lease, _ := c.lease(); lease != nil {
-		folder, path := lease.Outputs(shape.spec)
-		return []files.Mount{{Path: path, FS: folder}}
-	}
-	folder, path := h.pool.Sandbox(shape.spec).Outputs()
-	m, err := c.mount(plugins.Files{Path: path, From: folder, Access: plugins.Read})
-	if err != nil {
-		return nil
-	}
-	return []files.Mount{m}
-}
 
 // commandEnd is how a package's command ended. Notes on it follow its own errors.
 type commandEnd struct {
@@ -129,7 +47,7 @@ func (c *call) runInShell(ctx context.Context, command sandbox.Command) (command
 	for _, note := range append(exit.Notes, changes.sentences...) {
 		stderr.data = append(stderr.data, "\n"+note...)
 	}
-	scrubber := c.catalog.network.gateway.Scrubber()
+	scrubber := c.catalog.scrubber()
 	return commandEnd{exit.Code, scrubber.Bytes(stdout.data), scrubber.Bytes(bytes.TrimPrefix(stderr.data, []byte("\n")))}, err
 }
 

@@ -66,7 +66,7 @@ func (h *Harness) Describe(ctx context.Context, module []byte, manifest *plugins
 		}
 	}
 	if manifest.State != plugins.StateSession && !info.Command {
-		_, d.Slow, err = guest.WhySlow(ctx)
+		d.Slow, err = guest.WhySlow(ctx)
 	}
 	return d, errors.Join(err, ctx.Err())
 }

@@ -27,6 +27,12 @@ func (c *call) sender() sender {
 	return sender{user: c.session.user(), credential: c.session.options.Credential, workspace: c.session.workspace, tool: c.endpoint.id}
 }
 
+// approval begins a request for the consent that a rule wants.
+func (s sender) approval(action config.Action, rule string) Approval {
+	return Approval{Kind: string(action), Tenant: s.tenant, User: s.name, Credential: s.credential, Workspace: s.workspace, Tool: s.tool, Rule: rule}
+}
+
+// key names the user in the workspace, by which exposure is tracked.
 func (s sender) key() string { return hashOf(s.tenant, s.name, s.workspace) }
 
 // expose notes that a call is about to read private data.
@@ -100,7 +106,8 @@ func (h *Harness) checkExposure(ctx context.Context, c *catalog, from sender, us
 	case action == config.Deny:
 		return deny("a person can grant the host by name", "the setting exposure denies %s", what)
 	}
-	a := Approval{Kind: string(action), Tenant: from.tenant, User: from.name, Credential: from.credential, Workspace: from.workspace, Tool: from.tool, Host: use.Host, Rule: "exposure"}
+	a := from.approval(action, "exposure")
+	a.Host = use.Host
 	// Requests come in bursts, and the second must not find the approval used and the host not yet approved.
 	h.approving.Lock()
 	defer h.approving.Unlock()

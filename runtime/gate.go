@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/wasm"
@@ -33,14 +31,14 @@ type answer interface {
 	failed() bool
 }
 
-// gate is the one path of every call. The session says who calls.
-func gate[A answer](ctx context.Context, s *Session, from *catalog, e *endpoint, request Request, run func(context.Context, *call) (A, error)) (A, error) {
+// gate is the one path of every call. The session says who calls. Any step can stop the call, which
+// is then still redacted and audited.
+func gate[A answer](ctx context.Context, s *Session, from *catalog, e *endpoint, request Request, run func(context.Context, *call) (A, error)) (out A, err error) {
 	c := s.newCall(from, e, request)
 	defer c.close()
 	ctx = c.trace(ctx)
 
-	var out A
-	err := c.validate()
+	err = c.validate()
 	if err == nil {
 		err = c.applyPolicy(ctx)
 	}
@@ -50,25 +48,18 @@ func gate[A answer](ctx context.Context, s *Session, from *catalog, e *endpoint,
 	if err == nil {
 		err = c.takeTurn(ctx)
 	}
-	if err == nil && e.effects {
-		err = s.harness.trail.write(ctx, c.record(store.Started))
-	}
-	if err == nil && e.effects && c.Before != nil {
-		err = c.Before(ctx)
+	if err == nil {
+		err = c.recordStart(ctx)
 	}
 	if err == nil {
 		out, err = run(ctx, c)
 	}
-	scrubber := from.network.gateway.Scrubber()
 	if err == nil {
-		out.redact(scrubber)
+		out.redact(from.scrubber())
 	}
-	c.report(ctx, c.outcome(ctx, err, err == nil && out.failed()))
-	return out, scrubber.Error(err)
+	c.audit(ctx, c.outcome(ctx, err, err == nil && out.failed()))
+	return out, from.scrubber().Error(err)
 }
-
-// ErrInvalid is the error for arguments that do not fit.
-var ErrInvalid = errors.New("invalid arguments")
 
 // maxArguments is far above what a model writes, and leaves room for a file passed by a program.
 const maxArguments = 32 << 20
@@ -87,25 +78,22 @@ func (c *call) validate() error {
 	return nil
 }
 
-// invalid marks an error as [ErrInvalid].
-type invalid struct{ error }
-
-func (i invalid) Error() string {
-	prefix := ErrInvalid.Error() + ": "
-	return prefix + strings.TrimPrefix(i.error.Error(), prefix)
+// recordStart leaves a trace of a call with side effects before it runs, in case halter dies during it.
+func (c *call) recordStart(ctx context.Context) error {
+	if !c.endpoint.effects {
+		return nil
+	}
+	if err := c.session.harness.trail.write(ctx, c.record(store.Started)); err != nil || c.Before == nil {
+		return err
+	}
+	return c.Before(ctx)
 }
 
-func (invalid) Is(target error) bool { return target == ErrInvalid }
-func (i invalid) Unwrap() error      { return i.error }
-
-// denied marks an error as a denial: a person could have allowed the thing, and did not.
-type denied struct{ error }
-
-func (d denied) Unwrap() error      { return d.error }
-func (denied) Is(target error) bool { return target == ErrDenied }
-
-func deny(next, format string, args ...any) error {
-	return denied{hint.With(fmt.Errorf(format, args...), "%s", next)}
+// audit puts the call's end in the audit trail, and reports it to the signals.
+func (c *call) audit(ctx context.Context, outcome store.Outcome) {
+	r := c.record(outcome)
+	c.session.harness.trail.add(r)
+	c.report(ctx, &r)
 }
 
 func (c *call) outcome(ctx context.Context, err error, failed bool) store.Outcome {

@@ -6,20 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"slices"
-	"strings"
-
-	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/memories"
-	"github.com/halter/halter/internal/printable"
-	"github.com/halter/halter/internal/signals"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/egress"
-	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
@@ -41,21 +30,28 @@ func (p *plugin) runner(t plugins.Tool) (string, func(context.Context, *call) (*
 			}
 			return parseResult(answer, len(t.OutputSchema) > 0)
 		})
-		host.silentDenial = cmp.Or(c.volume.Failure(), host.silentDenial) // the guest saw only an I/O error
-		if err == nil && host.silentDenial != nil && (result.IsError || host.alwaysReport) {
-			result.addText(hint.Text(host.silentDenial))
-		}
-		if err == nil && result.IsError && len(host.unset) > 0 {
-			result.addText(hint.Text(host.unsetSettings()))
-		}
-		for _, failure := range host.unstored {
-			result.IsError = true
-			result.addText(hint.Text(failure))
-		}
-		if err == nil && host.notice != "" {
-			result.addText(host.notice)
+		if err == nil {
+			host.annotate(result)
 		}
 		return result, err
+	}
+}
+
+// annotate adds to a guest's result what the host knows and the guest does not.
+func (g *guestHost) annotate(result *Result) {
+	// Of a lost volume, the guest saw only an I/O error.
+	if cause := cmp.Or(g.volume.Failure(), g.silentDenial); cause != nil && (result.IsError || g.alwaysReport) {
+		result.addText(hint.Text(cause))
+	}
+	if result.IsError && len(g.unset) > 0 {
+		result.addText(hint.Text(g.unsetSettings()))
+	}
+	for _, failure := range g.unstored {
+		result.IsError = true
+		result.addText(hint.Text(failure))
+	}
+	if g.notice != "" {
+		result.addText(g.notice)
 	}
 }
 
@@ -76,21 +72,6 @@ func (p *plugin) runDeclared(ctx context.Context, guest wasm.Call, t *plugins.De
 		return nil, err
 	}
 	return commandResult(exit.Code, exit.Stdout, exit.Stderr), nil
-}
-
-// commandResult is the result of a WASI command or a package's shell tool.
-func commandResult(code int, stdout, stderr []byte) *Result {
-	result := outputResult(stdout)
-	if result.IsError = code != 0; len(stdout) == 0 && (result.IsError || len(stderr) > 0) {
-		result.Content = nil
-	}
-	if len(stderr) > 0 {
-		result.addText(strings.ToValidUTF8(string(stderr), "\uFFFD"))
-	}
-	if result.IsError {
-		result.addText(fmt.Sprintf("Exit code %d", code))
-	}
-	return result
 }
 
 // inGuest enters the call's plugin, and words what goes wrong there.
@@ -125,104 +106,4 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 		err = fmt.Errorf("%s: %w", p.name, err)
 	}
 	return out, err
-}
-
-// A guestHost is all that a guest can reach during one call. It implements [wasm.Host], whose
-// methods are called one at a time.
-type guestHost struct {
-	*call
-	guestSpan signals.Span
-	grant     *egress.Grant
-	mounts    map[string]sys.FS
-	files     *files.Tree
-	// mountErr is why the granted files could not be opened.
-	mountErr error
-	// silentDenial is the last denial that the guest saw only as an errno or an empty value.
-	// alwaysReport is set unless the guest was just probing for the system's files.
-	silentDenial error
-	alwaysReport bool
-
-	// unstored says which changes to memories failed, in a call that went well otherwise.
-	unstored []error
-	// notice is what the engine has to tell the caller, such as that a session's state was lost.
-	notice string
-	// unset lists the settings that the guest looked for in vain.
-	unset []string
-
-	toolsChanged, relisting bool
-}
-
-func (g *guestHost) setNotice(text string) { g.notice = text }
-
-// noteUnset serves modules that declare no settings, of whose needs nothing was known at install.
-func (g *guestHost) noteUnset(key string) {
-	const most = 8
-	if len(g.endpoint.plugin.pkg.Manifest.Settings) == 0 && len(g.unset) < most && !slices.Contains(g.unset, key) {
-		g.unset = append(g.unset, key)
-	}
-}
-
-func (g *guestHost) unsetSettings() error {
-	name := g.endpoint.plugin.name
-	return hint.With(fmt.Errorf("%s read settings that are not set: %s", name, printable.Line(strings.Join(g.unset, ", "))),
-		"if it needs one, put it under plugins.%s.settings in halter.yaml; for a credential: halter grant %[1]s --secret NAME", name)
-}
-
-func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
-	reach := g.endpoint.plugin.network
-	if g.grant == nil {
-		var err error
-		if g.grant, err = g.session.harness.egressGrant(ctx, g.catalog, g.sender(), reach, &g.used); err != nil {
-			return nil, err
-		}
-	}
-	response, err := g.catalog.network.gateway.Do(g.guestSpan.Into(ctx), g.grant, request)
-	if denial, ok := errors.AsType[*egress.Denial](err); ok {
-		err = reach.denial(denial)
-	}
-	return response, err
-}
-
-func (g *guestHost) Mount(path string) sys.FS {
-	if g.files == nil {
-		if g.files, g.mountErr = g.tree(g.endpoint.plugin.Grants.Files); g.mountErr != nil {
-			g.files, g.silentDenial = files.NewTree(), g.mountErr
-		}
-		g.mounts = map[string]sys.FS{}
-	}
-	if g.mounts[path] == nil {
-		g.mounts[path] = g.files.WASI(path, g.observe)
-	}
-	return g.mounts[path]
-}
-
-func (g *guestHost) observe(access files.Access) {
-	d, ok := errors.AsType[*files.Denial](access.Denied)
-	if !ok {
-		if g.used.addPath(access.Path); !access.Write {
-			g.expose(context.Background())
-		}
-		return
-	}
-	denial := g.fileDenial(d)
-	g.used.addDenial(denial)
-	granted := d.Reason != files.NotGranted || memories.Within(d.Path, files.Workspace) || memories.FolderOf(d.Path) != ""
-	if g.mountErr == nil && (granted || !g.alwaysReport) {
-		g.silentDenial, g.alwaysReport = denial, granted
-	}
-}
-
-func (g *guestHost) Log(level slog.Level, text string) {
-	text = g.catalog.network.gateway.Scrubber().String(text)
-	g.session.harness.log.Log(g.guestSpan.Into(context.Background()), level, printable.Text(text), "plugin", g.endpoint.plugin.name, "source", "guest")
-}
-
-// binaryContent wraps bytes that are no text as an image or a sound if they are one, and else as a resource.
-func binaryContent(data []byte) Content {
-	mimeType := http.DetectContentType(data)
-	if kind, _, _ := strings.Cut(mimeType, "/"); kind == "image" || kind == "audio" {
-		return Content{Type: kind, Data: data, MIMEType: mimeType}
-	}
-	resource, _ := json.Marshal(map[string]any{"uri": "halter:output", "mimeType": mimeType, "blob": data})
-	return Content{Type: "resource", Resource: resource}
 }

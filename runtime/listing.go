@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +14,9 @@ import (
 	"github.com/halter/halter/internal/portable"
 	"github.com/halter/halter/internal/suggest"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files/tools"
+	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/wasm"
 )
 
 // A Tool is one entry of a session's listing, with a name and schemas that every client accepts.
@@ -27,14 +29,6 @@ type Tool struct {
 	// Effects is set if a call can change anything outside the harness. Grants decide it, and no hint of the tool's.
 	Effects bool `json:"effects"`
 }
-
-// ErrNotFound is the error for a tool, prompt or resource that a session does not have.
-var ErrNotFound = errors.New("not found")
-
-type notFound struct{ error }
-
-func (notFound) Is(target error) bool { return target == ErrNotFound }
-func (n notFound) Unwrap() error      { return n.error }
 
 // A tool is an endpoint with what is behind it.
 type tool struct {
@@ -167,4 +161,47 @@ func firstWithPrefix(names []string, prefix string) string {
 		return names[i]
 	}
 	return ""
+}
+
+func builtins() []*tool {
+	listed := plugins.Tool{Name: bashName, Description: sandbox.BashDescription, InputSchema: sandbox.BashSchema}
+	all := []*tool{newTool(listed, Tool{Tool: listed, ID: bashName, Runs: "sandbox"}, nil, true, bash)}
+	for _, t := range tools.All() {
+		all = append(all, fileTool(t))
+	}
+	return all
+}
+
+// relist asks a plugin that said so for its changed tools. The request goes through the gate, which
+// puts the change in the audit trail.
+func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
+	ctx = context.WithoutCancel(ctx)
+	var listed []plugins.Tool
+	_, err := s.askGuest(ctx, c, &endpoint{id: p.name + "/list_tools", plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
+		listed, err = listTools(ctx, p.guest, guest, &p.pkg.Manifest)
+		return nil, err
+	})
+	if err != nil {
+		s.harness.logGuestFailure(ctx, p, "a plugin could not list its changed tools", err)
+		return
+	}
+	s.mu.Lock()
+	s.changed[p.stateKey()], s.relistedFor = listed, nil
+	s.mu.Unlock()
+	s.announce("notifications/tools/list_changed", nil)
+}
+
+func (s *Session) listing(c *catalog) *listing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.changed) == 0 {
+		return c.listing
+	}
+	if s.relistedFor != c {
+		maps.DeleteFunc(s.changed, func(key string, _ []plugins.Tool) bool {
+			return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key && p.may(plugins.AllowDynamicTools) })
+		})
+		s.relisted, s.relistedFor = c.list(s.changed), c
+	}
+	return s.relisted
 }

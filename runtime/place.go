@@ -23,14 +23,17 @@ type place struct {
 	profile   string
 }
 
+// workspaces returns the folder that holds the private workspaces, by tenant, user and name.
+func (h *Harness) workspaces() string { return filepath.Join(h.home.Data, "workspaces") }
+
 func (h *Harness) placeFor(c *catalog, options SessionOptions) (p place, err error) {
 	p = place{private: options.Folder == "", profile: options.Sandbox}
 	if _, err := c.Config.Profile(p.profile); err != nil {
 		return p, err
 	}
 	if p.private {
-		p.workspace = folderName(cmp.Or(options.Workspace, "default"))
-		p.folder = filepath.Join(h.home.Data, "workspaces", folderName(options.Tenant), folderName(options.User), p.workspace)
+		p.workspace = folderName(options.Workspace)
+		p.folder = filepath.Join(h.workspaces(), folderName(options.Tenant), folderName(options.User), p.workspace)
 		return p, nil
 	}
 	if p.folder, err = config.Absolute(options.Folder, ""); err != nil {

@@ -47,7 +47,7 @@ func (h *Harness) proxyFor(sh *shell) func(context.Context, net.Conn) {
 			Time: began, Call: rand.Text(), Tenant: sh.id.tenant, User: sh.id.name, Session: "background",
 			Tool: cmp.Or(sh.id.plugin, bashName), Outcome: store.OK, Duration: time.Since(began),
 		}
-		if r.unseen.addTo(&record, c.network.gateway.Scrubber()); len(record.Denials) > 0 {
+		if r.unseen.addTo(&record, c.scrubber()); len(record.Denials) > 0 {
 			record.Outcome = store.Denied
 		}
 		if len(record.Hosts)+len(record.Denials) > 0 {

@@ -61,7 +61,7 @@ func (g *guestHost) ask(ctx context.Context, questions []guestQuestion) ([]json.
 		default:
 			clear(params)
 		}
-		all[i] = redactJSON(g.catalog.network.gateway.Scrubber(), params.json())
+		all[i] = redactJSON(g.catalog.scrubber(), params.json())
 	}
 	defer wasm.Pause(ctx)()
 	answers, err := askClient(ctx, g.Client, methods, all)

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -114,7 +113,7 @@ func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessag
 	}
 	kind, field, key := templates, "uri", &asked.Ref.URI
 	if err := json.Unmarshal(request.Arguments, &asked); err != nil || asked.Ref.Type != "ref/prompt" && asked.Ref.Type != "ref/resource" {
-		return nil, fmt.Errorf("%w: a completion needs a ref of type ref/prompt or ref/resource, and an argument", ErrInvalid)
+		return nil, invalid{errors.New("a completion needs a ref of type ref/prompt or ref/resource, and an argument")}
 	} else if asked.Ref.Type == "ref/prompt" {
 		kind, field, key = prompts, "name", &asked.Ref.Name
 	}
@@ -123,7 +122,7 @@ func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessag
 		return nil, err
 	}
 	input := map[string]any{
-		"ref":      map[string]string{"type": kind.noun, field: o.own},
+		"ref":      map[string]string{"type": asked.Ref.Type, field: o.own},
 		"argument": map[string]string{"name": asked.Argument.Name, "value": asked.Argument.Value},
 	}
 	if len(asked.Context.Arguments) > 0 {
@@ -162,94 +161,4 @@ func (s *Session) RootsChanged(ctx context.Context, client Client) {
 			s.harness.logGuestFailure(ctx, p, "a plugin failed on a change of roots", err)
 		}
 	}
-}
-
-// withoutNulls drops the null fields that Rust guests write and strict clients reject. It leaves
-// what is not JSON as it is.
-func withoutNulls(data []byte) json.RawMessage {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if !json.Valid(data) || decoder.Decode(&value) != nil {
-		return data
-	}
-	var strip func(any)
-	strip = func(value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for key, field := range value {
-				if strip(field); field == nil {
-					delete(value, key)
-				}
-			}
-		case []any:
-			for _, item := range value {
-				strip(item)
-			}
-		}
-	}
-	strip(value)
-	data, _ = json.Marshal(value)
-	return data
-}
-
-func checkPrompt(answer []byte) error {
-	var prompt struct {
-		Messages []struct {
-			Role    string
-			Content Content
-		}
-	}
-	if err := json.Unmarshal(answer, &prompt); err != nil {
-		return err
-	} else if prompt.Messages == nil {
-		return errors.New("it has no messages")
-	}
-	for i, message := range prompt.Messages {
-		if message.Role != "user" && message.Role != "assistant" {
-			return fmt.Errorf("message %d is from neither the user nor the assistant", i+1)
-		} else if err := message.Content.check(); err != nil {
-			return fmt.Errorf("message %d %w", i+1, err)
-		}
-	}
-	return nil
-}
-
-func checkDocuments(answer []byte) error {
-	var read struct{ Contents []json.RawMessage }
-	if err := json.Unmarshal(answer, &read); err != nil {
-		return err
-	} else if read.Contents == nil {
-		return errors.New("it has no contents")
-	}
-	for _, document := range read.Contents {
-		if err := checkDocument(document); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkDocument(data []byte) error {
-	var document struct {
-		URI  string
-		Text *string
-		Blob []byte
-	}
-	if err := json.Unmarshal(data, &document); err != nil {
-		return err
-	} else if document.URI == "" || document.Text == nil && document.Blob == nil {
-		return errors.New("a resource needs a uri, and a text or a blob")
-	}
-	return nil
-}
-
-func checkCompletion(answer []byte) error {
-	var completed struct{ Completion struct{ Values []string } }
-	if err := json.Unmarshal(answer, &completed); err != nil {
-		return err
-	} else if completed.Completion.Values == nil {
-		return errors.New("it has no values")
-	}
-	return nil
 }

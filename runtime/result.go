@@ -3,8 +3,8 @@ package runtime
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"unicode/utf8"
 
@@ -96,78 +96,27 @@ func (r *Result) redact(scrubber *egress.Scrubber) {
 	}
 }
 
-// redactJSON gives up the whole value if a secret was part of its syntax, such as a number.
-func redactJSON(scrubber *egress.Scrubber, value json.RawMessage) json.RawMessage {
-	scrubbed := scrubber.Bytes(value)
-	if !bytes.Equal(scrubbed, value) && !json.Valid(scrubbed) {
-		return json.RawMessage("{}")
+// commandResult is the result of a WASI command or a package's shell tool.
+func commandResult(code int, stdout, stderr []byte) *Result {
+	result := outputResult(stdout)
+	if result.IsError = code != 0; len(stdout) == 0 && (result.IsError || len(stderr) > 0) {
+		result.Content = nil
 	}
-	return scrubbed
+	if len(stderr) > 0 {
+		result.addText(strings.ToValidUTF8(string(stderr), "\uFFFD"))
+	}
+	if result.IsError {
+		result.addText(fmt.Sprintf("Exit code %d", code))
+	}
+	return result
 }
 
-// parseResult reads what a guest answered, and refuses what a client would choke on.
-func parseResult(data []byte, structured bool) (*Result, error) {
-	var r Result
-	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, fmt.Errorf("its answer is not a tool result: %w", err)
+// binaryContent wraps bytes that are no text as an image or a sound if they are one, and else as a resource.
+func binaryContent(data []byte) Content {
+	mimeType := http.DetectContentType(data)
+	if kind, _, _ := strings.Cut(mimeType, "/"); kind == "image" || kind == "audio" {
+		return Content{Type: kind, Data: data, MIMEType: mimeType}
 	}
-	if r.Structured = objectOrNil(r.Structured); r.Content == nil && r.Structured == nil {
-		return nil, errors.New("its answer is not a tool result: it has no content")
-	}
-	for i := range r.Content {
-		if err := r.Content[i].check(); err != nil {
-			return nil, fmt.Errorf("part %d of its answer %w", i+1, err)
-		}
-	}
-	if len(r.Content) == 0 && r.Structured != nil {
-		r.addText(string(r.Structured))
-	}
-	// Clients reject a result without the structure that the tool's listing promises.
-	if structured && r.Structured == nil && !r.IsError {
-		if text := []byte(r.Text()); json.Valid(text) {
-			r.Structured = objectOrNil(bytes.TrimSpace(text))
-		}
-		if r.Structured == nil {
-			r.IsError = true
-			r.addText("The tool ran, but gave no structured result although it declares one.")
-		}
-	}
-	return &r, nil
-}
-
-func (c *Content) check() error {
-	c.Resource, c.Annotations = objectOrNil(c.Resource), objectOrNil(c.Annotations)
-	var missing string
-	switch c.Type {
-	case "text":
-	case "image", "audio":
-		if len(c.Data) == 0 || c.MIMEType == "" {
-			missing = "data and a mimeType"
-		}
-	case "resource":
-		if checkDocument(c.Resource) != nil {
-			missing = "a resource with a uri, and a text or a blob"
-		}
-	case "resource_link":
-		if c.URI == "" || c.Name == "" {
-			missing = "a uri and a name"
-		}
-	default:
-		return fmt.Errorf("has the unknown type %.40q", c.Type)
-	}
-	if missing != "" {
-		return fmt.Errorf("is of type %s, which needs %s", c.Type, missing)
-	}
-	return nil
-}
-
-// objectOrNil returns value as valid UTF-8 if it is a JSON object, and else nil: guests write null for what is absent.
-func objectOrNil(value json.RawMessage) json.RawMessage {
-	if len(value) == 0 || value[0] != '{' {
-		return nil
-	}
-	if !utf8.Valid(value) {
-		return bytes.ToValidUTF8(value, []byte("\uFFFD"))
-	}
-	return value
+	resource, _ := json.Marshal(map[string]any{"uri": "halter:output", "mimeType": mimeType, "blob": data})
+	return Content{Type: "resource", Resource: resource}
 }

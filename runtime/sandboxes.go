@@ -1,15 +1,13 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
-	"io"
-	"maps"
-	"slices"
+	"path"
+	"path/filepath"
+	"strings"
 	"time"
 
-	"github.com/halter/halter/internal/config"
-	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/internal/trust"
 )
 
 // A Sandbox describes one sandbox of any process that uses the home.
@@ -31,7 +29,7 @@ func (h *Harness) Sandboxes(ctx context.Context) ([]Sandbox, error) {
 	found, err := h.pool.List(ctx)
 	all := make([]Sandbox, len(found))
 	for i, s := range found {
-		all[i] = Sandbox{s.ID, s.State, s.Owner, s.Workspace, s.Engine, s.Image, s.PID, s.Started}
+		all[i] = Sandbox{ID: s.ID, State: s.State, Owner: s.Owner, Workspace: s.Workspace, Engine: s.Engine, Image: s.Image, PID: s.PID, Started: s.Started}
 	}
 	return all, err
 }
@@ -39,51 +37,70 @@ func (h *Harness) Sandboxes(ctx context.Context) ([]Sandbox, error) {
 // RemoveSandbox ends a sandbox and cuts off its commands. The workspace and its home folder stay.
 func (h *Harness) RemoveSandbox(ctx context.Context, id string) error { return h.pool.Remove(ctx, id) }
 
-// Images returns the container images that the home's profiles and packages name, sorted. The stock
-// image is among them if the default profile would use it on this machine.
-func (h *Harness) Images(ctx context.Context) []string {
-	c, images := h.shells.newest(), map[string]bool{}
-	for _, name := range c.profiles() {
-		profile, _ := c.Config.Profile(name)
-		if images[profile.Image] = true; profile.Image == "" && profile.Engine != config.Kube {
-			report, _ := h.pool.Probe(ctx, sandbox.Spec{Engine: profile.Engine, Runtime: profile.Runtime})
-			images[report.Image] = true
+// Sandboxes lists the user's own, and for a role with audit all of the tenant's, oldest first. A
+// Workspace is a private one's name, and empty for a host folder. The PID is 0 without that role.
+func (s *Session) Sandboxes(ctx context.Context) ([]Sandbox, error) {
+	c, err := s.harness.current()
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	all, err := s.harness.Sandboxes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	auditor, seen := s.rights(c).Audit, []Sandbox{}
+	for _, box := range all {
+		// No folder's name has a slash or a comma.
+		owner, purpose, _ := strings.Cut(box.Owner, ", ")
+		tenant, name, _ := strings.Cut(owner, "/")
+		own := name == folderName(s.options.User)
+		if tenant != folderName(s.options.Tenant) || !own && !auditor {
+			continue
+		} else if own {
+			name = s.options.User
 		}
+		if !auditor {
+			box.PID = 0
+		}
+		box.Owner = s.options.Tenant + "/" + name + ", " + c.shownPurpose(purpose, box.Workspace)
+		box.Workspace = s.harness.workspaceName(owner, box.Workspace)
+		seen = append(seen, box)
+	}
+	return seen, nil
+}
+
+// shownPurpose names a plugin plainly. Its sandbox's own label is made of host paths too.
+func (c *catalog) shownPurpose(purpose, place string) string {
+	label, forPlugin := strings.CutPrefix(purpose, "plugin ")
+	if !forPlugin {
+		return purpose
 	}
 	for _, p := range c.plugins {
-		images[p.pkg.Manifest.Image] = true
-	}
-	delete(images, "")
-	return slices.Sorted(maps.Keys(images))
-}
-
-func (c *catalog) profiles() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(c.Config.Sandboxes)), config.DefaultSandbox))))
-}
-
-// engineFor returns the engine of the first profile that has an image, or else the default profile's.
-func (c *catalog) engineFor(image string) string {
-	for _, name := range c.profiles() {
-		if profile := c.Config.Sandboxes[name]; cmp.Or(profile.Image, sandbox.DefaultImage) == image && holdsImages(profile.Engine) {
-			return profile.Engine
+		if label == folderName(p.name+" "+trust.Repository(p.Source)+" "+place) {
+			return "plugin " + p.name
 		}
 	}
-	if engine := c.Config.Sandboxes[config.DefaultSandbox].Engine; holdsImages(engine) {
-		return engine
+	return "a removed plugin"
+}
+
+// workspaceName returns the name of an owner's private folder or volume, or "" for any other place.
+func (h *Harness) workspaceName(owner, place string) string {
+	if path.Dir(place) == owner || filepath.Dir(place) == filepath.Join(h.workspaces(), owner) {
+		return filepath.Base(place)
 	}
 	return ""
 }
 
-// holdsImages is false for bubblewrap, which needs none, and for Kubernetes, whose nodes pull their own.
-func holdsImages(engine string) bool { return engine != "bwrap" && engine != config.Kube }
-
-// SaveImage writes an image as `docker save` does. The engine pulls it first if need be.
-func (h *Harness) SaveImage(ctx context.Context, image string, w io.Writer) error {
-	c := h.shells.newest()
-	return h.pool.SaveImage(ctx, c.engineFor(image), cmp.Or(c.Lock.Images[image], image), w)
-}
-
-// LoadImage gives the engine an archive of an image, and returns the id by which it knows it.
-func (h *Harness) LoadImage(ctx context.Context, image string, archive io.Reader) (id string, err error) {
-	return h.pool.LoadImage(ctx, h.shells.newest().engineFor(image), image, archive)
+// Suspend stops the processes in the session's sandboxes until their next command, and does not wait
+// for that. It leaves alone a sandbox with a command or a background job running.
+func (s *Session) Suspend() {
+	shells, u := &s.harness.shells, s.user()
+	shells.mu.Lock()
+	defer shells.mu.Unlock()
+	for id, sh := range shells.all {
+		if id.user == u && id.folder == s.folder {
+			sh.Suspend()
+		}
+	}
 }

@@ -5,20 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/halter/halter/internal/config"
-	"github.com/halter/halter/internal/hint"
-	"github.com/halter/halter/internal/yamlfile"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/files/tools"
-	"github.com/halter/halter/runtime/internal/sandbox"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
@@ -43,6 +36,15 @@ type SessionOptions struct {
 	Sandbox string
 }
 
+func (o SessionOptions) withDefaults() SessionOptions {
+	o.Tenant, o.User = cmp.Or(o.Tenant, "default"), cmp.Or(o.User, "local")
+	o.Workspace, o.Sandbox = cmp.Or(o.Workspace, "default"), cmp.Or(o.Sandbox, config.DefaultSandbox)
+	if o.Roles = slices.Clone(o.Roles); len(o.Roles) == 0 {
+		o.Roles = []string{config.Member}
+	}
+	return o
+}
+
 // A Session is one user in one workspace, with what it has read and its plugins' state. It is safe
 // for concurrent use.
 type Session struct {
@@ -64,16 +66,6 @@ type Session struct {
 	relistedFor *catalog
 }
 
-const sessionFormat = 1
-
-// sessionState is the part of a session that can outlive its process.
-type sessionState struct {
-	Format int                   `json:"format"`
-	Seen   tools.Seen            `json:"seen"`
-	Shell  sandbox.Shell         `json:"shell"`
-	Vars   map[string]*wasm.Vars `json:"vars"`
-}
-
 // Session starts a session. The caller has made sure of who the user is.
 func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session, error) {
 	c, err := h.current()
@@ -83,45 +75,19 @@ func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session
 	defer c.release()
 	s := &Session{harness: h, id: rand.Text(), changed: map[string][]plugins.Tool{}}
 	s.state.Vars = map[string]*wasm.Vars{}
-	options.Tenant, options.User = cmp.Or(options.Tenant, "default"), cmp.Or(options.User, "local")
-	if options.Roles = slices.Clone(options.Roles); len(options.Roles) == 0 {
-		options.Roles = []string{config.Member}
-	}
-	options.Name, options.Sandbox = cmp.Or(options.Name, s.id), cmp.Or(options.Sandbox, config.DefaultSandbox)
-	s.options = options
-	if s.place, err = h.placeFor(c, options); err != nil {
+	s.options = options.withDefaults()
+	s.options.Name = cmp.Or(options.Name, s.id)
+	if s.place, err = h.placeFor(c, s.options); err != nil {
 		return nil, err
 	}
 	s.exposureKey = sender{user: s.user(), workspace: s.workspace}.key()
 	if options.Keep {
-		err = s.restore(ctx)
+		if err := s.restore(ctx); err != nil {
+			return nil, err
+		}
 	}
 	s.state.Format = sessionFormat
-	return s, err
-}
-
-func (s *Session) storedName() string {
-	return fmt.Sprintf("%q", []string{s.options.Tenant, s.options.User, s.workspace, s.options.Name})
-}
-
-// archiveSuffix ends the name under which a session's older reads are stored.
-const archiveSuffix = " archive"
-
-func (s *Session) restore(ctx context.Context) error {
-	saved, err := s.harness.db.Session(ctx, s.storedName())
-	if saved == nil {
-		return err
-	}
-	archived, err := s.harness.db.Session(ctx, s.storedName()+archiveSuffix)
-	if err != nil {
-		return err
-	} else if err = json.Unmarshal(saved, &s.state); err == nil && archived != nil {
-		err = s.state.Seen.Unarchive(archived)
-	}
-	if err = cmp.Or(yamlfile.CheckFormat("it", s.state.Format, sessionFormat), err); err != nil {
-		return hint.With(fmt.Errorf("cannot take up the session %s: %w", s.options.Name, err), "use another session's name, or upgrade halter")
-	}
-	return nil
+	return s, nil
 }
 
 // Close ends the session's guest instances, and saves it if it is to be kept. No call may be in flight.
@@ -138,37 +104,6 @@ func (s *Session) Discard() {
 			p.guest.EndSession(s.id)
 		}
 	}
-}
-
-// Save stores a session that is to be kept, so that it also outlives a crash. No call may be in flight.
-func (s *Session) Save(ctx context.Context) error {
-	c, err := s.harness.current()
-	if err != nil {
-		return err
-	}
-	defer c.release()
-	return s.save(ctx, c)
-}
-
-func (s *Session) save(ctx context.Context, c *catalog) error {
-	if !s.options.Keep {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.state.Vars, func(key string, _ *wasm.Vars) bool {
-		return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key })
-	})
-	if err := s.state.Seen.Archive(func(all []byte) error { return s.harness.db.SaveSession(ctx, s.storedName()+archiveSuffix, all) }); err != nil {
-		return err
-	}
-	state, err := json.Marshal(&s.state)
-	if sum := sha256.Sum256(state); err == nil && sum != s.saved {
-		if err = s.harness.db.SaveSession(ctx, s.storedName(), state); err == nil {
-			s.saved = sum
-		}
-	}
-	return err
 }
 
 // Tools lists what the session may call: the built-in tools, and then each plugin's.
@@ -217,29 +152,4 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 	}
 	result.Approval = awaited(append(denials, err)...)
 	return result, nil
-}
-
-func (s *Session) listing(c *catalog) *listing {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.changed) == 0 {
-		return c.listing
-	}
-	if s.relistedFor != c {
-		maps.DeleteFunc(s.changed, func(key string, _ []plugins.Tool) bool {
-			return !slices.ContainsFunc(c.plugins, func(p *plugin) bool { return p.stateKey() == key && p.may(plugins.AllowDynamicTools) })
-		})
-		s.relisted, s.relistedFor = c.list(s.changed), c
-	}
-	return s.relisted
-}
-
-func (s *Session) vars(p *plugin) *wasm.Vars {
-	key := p.stateKey()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.state.Vars[key] == nil {
-		s.state.Vars[key] = &wasm.Vars{}
-	}
-	return s.state.Vars[key]
 }

@@ -48,10 +48,9 @@ func (c *call) trace(ctx context.Context) context.Context {
 	return ctx
 }
 
-// report puts the call's end in the audit trail, its span, the metrics and the log.
-func (c *call) report(ctx context.Context, outcome store.Outcome) {
-	h, r := c.session.harness, c.record(outcome)
-	h.trail.add(r)
+// report puts the call's end in its span, the metrics and the log.
+func (c *call) report(ctx context.Context, r *store.Record) {
+	h, outcome := c.session.harness, r.Outcome
 	if c.span.Recording() {
 		c.span.Set(attribute.String("halter.outcome", outcome), attribute.String("halter.decision", r.Decision), attribute.Int("halter.denials", len(r.Denials)))
 		if outcome != store.OK && outcome != store.Waiting {

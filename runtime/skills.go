@@ -71,7 +71,7 @@ func (s *Session) skills(ctx context.Context, c *catalog) map[string]string {
 		}
 		for _, file := range stored {
 			name, _ := memories.SkillOf(file.Path)
-			described[name] = c.network.gateway.Scrubber().String(memories.Describe(file.Content))
+			described[name] = c.scrubber().String(memories.Describe(file.Content))
 		}
 	}
 	for name, skill := range s.packagedSkills(c) {
@@ -148,7 +148,7 @@ func (s *Session) readSkill(ctx context.Context, from *catalog, request Request)
 		} else if !view.IsPackaged(file) {
 			c.expose(ctx)
 		}
-		document := map[string]any{"uri": request.Name, "blob": from.network.gateway.Scrubber().Bytes(found.Content)}
+		document := map[string]any{"uri": request.Name, "blob": from.scrubber().Bytes(found.Content)}
 		if utf8.Valid(found.Content) {
 			document = map[string]any{"uri": request.Name, "text": string(found.Content), "mimeType": "text/plain"}
 			if path.Ext(file) == ".md" {

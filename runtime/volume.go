@@ -24,7 +24,7 @@ func (h *Harness) volumeOf(c *catalog, p place) (*sandbox.Volume, error) {
 	}
 	namespace, err := h.namespaceOf(profile)
 	// Tenant, user and name, without the home, which is each replica's own.
-	name, _ := filepath.Rel(filepath.Join(h.home.Data, "workspaces"), p.folder)
+	name, _ := filepath.Rel(h.workspaces(), p.folder)
 	return &sandbox.Volume{
 		Namespace: namespace, Name: filepath.ToSlash(name), Class: profile.StorageClass, Size: int64(profile.StorageSize),
 		Image: profile.Image, Runtime: profile.Runtime,

@@ -12,7 +12,6 @@ import (
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/wasm"
 )
 
 // pollEvery is how soon a watcher hears of a changed config. Calls never wait for it: each checks
@@ -156,23 +155,4 @@ func (c *catalog) offered(kind offerKind) string {
 		}
 	}
 	return string(description)
-}
-
-// relist asks a plugin that said so for its changed tools. The request goes through the gate, which
-// puts the change in the audit trail.
-func (s *Session) relist(ctx context.Context, c *catalog, p *plugin) {
-	ctx = context.WithoutCancel(ctx)
-	var listed []plugins.Tool
-	_, err := s.askGuest(ctx, c, &endpoint{id: p.name + "/list_tools", plugin: p, housekeeping: true}, Request{}, func(guest wasm.Call) (_ json.RawMessage, err error) {
-		listed, err = listTools(ctx, p.guest, guest, &p.pkg.Manifest)
-		return nil, err
-	})
-	if err != nil {
-		s.harness.logGuestFailure(ctx, p, "a plugin could not list its changed tools", err)
-		return
-	}
-	s.mu.Lock()
-	s.changed[p.stateKey()], s.relistedFor = listed, nil
-	s.mu.Unlock()
-	s.announce("notifications/tools/list_changed", nil)
 }

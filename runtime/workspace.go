@@ -1,11 +1,9 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
@@ -24,8 +22,9 @@ func (h *Harness) RemoveWorkspace(ctx context.Context, options SessionOptions) e
 		return err
 	}
 	defer c.release()
+	options = options.withDefaults()
 	// Every profile's sandboxes go, so it does not matter that the session's own may be gone.
-	options.Tenant, options.User, options.Sandbox = cmp.Or(options.Tenant, "default"), cmp.Or(options.User, "local"), config.DefaultSandbox
+	options.Sandbox = config.DefaultSandbox
 	p, err := h.placeFor(c, options)
 	if err != nil {
 		return err
@@ -35,31 +34,7 @@ func (h *Harness) RemoveWorkspace(ctx context.Context, options SessionOptions) e
 		err = files.RemoveAll(p.folder)
 	}
 	if err = errors.Join(err, h.removeVolumes(ctx, c, p)); err != nil {
-		return fmt.Errorf("remove the workspace %s: %w", cmp.Or(options.Workspace, "default"), err)
+		return fmt.Errorf("remove the workspace %s: %w", options.Workspace, err)
 	}
 	return nil
-}
-
-func (s *shells) closeIn(folder string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.all, func(id shellID, sh *shell) bool {
-		if id.folder == folder {
-			sh.Close()
-		}
-		return id.folder == folder
-	})
-}
-
-// Suspend stops the processes in the session's sandboxes until their next command, and does not wait
-// for that. It leaves alone a sandbox with a command or a background job running.
-func (s *Session) Suspend() {
-	shells, u := &s.harness.shells, s.user()
-	shells.mu.Lock()
-	defer shells.mu.Unlock()
-	for id, sh := range shells.all {
-		if id.user == u && id.folder == s.folder {
-			sh.Suspend()
-		}
-	}
 }

@@ -69,7 +69,7 @@ func New(options Options) *Gateway {
 	}
 	return &Gateway{
 		options:   options,
-		scrubber:  NewScrubber(),
+		scrubber:  new(Scrubber),
 		authority: sync.OnceValue(newAuthority),
 		pools:     map[string]*http.Transport{},
 		sent:      map[hosts.Pattern]*Scrubber{},

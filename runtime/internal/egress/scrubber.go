@@ -18,7 +18,7 @@ const minValue = 4
 
 // A Scrubber replaces secret values in text: raw, URL-encoded, escaped for JSON or HTML, in hex,
 // and inside base64 that is not broken into lines. It makes one pass however many values it has, and
-// none while it has none. It is safe for concurrent use.
+// none while it has none. The zero value knows no value. It is safe for concurrent use.
 type Scrubber struct {
 	index atomic.Pointer[index]
 }
@@ -39,9 +39,6 @@ type needle struct {
 }
 
 func slot(start uint32) uint16 { return uint16(start * 0x9E3779B1 >> 16) }
-
-// NewScrubber returns a Scrubber that knows no value.
-func NewScrubber() *Scrubber { return new(Scrubber) }
 
 // Add makes s replace value from now on. Values shorter than four bytes are ignored.
 func (s *Scrubber) Add(value, replacement string) {

@@ -18,7 +18,7 @@ import (
 )
 
 func scrubberOf(values ...string) *Scrubber {
-	s := NewScrubber()
+	s := new(Scrubber)
 	for _, v := range values {
 		s.Add(v, "\x00")
 	}

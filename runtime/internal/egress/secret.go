@@ -116,7 +116,7 @@ func (g *Gateway) swap(req *http.Request, s Secret) error {
 // sentUnder needs g.mu held.
 func (g *Gateway) sentUnder(p hosts.Pattern) *Scrubber {
 	if g.sent[p] == nil {
-		g.sent[p] = NewScrubber()
+		g.sent[p] = new(Scrubber)
 	}
 	return g.sent[p]
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"strings"
 	"syscall"
 )
@@ -110,26 +109,4 @@ func openOrCreate(parent *os.Root, base string, flag int) (*os.File, error) {
 		}
 	}
 	return openExisting(parent, base, flag)
-}
-
-// join is path.Join for a clean folder and one more part.
-func join(folder, base string) string {
-	switch folder {
-	case ".":
-		return base
-	case "/":
-		return "/" + base
-	}
-	return folder + "/" + base
-}
-
-// below returns the name of a clean path inside a clean folder, or "." for the folder itself.
-func below(name, folder string) (string, bool) {
-	switch {
-	case name == folder:
-		return ".", true
-	case folder == ".":
-		return name, !path.IsAbs(name) && name != ".." && !strings.HasPrefix(name, "../")
-	}
-	return strings.CutPrefix(name, strings.TrimSuffix(folder, "/")+"/")
 }

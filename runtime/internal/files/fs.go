@@ -92,9 +92,6 @@ type Denial struct {
 	Reason Reason
 }
 
-// Protected reports whether the path is on the list of protected paths.
-func (d *Denial) Protected() bool { return d.Reason == Hidden || d.Reason == HostRuns }
-
 func (d *Denial) Error() string {
 	verb := "read"
 	if d.Write {

@@ -21,7 +21,7 @@ type Place struct {
 	name  string // in the back end
 }
 
-// Path returns the canonical path.
+// Path returns the canonical path, which is the one for policy and the audit trail.
 func (p Place) Path() string { return p.path }
 
 // Child returns the place of an [Entry] of p.

@@ -120,7 +120,7 @@ func FuzzRemoteReplies(f *testing.F) {
 		})
 		sane := func(err error) bool {
 			d, denied := errors.AsType[*Denial](err)
-			if err != nil && (denied && (!d.Protected() || !validName(d.Path)) || !denied && strings.Contains(err.Error(), "\x1b")) {
+			if err != nil && (denied && (d.Reason != Hidden && d.Reason != HostRuns || !validName(d.Path)) || !denied && strings.Contains(err.Error(), "\x1b")) {
 				t.Errorf("the error is %q", err)
 			}
 			return err == nil

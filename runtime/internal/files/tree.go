@@ -74,12 +74,6 @@ func (t *Tree) Locate(ctx context.Context, name string) (Place, error) {
 	return t.resolve(ctx, t.unalias(path.Clean(filepath.ToSlash(name))), true)
 }
 
-// Resolve returns the canonical path of name, which is the one for policy and the audit trail.
-func (t *Tree) Resolve(ctx context.Context, name string) (string, error) {
-	p, err := t.Locate(ctx, name)
-	return p.path, err
-}
-
 func (t *Tree) unalias(name string) string {
 	if t.at(name).mount != nil {
 		return name
@@ -188,4 +182,26 @@ func (p Place) leadsTo(target string) (string, bool) {
 	name := path.Join(path.Dir(p.name), target)
 	rest, ok := below(name, p.mount.Sub)
 	return path.Join(p.mount.Path, rest), ok
+}
+
+// join is path.Join for a clean folder and one more part.
+func join(folder, base string) string {
+	switch folder {
+	case ".":
+		return base
+	case "/":
+		return "/" + base
+	}
+	return folder + "/" + base
+}
+
+// below returns the name of a clean path inside a clean folder, or "." for the folder itself.
+func below(name, folder string) (string, bool) {
+	switch {
+	case name == folder:
+		return ".", true
+	case folder == ".":
+		return name, !path.IsAbs(name) && name != ".." && !strings.HasPrefix(name, "../")
+	}
+	return strings.CutPrefix(name, strings.TrimSuffix(folder, "/")+"/")
 }

@@ -187,7 +187,7 @@ func TestBashRefusesBadArguments(t *testing.T) {
 
 func TestSecretsAreScrubbedFromResultsProgressAndFiles(t *testing.T) {
 	t.Parallel()
-	r, scrubber := newRig(t, onBwrap), egress.NewScrubber()
+	r, scrubber := newRig(t, onBwrap), new(egress.Scrubber)
 	scrubber.Add("sesame-1234", "[KEY]")
 	r.options.Scrub = scrubber.Reader
 	const inPieces = "printf sesame; sleep 0.05; echo -1234"

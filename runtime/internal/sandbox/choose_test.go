@@ -8,7 +8,6 @@ import (
 	"net/http/httputil"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -63,8 +62,8 @@ func TestAutoTakesWhatAnswers(t *testing.T) {
 		if report.Engine != r.engine || report.Version == "" || report.Pull || report.Runtime != r.runtime || len(r.list()) != 0 {
 			t.Errorf("Probe gives %+v", report)
 		}
-		if slices.Contains(report.Unenforced, "memory") != (r.target == onBwrap) {
-			t.Errorf("it cannot enforce %q", report.Unenforced)
+		if strings.Contains(strings.Join(report.Warnings, "\n"), "memory is watched") != (r.target == onBwrap) {
+			t.Errorf("the warnings are %q", report.Warnings)
 		}
 	})
 }

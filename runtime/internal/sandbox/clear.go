@@ -49,10 +49,7 @@ func (p *Pool) endOwn(ctx context.Context, place string) error {
 				left = true
 			}
 		}
-		if p.changed == nil {
-			p.changed = make(chan struct{})
-		}
-		changed := p.changed
+		changed := p.nextChange()
 		p.mu.Unlock()
 		if !left {
 			return nil

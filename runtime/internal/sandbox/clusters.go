@@ -85,7 +85,7 @@ func (p *Pool) probeCluster(ctx context.Context, spec Spec) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Engine: engine.Kube, Address: c.Facts().Address, Image: spec.image(), Runtime: spec.Runtime, Unenforced: []string{"processes"}}
+	report := Report{Engine: engine.Kube, Address: c.Facts().Address, Image: spec.image(), Runtime: spec.Runtime}
 	if report.Version, err = c.Version(ctx); err != nil {
 		return Report{}, err
 	}

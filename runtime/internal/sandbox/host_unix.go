@@ -56,7 +56,7 @@ func changeTime(path string) int64 {
 	return stat.Ctim.Nano()
 }
 
-// openFIFO makes a FIFO, by which another process can ask this one to end a sandbox.
+// openFIFO makes the pipe by which another process can ask this one to end a sandbox.
 func openFIFO(path string) (*os.File, error) {
 	if err := unix.Mkfifo(path, 0o600); err != nil {
 		return nil, err

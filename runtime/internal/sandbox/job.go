@@ -53,14 +53,3 @@ func (s *Sandbox) startJob(ctx context.Context, in *instance, request wire.Run) 
 	text := fmt.Sprintf("Started background job %d. Its output goes to %s, and its exit code on the last line. To stop it: kill -- -%[1]d", pid, file.path)
 	return Result{Text: strings.Join(append([]string{text}, s.listen()()...), "\n")}, nil
 }
-
-// spawn runs work that Close waits for, unless the pool is closed.
-func (p *Pool) spawn(work func()) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil {
-		return false
-	}
-	p.work.Go(work)
-	return true
-}

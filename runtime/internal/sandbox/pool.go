@@ -34,8 +34,6 @@ type Options struct {
 	Dir string
 	// Cache keeps the shim, where engines can mount it, and what Podman said of itself. The default is Dir.
 	Cache string
-	// limit bounds the sandboxes that run at once. The default is 16, and besides those 256 on Kubernetes.
-	limit int
 	Log   *slog.Logger
 	// Offline, if it returns true, keeps a missing image from being pulled.
 	Offline func() bool
@@ -43,7 +41,9 @@ type Options struct {
 	Scrub func(io.Reader) io.Reader
 	// Namespaces returns where List and Remove look for the sandboxes of other homes.
 	Namespaces func() []Namespace
-	// getenv reads DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP. The default is os.Getenv.
+
+	// limit replaces [Pool.capacity], and getenv the process's DOCKER_HOST, CONTAINER_HOST and HALTER_BWRAP.
+	limit  int
 	getenv func(string) string
 }
 
@@ -114,7 +114,7 @@ func (p *Pool) Close() {
 	}
 }
 
-// capacity returns how many sandboxes may run on Kubernetes, or else on this machine.
+// capacity returns how many sandboxes may run at once on Kubernetes, or else on this machine.
 func (p *Pool) capacity(pods bool) int {
 	if pods {
 		return cmp.Or(p.options.limit, 256)
@@ -135,10 +135,7 @@ func (p *Pool) admit(in *instance) error {
 			return nil
 		}
 		evict(rivals)
-		if p.changed == nil {
-			p.changed = make(chan struct{})
-		}
-		changed := p.changed
+		changed := p.nextChange()
 		p.mu.Unlock()
 		select {
 		case <-changed:
@@ -167,9 +164,28 @@ func evict(rivals []*instance) {
 	}
 }
 
+// nextChange returns what announceChange closes. Both are called with the pool's lock.
+func (p *Pool) nextChange() <-chan struct{} {
+	if p.changed == nil {
+		p.changed = make(chan struct{})
+	}
+	return p.changed
+}
+
 func (p *Pool) announceChange() {
 	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
 	}
+}
+
+// spawn runs work that Close waits for, unless the pool is closed.
+func (p *Pool) spawn(work func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return false
+	}
+	p.work.Go(work)
+	return true
 }

@@ -4,17 +4,14 @@ import "context"
 
 // A Report says what a Spec would run on.
 type Report struct {
-	Engine  string `json:"engine"`
-	Version string `json:"version"`
-	Address string `json:"address"` // the engine's socket, or bubblewrap's program
+	Engine, Version string
+	Address         string // the engine's socket, or bubblewrap's program
 	// Image is "" on bubblewrap. Pull is set if the first command would have to pull it.
-	Image   string `json:"image,omitempty"`
-	Pull    bool   `json:"pull,omitempty"`
-	Runtime string `json:"runtime,omitempty"`
-	// Unenforced names the limits that the engine cannot enforce: memory, cpus or processes.
-	Unenforced []string `json:"unenforced,omitempty"`
+	Image   string
+	Pull    bool
+	Runtime string
 	// Warnings say in sentences where the sandbox is weaker than it could be.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string
 }
 
 // Probe reports on a Spec. It starts no sandbox and pulls no image.
@@ -35,17 +32,14 @@ func (p *Pool) Probe(ctx context.Context, spec Spec) (Report, error) {
 		Engine: facts.Name, Version: facts.Version, Address: facts.Address,
 		Image: chosen.image, Pull: chosen.image != "" && chosen.imageID == "", Runtime: spec.Runtime,
 	}
-	for _, limit := range []struct {
-		enforced      bool
-		name, warning string
-	}{
-		{facts.Memory, "memory", "memory is watched, not enforced: a command can pass the limit for a moment"},
-		{facts.CPUs, "cpus", "the limit on CPUs is not enforced"},
-		{facts.Processes, "processes", "processes are watched, not enforced: a command can pass the limit for a moment"},
-	} {
-		if !limit.enforced {
-			report.Unenforced, report.Warnings = append(report.Unenforced, limit.name), append(report.Warnings, limit.warning)
-		}
+	if !facts.Memory {
+		report.Warnings = append(report.Warnings, "memory is watched, not enforced: a command can pass the limit for a moment")
+	}
+	if !facts.CPUs {
+		report.Warnings = append(report.Warnings, "the limit on CPUs is not enforced")
+	}
+	if !facts.Processes {
+		report.Warnings = append(report.Warnings, "processes are watched, not enforced: a command can pass the limit for a moment")
 	}
 	if userFor(spec.folders()).UID == 0 {
 		report.Warnings = append(report.Warnings,

@@ -36,7 +36,7 @@ type Info struct {
 	ID        string    `json:"id"`
 	State     string    `json:"state,omitempty"`
 	Owner     string    `json:"owner"`
-	Workspace string    `json:"workspace,omitempty"`
+	Workspace string    `json:"workspace,omitempty"` // a [Spec.Place]
 	Engine    string    `json:"engine"`
 	Address   string    `json:"address"`
 	Image     string    `json:"image,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -133,7 +134,7 @@ var reserved = []string{"/proc", "/sys", "/dev", "/etc", "/tmp", "/.halter", hom
 
 func (s Spec) check() error {
 	if s.Memory < 0 || s.CPUs < 0 || s.Processes < 0 || s.SuspendAfter < 0 || s.RemoveAfter < 0 {
-		return hint.With(fmt.Errorf("a limit of the sandbox is negative"), "correct the profile in halter.yaml")
+		return hint.With(errors.New("a limit of the sandbox is negative"), "correct the profile in halter.yaml")
 	}
 	for name, value := range s.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {

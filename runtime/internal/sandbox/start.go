@@ -60,15 +60,18 @@ func (in *instance) start() (err error) {
 		if facts.Name == engine.Bwrap {
 			next = "bubblewrap needs user namespaces, which a container or AppArmor may forbid: allow them, or start Docker or Podman"
 		}
-		return hint.With(fmt.Errorf("start a sandbox on %s: %w", facts.Name, err), "%s", cmp.Or(hint.Of(err), next))
+		return orHint(fmt.Errorf("start a sandbox on %s: %w", facts.Name, err), next)
 	}
 	return nil
 }
 
+// orHint gives err a hint, unless it has one.
+func orHint(err error, next string) error { return hint.With(err, "%s", cmp.Or(hint.Of(err), next)) }
+
 func (in *instance) launch(chosen choice) (err error) {
 	plan, setup, err := in.plan(chosen)
 	if err != nil {
-		return hint.With(err, "%s", cmp.Or(hint.Of(err), "check the workspace and the granted folders"))
+		return orHint(err, "check the workspace and the granted folders")
 	}
 	timeout := startTimeout
 	if in.lease != nil {

@@ -2,7 +2,7 @@ package sandbox
 
 // States counts the pool's own sandboxes by state. It asks no engine.
 func (p *Pool) States() map[string]int {
-	states := map[string]int{"starting": 0, "running": 0, "suspended": 0, "ending": 0}
+	states := map[string]int{"starting": 0, stateRunning: 0, stateSuspended: 0, "ending": 0}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for in := range p.instances {
@@ -16,11 +16,11 @@ func (in *instance) state() string {
 	if in.ctx.Err() != nil {
 		return "ending"
 	} else if in.suspended {
-		return "suspended"
+		return stateSuspended
 	}
 	select {
 	case <-in.ready:
-		return "running"
+		return stateRunning
 	default:
 		return "starting"
 	}

@@ -110,7 +110,7 @@ func (vp *volumePod) live(last *volumePod) {
 		<-last.gone
 	}
 	if err := vp.start(); err != nil {
-		vp.end(hint.With(fmt.Errorf("open the workspace on Kubernetes: %w", err), "%s", cmp.Or(hint.Of(err), "run `halter doctor`")))
+		vp.end(orHint(fmt.Errorf("open the workspace on Kubernetes: %w", err), "run `halter doctor`"))
 	} else {
 		close(vp.ready)
 		vp.pool.sweepCluster(vp.volume.Namespace)

@@ -87,21 +87,18 @@ func (p *Plugin) Run(ctx context.Context, call Call, argv []string, stdin []byte
 	return c.command.Exit, nil
 }
 
-// WhySlow starts the plugin and reports whether its calls reuse an instance, or else why each needs
-// a new one. It restores the snapshot several times, to see that the guest's random numbers differ.
-func (p *Plugin) WhySlow(ctx context.Context) (fast bool, why string, err error) {
+// WhySlow starts a plugin that is not stateful, and says why each call needs a new instance, or ""
+// if one can be reset. It restores the snapshot several times, to see that the guest's random numbers differ.
+func (p *Plugin) WhySlow(ctx context.Context) (string, error) {
 	prog, err := p.enter(ctx)
 	if err != nil {
-		return false, "", err
+		return "", err
 	}
 	defer p.leave()
-	if p.spec.Stateful {
-		return true, "", nil
-	}
 	if err := prog.prepare(ctx, nil); err != nil {
-		return false, "", err
+		return "", err
 	}
-	return prog.pool.snapshot != nil, prog.pool.why, nil
+	return prog.pool.why, nil
 }
 
 // Close frees the plugin as soon as no call is in flight, and does not wait for that. A call that

@@ -115,8 +115,8 @@ func TestAStartThatCannotBeSharedIsRepeatedForEachCall(t *testing.T) {
 			{draw + `(call $var_set (call $alloc (i64.const 1)) (i64.const 0))`, "", "uses files, variables"},
 		} {
 			p := load(e, guest(t, `(func (export "_initialize") `+c.start+`)`+c.rest+drawn), Spec{})
-			if fast, why, err := p.WhySlow(t.Context()); err != nil || fast != (c.why == "") || !strings.Contains(why, c.why) {
-				t.Errorf("Reuse gave %v, %q and error %v, want %q", fast, why, err, c.why)
+			if why, err := p.WhySlow(t.Context()); err != nil || (why == "") != (c.why == "") || !strings.Contains(why, c.why) {
+				t.Errorf("WhySlow gave %q and error %v, want %q", why, err, c.why)
 			}
 			seen := map[string]bool{}
 			for range 5 {

@@ -2,7 +2,7 @@
 //
 // An [Engine] makes a [Plugin] from a [Spec]. A plugin loads at its first call and unloads when
 // idle. A guest reaches nothing but the [Host] of the call that it is serving, and starts each call
-// from clean memory unless it is stateful. docs/engine.md gives the reasons for the mechanisms.
+// from clean memory unless it is stateful. docs/engine.md describes the mechanisms.
 package wasm
 
 import (
@@ -18,6 +18,7 @@ import (
 
 // Spec describes a plugin.
 type Spec struct {
+	// Name is the key of the plugin in halter.yaml, for hints.
 	Name string
 	// Module returns the module. It is called at each load.
 	Module func() ([]byte, error)

@@ -27,7 +27,7 @@ func (d *Daemon) describe(ctx context.Context) error {
 		return fmt.Errorf("it runs %s containers, not Linux ones", info.OSType)
 	}
 	d.facts.Version = info.ServerVersion
-	d.facts.Arch = cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[info.Architecture], info.Architecture)
+	d.facts.Arch = cmp.Or(goarchOf[info.Architecture], info.Architecture)
 	d.rootless = slices.Contains(info.SecurityOptions, "name=rootless")
 	if cgroups := !d.rootless || info.CgroupVersion == "2" && info.CgroupDriver == "systemd"; cgroups {
 		d.facts.Memory, d.facts.CPUs, d.facts.Processes = info.MemoryLimit, info.CPUCfsQuota, info.PidsLimit

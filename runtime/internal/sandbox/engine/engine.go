@@ -27,6 +27,9 @@ const ShimPath = "/.halter/shim"
 // and can be disguised, or where the host has none.
 const StandIn = 1000
 
+// goarchOf translates what `uname -m` says, for the machines that there is a shim for.
+var goarchOf = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
+
 // An Engine starts sandboxes.
 type Engine interface {
 	Facts() Facts

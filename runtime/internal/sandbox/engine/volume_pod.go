@@ -82,7 +82,7 @@ func sendShim(s *execStream, shim func(goarch string) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	goarch := map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[strings.TrimSpace(machine)]
+	goarch := goarchOf[strings.TrimSpace(machine)]
 	if goarch == "" {
 		return fmt.Errorf("there is no shim for a node of the kind %q", machine)
 	}

@@ -2,12 +2,8 @@ package runtime
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/halter/halter/internal/config"
 )
@@ -57,67 +53,4 @@ func (c *call) mayWrite(folder string) error {
 		return nil
 	}
 	return c.session.roleDenial("write to " + folder)
-}
-
-// hashOf names a list of texts, so that no other list has the same name.
-func hashOf(parts ...string) string {
-	sum := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(sum, "%d:%s", len(part), part)
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
-// turns keeps one user's calls from taking every instance and sandbox.
-type turns struct {
-	mu    sync.Mutex
-	users map[user]*queue
-}
-
-type queue struct {
-	running int
-	waiting []chan struct{}
-}
-
-// take waits until the user has fewer than limit calls running. No limit is 0.
-func (t *turns) take(ctx context.Context, u user, limit int) (done func(), err error) {
-	if limit == 0 {
-		return func() {}, nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	q := t.users[u]
-	if q == nil {
-		q = &queue{}
-		t.users[u] = q
-	}
-	leave := func() {
-		if len(q.waiting) > 0 {
-			close(q.waiting[0]) // it inherits the turn
-			q.waiting = q.waiting[1:]
-		} else if q.running--; q.running == 0 {
-			delete(t.users, u)
-		}
-	}
-	if q.running < limit {
-		q.running++
-	} else {
-		turn := make(chan struct{})
-		q.waiting = append(q.waiting, turn)
-		t.mu.Unlock()
-		select {
-		case <-turn:
-		case <-ctx.Done():
-		}
-		t.mu.Lock()
-		if i := slices.Index(q.waiting, turn); i >= 0 {
-			q.waiting = slices.Delete(q.waiting, i, i+1)
-			return nil, ctx.Err()
-		}
-	}
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		leave()
-	}, nil
 }

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -63,64 +62,6 @@ func (g *guestHost) Function(ctx context.Context, name string, input []byte) ([]
 }
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
-
-// jsonObject is a JSON object from a guest, without its nulls.
-type jsonObject map[string]json.RawMessage
-
-func parseObject(data []byte) (jsonObject, error) {
-	p := jsonObject{}
-	if len(data) == 0 || string(data) == "null" {
-		return p, nil
-	}
-	if err := json.Unmarshal(data, &p); err != nil {
-		return nil, err
-	}
-	for key, value := range p {
-		if string(value) == "null" {
-			delete(p, key)
-		}
-	}
-	return p, nil
-}
-
-func (p jsonObject) text(key string) (text string) {
-	_ = json.Unmarshal(p[key], &text) // anything else counts as no text
-	return text
-}
-
-func (p jsonObject) set(key string, value any) { p[key], _ = json.Marshal(value) }
-
-func (p jsonObject) json() json.RawMessage {
-	data, _ := json.Marshal(p)
-	return objectOrNil(data)
-}
-
-func (p jsonObject) only(keys ...string) json.RawMessage {
-	kept := jsonObject{}
-	for _, key := range keys {
-		if p[key] != nil {
-			kept[key] = p[key]
-		}
-	}
-	return kept.json()
-}
-
-func (c *call) progressToken() json.RawMessage {
-	meta, _ := parseObject(c.Meta) // then it has none
-	return meta["progressToken"]
-}
-
-// progress reports under the token of the call itself, so that a guest cannot speak for another.
-func (c *call) progress(ctx context.Context, report jsonObject) {
-	var numbers struct{ Progress, Total float64 }
-	token := c.progressToken()
-	if token == nil || json.Unmarshal(report.json(), &numbers) != nil {
-		return
-	}
-	report["progressToken"] = token
-	report.set("progress", numbers.Progress)
-	c.notify(ctx, "notifications/progress", report.only("progressToken", "progress", "total", "message"))
-}
 
 // keyringSecret answers a plugin that was written for hyper-mcp's keyring with a placeholder.
 func (g *guestHost) keyringSecret(service, user string) []byte {

@@ -1,0 +1,59 @@
+package runtime
+
+import (
+	"context"
+	"strings"
+
+	"github.com/halter/halter/internal/memories"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/files"
+	"github.com/halter/halter/runtime/internal/sandbox"
+)
+
+const bashName = "Bash"
+
+func bash(ctx context.Context, c *call) (*Result, error) {
+	var progress func(string)
+	if c.progressToken() != nil {
+		reports := 0
+		progress = func(text string) {
+			reports++
+			report := jsonObject{}
+			report.set("progress", reports)
+			report.set("message", text)
+			c.progress(ctx, report)
+		}
+	}
+	var out sandbox.Result
+	state := &c.session.state.Shell
+	text := state.Current() + string(c.Arguments)
+	changes, err := c.inShell(ctx, strings.Contains(text, "/memories") || strings.Contains(text, memories.Skills), func(s *sandbox.Sandbox) (err error) {
+		out, err = state.Bash(ctx, s, c.Arguments, progress)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	result := textResult(strings.Join(append([]string{out.Text}, changes.sentences...), "\n"))
+	result.IsError, c.timedOut = out.Failed || changes.refused, out.TimedOut
+	return result, nil
+}
+
+// outputsMount returns the mount that shows the file tools what Bash saved, if there can be any.
+func (c *call) outputsMount() []files.Mount {
+	h := c.session.harness
+	shape, err := h.shapeOf(c.catalog, c.shellID())
+	if err != nil {
+		return nil
+	}
+	if lease, _ := c.lease(); lease != nil {
+		folder, path := lease.Outputs(shape.spec)
+		return []files.Mount{{Path: path, FS: folder}}
+	}
+	folder, path := h.pool.Sandbox(shape.spec).Outputs()
+	m, err := c.mount(plugins.Files{Path: path, From: folder, Access: plugins.Read})
+	if err != nil {
+		return nil
+	}
+	return []files.Mount{m}
+}

@@ -1,0 +1,57 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/runtime/internal/sandbox"
+)
+
+// Images returns the container images that the home's profiles and packages name, sorted. The stock
+// image is among them if the default profile would use it on this machine.
+func (h *Harness) Images(ctx context.Context) []string {
+	c, images := h.shells.newest(), map[string]bool{}
+	for _, name := range c.profiles() {
+		profile, _ := c.Config.Profile(name)
+		if images[profile.Image] = true; profile.Image == "" && profile.Engine != config.Kube {
+			report, _ := h.pool.Probe(ctx, sandbox.Spec{Engine: profile.Engine, Runtime: profile.Runtime})
+			images[report.Image] = true
+		}
+	}
+	for _, p := range c.plugins {
+		images[p.pkg.Manifest.Image] = true
+	}
+	delete(images, "")
+	return slices.Sorted(maps.Keys(images))
+}
+
+// engineFor returns the engine of the first profile that has an image, or else the default profile's.
+func (c *catalog) engineFor(image string) string {
+	for _, name := range c.profiles() {
+		if profile := c.Config.Sandboxes[name]; cmp.Or(profile.Image, sandbox.DefaultImage) == image && holdsImages(profile.Engine) {
+			return profile.Engine
+		}
+	}
+	if engine := c.Config.Sandboxes[config.DefaultSandbox].Engine; holdsImages(engine) {
+		return engine
+	}
+	return ""
+}
+
+// holdsImages is false for bubblewrap, which needs none, and for Kubernetes, whose nodes pull their own.
+func holdsImages(engine string) bool { return engine != "bwrap" && engine != config.Kube }
+
+// SaveImage writes an image as `docker save` does. The engine pulls it first if need be.
+func (h *Harness) SaveImage(ctx context.Context, image string, w io.Writer) error {
+	c := h.shells.newest()
+	return h.pool.SaveImage(ctx, c.engineFor(image), cmp.Or(c.Lock.Images[image], image), w)
+}
+
+// LoadImage gives the engine an archive of an image, and returns the id by which it knows it.
+func (h *Harness) LoadImage(ctx context.Context, image string, archive io.Reader) (id string, err error) {
+	return h.pool.LoadImage(ctx, h.shells.newest().engineFor(image), image, archive)
+}
