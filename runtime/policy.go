@@ -16,7 +16,7 @@ func (c *call) applyPolicy(ctx context.Context) error {
 		c.decision = policy.Decision{Action: config.Deny, Rule: "roles"}
 		return c.session.roleDenial("call " + c.endpoint.id)
 	}
-	c.decision = c.askRules(ctx, c.endpoint.id, func() (_ []byte, err error) {
+	c.decision = c.session.askRules(ctx, c.catalog, c.endpoint.id, func() (_ []byte, err error) {
 		if c.endpoint.canonical != nil {
 			// The tool gets what the rule saw.
 			c.Arguments, err = c.endpoint.canonical(ctx, c)
@@ -29,9 +29,9 @@ func (c *call) applyPolicy(ctx context.Context) error {
 	return nil
 }
 
-func (c *call) askRules(ctx context.Context, tool string, arguments func() ([]byte, error)) policy.Decision {
-	who := c.session.options
-	return c.catalog.rules.Decide(ctx, policy.Call{Tool: tool, Tenant: who.Tenant, User: who.User, Roles: who.Roles, Arguments: arguments})
+func (s *Session) askRules(ctx context.Context, c *catalog, tool string, arguments func() ([]byte, error)) policy.Decision {
+	who := &s.options
+	return c.rules.Decide(ctx, policy.Call{Tool: tool, Tenant: who.Tenant, User: who.User, Roles: who.Roles, Arguments: arguments})
 }
 
 func (c *call) ruleDenial(d policy.Decision, what string) error {
@@ -49,7 +49,7 @@ func (c *call) ruleDenial(d policy.Decision, what string) error {
 // so that none is a way around them. It cannot wait for a person. The call's own approval counts if
 // the same rule asked for it, or if it was for an Edit, whose arguments show the change.
 func (c *call) mayStore(ctx context.Context, path string, content []byte) error {
-	d := c.askRules(ctx, "Write", func() ([]byte, error) {
+	d := c.session.askRules(ctx, c.catalog, "Write", func() ([]byte, error) {
 		return json.Marshal(map[string]string{"file_path": path, "content": string(content)})
 	})
 	switch {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
 	"github.com/halter/halter/internal/printable"
@@ -50,13 +51,25 @@ func skillsOf(all []*plugin) map[string]memfs.Skill {
 // skillID is what roles and policy know a package's skill by.
 func skillID(name string, skill memfs.Skill) string { return skill.Plugin + "/skill:" + name }
 
+// mayReadSkill reports whether roles and policy leave a way to read a skill's instructions, as a call
+// of tool. One that needs an approval counts.
+func (s *Session) mayReadSkill(ctx context.Context, c *catalog, tool, name string) bool {
+	return s.rights(c).Has(tool) && s.askRules(ctx, c, tool, func() ([]byte, error) {
+		return json.Marshal(map[string]string{"file_path": path.Join(memories.Skills, name, memories.SkillFile)})
+	}).Action != config.Deny
+}
+
+// packagedSkills returns those that the session may read. It takes no context, since a cancelled
+// one would fail a condition, and so take a skill out of a sandbox's copy.
 func (s *Session) packagedSkills(c *catalog) map[string]memfs.Skill {
 	if len(c.skills) == 0 {
 		return nil
 	}
-	seen := maps.Clone(c.skills)
-	maps.DeleteFunc(seen, func(name string, skill memfs.Skill) bool { return !s.sees(c, skillID(name, skill)) })
-	return seen
+	allowed := maps.Clone(c.skills)
+	maps.DeleteFunc(allowed, func(name string, skill memfs.Skill) bool {
+		return !s.mayReadSkill(context.Background(), c, skillID(name, skill), name)
+	})
+	return allowed
 }
 
 // skills returns the description of each skill that the session may read, by name.
@@ -70,8 +83,9 @@ func (s *Session) skills(ctx context.Context, c *catalog) map[string]string {
 			s.harness.log.Warn("the team's skills are not announced", "error", hint.Text(err))
 		}
 		for _, file := range stored {
-			name, _ := memories.SkillOf(file.Path)
-			described[name] = c.scrubber().String(memories.Describe(file.Content))
+			if name, _ := memories.SkillOf(file.Path); s.mayReadSkill(ctx, c, "Read", name) {
+				described[name] = c.scrubber().String(memories.Describe(file.Content))
+			}
 		}
 	}
 	for name, skill := range s.packagedSkills(c) {

@@ -198,3 +198,26 @@ func TestSkillsAreAnnouncedAndAPackagesAreReadOnly(t *testing.T) {
 	lacks(t, s.Instructions(t.Context())+s.ok("Bash", "command", "ls /skills"), "deploy")
 	has(t, w.trail(), `"tool":"kit/skill:deploy","digest":"sha256:`)
 }
+
+
+func TestASkillThatARuleDeniesIsNotAnnounced(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `policy:
+  - {tool: Read, when: 'user == "bob" && args.file_path.startsWith("/skills/payroll/")', action: deny}
+  - {tool: "kit/skill:deploy", when: 'user == "bob"', action: deny}
+`)
+	w.file("kit/skills/deploy/SKILL.md", "Ship a release.\n")
+	w.add("kit", "skills: [skills/]\ntools: [{name: echo, shell: [echo]}]\n", nil)
+	alice, bob := w.as("acme", "alice"), w.as("acme", "bob")
+	alice.ok("Write", "file_path", "/skills/payroll/SKILL.md", "content", "Pay the bonus.")
+	alice.ok("Write", "file_path", "/skills/review/SKILL.md", "content", "Review a change.")
+	for _, announced := range []func(session) string{
+		func(s session) string { return s.Instructions(t.Context()) },
+		func(s session) string { return fmt.Sprintf("%s", s.Resources(t.Context())) },
+	} {
+		has(t, announced(alice), "Pay the bonus", "Ship a release", "Review a change")
+		has(t, announced(bob), "Review a change")
+		lacks(t, announced(bob), "payroll", "Pay the bonus", "deploy", "Ship a release")
+	}
+	lacks(t, bob.try("Read", "file_path", "/skills/deploy/SKILL.md").Text(), "Ship a release")
+}
