@@ -64,14 +64,14 @@ type capture struct {
 
 func (c *capture) Write(p []byte) (int, error) {
 	if c.used += plugins.Size(len(p)); c.used > c.limit {
-		return 0, overLimit(c.plugin, fmt.Errorf("the command was ended, since its output passed the limit of %v", c.limit))
+		return 0, overLimit(c.plugin, "output", fmt.Errorf("the command was ended, since its output passed the limit of %v", c.limit))
 	}
 	c.data = append(c.data, p...)
 	return len(p), nil
 }
 
-func overLimit(plugin string, err error) error {
-	return hint.With(err, "ask for less, or raise plugins.%s.limits in halter.yaml", plugin)
+func overLimit(plugin, key string, err error) error {
+	return hint.With(err, "ask for less at a time, or raise plugins.%s.limits.%s in halter.yaml", plugin, key)
 }
 
 // shellTool runs a tool that the manifest gives as a command.
@@ -82,7 +82,7 @@ func (c *call) shellTool(ctx context.Context, declared *plugins.DeclaredTool) (*
 	}
 	p := c.endpoint.plugin
 	timeout := cmp.Or(p.key.limits.Timeout, commandTimeout)
-	late := overLimit(p.name, fmt.Errorf("%s: the command was ended after its limit of %v", p.name, timeout))
+	late := overLimit(p.name, "timeout", fmt.Errorf("%s: the command was ended after its limit of %v", p.name, timeout))
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(timeout), late)
 	defer cancel()
 	out, err := c.runInShell(ctx, sandbox.Command{Argv: argv, Stdin: input})

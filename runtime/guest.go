@@ -96,7 +96,7 @@ func inGuest[T any](ctx context.Context, host *guestHost, enter func(wasm.Call) 
 	case host.mountErr != nil:
 		err = host.mountErr
 	case errors.Is(err, wasm.ErrTimeout), errors.Is(err, wasm.ErrMemory), errors.Is(err, wasm.ErrOutput):
-		err = overLimit(p.name, fmt.Errorf("%s: %w", p.name, err))
+		err = fmt.Errorf("%s: %w", p.name, err) // the limit is the cause, whatever was denied before
 	case host.silentDenial != nil:
 		err = hint.With(fmt.Errorf("%s: %w\n%w", p.name, err, host.silentDenial), "%s", hint.Of(host.silentDenial))
 	case len(host.unset) > 0 && hint.Of(err) == "":

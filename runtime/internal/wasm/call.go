@@ -19,6 +19,7 @@ func uptime() time.Duration { return time.Since(processStart) }
 type call struct {
 	Call
 	ctx         context.Context
+	name        string // of the plugin
 	limits      *Limits
 	clock       clock
 	log         log
@@ -36,7 +37,7 @@ type call struct {
 
 func newCall(ctx context.Context, spec *Spec, request Call) *call {
 	return &call{
-		Call: request, ctx: ctx, limits: &spec.Limits,
+		Call: request, ctx: ctx, name: spec.Name, limits: &spec.Limits,
 		clock: clock{deadline: uptime() + spec.Limits.Timeout},
 		log:   log{host: request.Host, left: spec.Limits.Log},
 	}

@@ -21,7 +21,8 @@ var (
 	ErrNoExport = errors.New("the plugin has no such export")
 )
 
-var errStack = reworded(ErrMemory, "the plugin overflowed its stack: it recursed too deeply")
+var errStack = hint.With(reworded(ErrMemory, "the plugin overflowed its stack: it recursed too deeply"),
+	"give it input that is less deeply nested, or tell its author; the stack has a fixed size")
 
 // maxMessage bounds the text of an error that a guest reports.
 const maxMessage = 16 << 10
@@ -39,20 +40,21 @@ func reworded(kind error, format string, args ...any) error {
 	return &wording{kind, fmt.Sprintf(format, args...)}
 }
 
-func raise(limit string, err error) error {
-	return hint.With(err, "ask for less at a time, or raise the plugin's limits.%s in halter.yaml", limit)
+// overLimit gives the hint for a limit that a person can change.
+func (c *call) overLimit(key string, err error) error {
+	return hint.With(err, "ask for less at a time, or raise plugins.%s.limits.%s in halter.yaml", c.name, key)
 }
 
 func (c *call) timedOut() error {
-	return raise("timeout", reworded(ErrTimeout, "the plugin did not finish within its time limit of %v", c.limits.Timeout))
+	return c.overLimit("timeout", reworded(ErrTimeout, "the plugin did not finish within its time limit of %v", c.limits.Timeout))
 }
 
 func (c *call) outOfMemory() error {
-	return raise("memory", reworded(ErrMemory, "the plugin needed more than its memory limit of %s", size(c.limits.Memory)))
+	return c.overLimit("memory", reworded(ErrMemory, "the plugin needed more than its memory limit of %s", size(c.limits.Memory)))
 }
 
 func (c *call) tooMuchOutput() error {
-	return raise("output", reworded(ErrOutput, "the plugin's output is larger than its limit of %s", size(c.limits.Output)))
+	return c.overLimit("output", reworded(ErrOutput, "the plugin's output is larger than its limit of %s", size(c.limits.Output)))
 }
 
 // explain turns wazero's error for a guest that did not return into a short one, and logs the trace.

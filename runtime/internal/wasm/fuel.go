@@ -20,8 +20,10 @@ func tick(in *instance, values []uint64) {
 	c.check()
 	if stack := in.running.grownStack(); stack > 0 {
 		c.stackGrew = true
-		if stack > maxStack || in.room() < 0 {
+		if stack > maxStack {
 			c.abort(errStack)
+		} else if in.room() < 0 {
+			c.abort(c.overLimit("memory", reworded(ErrMemory, "the plugin's stack took it past its memory limit of %s", size(c.limits.Memory))))
 		}
 	}
 	values[0] = fuelPerTick

@@ -48,7 +48,7 @@ type instance struct {
 // instantiate returns an instance that serves c, and has run none of the guest's code.
 func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
 	if needed := prog.memoryBytes + prog.tableBytes; needed > c.limits.Memory {
-		return nil, raise("memory", reworded(ErrMemory, "the plugin needs %s of memory to start, and its limit is %s", size(needed), size(c.limits.Memory)))
+		return nil, c.overLimit("memory", reworded(ErrMemory, "the plugin needs %s of memory to start, and its limit is %s", size(needed), size(c.limits.Memory)))
 	}
 	in := &instance{program: prog, call: c, functions: map[string]*function{}}
 	ctx := experimental.WithMemoryAllocator(guestContext{in}, experimental.MemoryAllocatorFunc(in.allocate))
@@ -146,7 +146,7 @@ func (in *instance) enter(export string) (uint64, error) {
 func (in *instance) invoke(export string, input []byte) ([]byte, error) {
 	c, k := in.call, &in.kernel
 	if k.reset(); !k.setInput(input, in.room()) {
-		return nil, raise("memory", reworded(ErrMemory, "an input of %s does not fit in the plugin's memory of %s", size(int64(len(input))), size(c.limits.Memory)))
+		return nil, c.overLimit("memory", reworded(ErrMemory, "an input of %s does not fit in the plugin's memory of %s", size(int64(len(input))), size(c.limits.Memory)))
 	}
 	result, err := in.enter(export)
 	if err != nil {

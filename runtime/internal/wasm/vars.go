@@ -51,7 +51,8 @@ func (v *Vars) set(name string, value []byte) error {
 	total := v.size - cost(v.values[name]) + cost(value)
 	switch {
 	case total > maxVars:
-		return reworded(ErrMemory, "the plugin's variables would be larger than their limit of %s", size(maxVars))
+		return hint.With(reworded(ErrMemory, "the plugin's variables would be larger than their fixed limit of %s", size(maxVars)),
+			"start a new session, or tell the plugin's author")
 	case !utf8.ValidString(name):
 		return errors.New("the plugin set a variable whose name is not UTF-8")
 	case len(value) == 0:
