@@ -7,6 +7,7 @@ import (
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/registry"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/memfs"
 	"github.com/halter/halter/runtime/internal/policy"
@@ -24,8 +25,10 @@ type catalog struct {
 	// plugins are those that can be served, by name; broken says why each of the others cannot.
 	plugins []*plugin
 	broken  map[string]error
-	listing *listing
-	skills  map[string]memfs.Skill
+	// unsynced holds the digests of the metadata that the store lacked for broken plugins.
+	unsynced []string
+	listing  *listing
+	skills   map[string]memfs.Skill
 	// stale says why the files on disk are not what this was made from.
 	stale error
 
@@ -58,6 +61,14 @@ func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *
 	}
 	c.listing, c.skills = c.list(nil), skillsOf(c.plugins)
 	return c, nil
+}
+
+// wasSynced reports whether a package has arrived that c lacks. `halter sync` changes neither config nor lock.
+func (c *catalog) wasSynced(packages *registry.Store) bool {
+	return slices.ContainsFunc(c.unsynced, func(digest string) bool {
+		_, err := packages.Blob(digest)
+		return err == nil
+	})
 }
 
 func (c *catalog) release() { c.users.Done() }

@@ -139,7 +139,7 @@ func (h *Harness) current() (*catalog, error) {
 	if h.catalog == nil {
 		return nil, errClosed
 	}
-	if !stamp.Equal(h.stamp) {
+	if !stamp.Equal(h.stamp) || h.catalog.wasSynced(h.packages) {
 		h.reload()
 	}
 	h.catalog.users.Add(1)

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/halter/halter/internal/config"
@@ -30,8 +30,9 @@ type plugin struct {
 	network *networkGrants
 	guest   *wasm.Plugin
 	key     guestKey
-	// checkPackage is for shell tools, which load no module but need the same check of the package.
-	checkPackage func() error
+	module  func() ([]byte, error)
+	// checked is set once checkPackage has passed.
+	checked atomic.Bool
 }
 
 // guestKey is what a loaded guest depends on. Hosts are not in it: they are checked on each request.
@@ -52,16 +53,21 @@ func (h *Harness) newPlugin(c *catalog, name string, old *plugin) (*plugin, erro
 	if p.locked.Source != p.Source {
 		return nil, hint.With(fmt.Errorf("%s is not installed", p.Source), "halter update %s", name)
 	}
+	// This comes before the other checks, since a package's signatures arrive with it.
+	metadata, missing := h.packages.Blob(p.locked.Metadata)
+	if missing != nil {
+		c.unsynced = append(c.unsynced, p.locked.Metadata)
+	}
 	if err := trust.Admit(h.home, c.Config, c.managed, name, p.locked, nil); err != nil {
 		return nil, err
 	}
 	if err := c.managed.CheckGrants(p.Grants); err != nil {
 		return nil, err
 	}
-	metadata, err := h.packages.Blob(p.locked.Metadata)
-	if err != nil {
-		return nil, needsSync(err)
+	if missing != nil {
+		return nil, needsSync(missing)
 	}
+	var err error
 	if p.pkg, err = plugins.ParsePackage(metadata); err != nil {
 		return nil, err
 	}
@@ -71,12 +77,11 @@ func (h *Harness) newPlugin(c *catalog, name string, old *plugin) (*plugin, erro
 	}
 	p.network = newNetworkGrants(name, name, p.Grants)
 	p.key = guestKey{p.locked, withPlaceholders(settings, p.Grants.Secrets), p.Limits.Or(p.pkg.Manifest.Limits), p.Grants.Files}
-	module := moduleOf(h.packages, p.locked, len(p.pkg.Manifest.Tools) > 0)
-	p.checkPackage = sync.OnceValue(func() error { _, err := module(); return err })
+	p.module = moduleOf(h.packages, p.locked, len(p.pkg.Manifest.Tools) > 0)
 	if old != nil && reflect.DeepEqual(old.key, p.key) {
 		p.guest = old.guest
 	} else {
-		p.guest = h.engine.Plugin(guestSpec(name, p.pkg.Manifest.State, p.key.config, p.key.limits, module))
+		p.guest = h.engine.Plugin(guestSpec(name, p.pkg.Manifest.State, p.key.config, p.key.limits, p.module))
 	}
 	return p, nil
 }
@@ -103,6 +108,17 @@ func moduleOf(store *registry.Store, locked plugins.Locked, declaresTools bool) 
 		}
 		return artifact.Module, nil
 	}
+}
+
+// checkPackage is for shell tools, which load no module but need the same check of the package. A
+// failure is not kept, since `halter sync` may mend it.
+func (p *plugin) checkPackage() error {
+	if p.checked.Load() {
+		return nil
+	}
+	_, err := p.module()
+	p.checked.Store(err == nil)
+	return err
 }
 
 func needsSync(err error) error {

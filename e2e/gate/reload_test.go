@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -92,5 +93,26 @@ func TestAHungEngineAndABrokenPluginLeaveOtherToolsWorking(t *testing.T) {
 	conn.Close()
 	if !<-failed {
 		t.Error("Bash did not fail")
+	}
+}
+
+
+func TestAPackageThatComesBackIsServedWithoutARestart(t *testing.T) {
+	t.Parallel()
+	testenv.Bwrap(t)
+	w := newWorld(t, "sandboxes: {default: {engine: bwrap}}\n")
+	w.add("kit", "capabilities: {allow: [shell]}\ntools: [{name: echo, shell: [echo, back]}]\n", nil)
+	store := filepath.Join(w.dir, "home/store")
+	// The first session has listed the package before it goes, and the second harness starts without it.
+	listed := w.local()
+	testenv.Must(t, os.Rename(store, store+".away"))
+	w.open()
+	sessions := []session{listed, w.local()}
+	for _, s := range sessions {
+		has(t, s.fails("kit-echo"), "not in this machine's store")
+	}
+	testenv.Must(t, os.Rename(store+".away", store))
+	for _, s := range sessions {
+		has(t, s.try("kit-echo").Text(), "back")
 	}
 }
