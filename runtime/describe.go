@@ -52,7 +52,7 @@ func (h *Harness) Describe(ctx context.Context, module []byte, manifest *plugins
 		d.Package.Tools = declaredTools(manifest)
 		return d, nil
 	}
-	guest := h.engine.Plugin(guestSpec(manifest.Name, manifest.State, nil, manifest.Limits, func() ([]byte, error) { return module, nil }))
+	guest := h.engine.Plugin(guestSpec("", manifest.State, nil, manifest.Limits, func() ([]byte, error) { return module, nil }))
 	defer guest.Close()
 	call := wasm.Call{Session: "describe", Host: emptyHost{h.log.With("plugin", manifest.Name)}, Vars: &wasm.Vars{}}
 	var err error

@@ -42,6 +42,9 @@ func reworded(kind error, format string, args ...any) error {
 
 // overLimit gives the hint for a limit that a person can change.
 func (c *call) overLimit(key string, err error) error {
+	if c.name == "" {
+		return hint.With(err, "raise limits.%s in plugin.yaml", key)
+	}
 	return hint.With(err, "ask for less at a time, or raise plugins.%s.limits.%s in halter.yaml", c.name, key)
 }
 

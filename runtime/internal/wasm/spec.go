@@ -18,7 +18,8 @@ import (
 
 // Spec describes a plugin.
 type Spec struct {
-	// Name is the key of the plugin in halter.yaml, for hints.
+	// Name is the key of the plugin in halter.yaml, for hints. It is empty before the plugin is
+	// installed, when only its manifest sets limits.
 	Name string
 	// Module returns the module. It is called at each load.
 	Module func() ([]byte, error)
