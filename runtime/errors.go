@@ -20,8 +20,7 @@ func (i invalid) Error() string {
 }
 
 func (invalid) Is(target error) bool { return target == ErrInvalid }
-
-func (i invalid) Unwrap() error { return i.error }
+func (i invalid) Unwrap() error      { return i.error }
 
 // ErrDenied is the error for something that the caller may not do.
 var ErrDenied = errors.New("denied")
@@ -33,6 +32,7 @@ func (d denied) Unwrap() error { return d.error }
 
 func (denied) Is(target error) bool { return target == ErrDenied }
 
+// deny returns a denial whose hint is next.
 func deny(next, format string, args ...any) error {
 	return denied{hint.With(fmt.Errorf(format, args...), "%s", next)}
 }
@@ -51,11 +51,11 @@ func awaited(errs ...error) string {
 	return w.approval
 }
 
-// ErrNotFound is the error for a tool, prompt or resource that a session does not have.
+// ErrNotFound is the error for a tool, prompt, resource, memory or approval that a session does not have.
 var ErrNotFound = errors.New("not found")
 
+// notFound marks an error as [ErrNotFound].
 type notFound struct{ error }
 
 func (notFound) Is(target error) bool { return target == ErrNotFound }
-
-func (n notFound) Unwrap() error { return n.error }
+func (n notFound) Unwrap() error      { return n.error }

@@ -61,16 +61,16 @@ func (g *guestHost) unsetSettings() error {
 }
 
 func (g *guestHost) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
-	reach := g.endpoint.plugin.network
+	granted := g.endpoint.plugin.network
 	if g.grant == nil {
 		var err error
-		if g.grant, err = g.session.harness.egressGrant(ctx, g.catalog, g.sender(), reach, &g.used); err != nil {
+		if g.grant, err = g.session.harness.egressGrant(ctx, g.catalog, g.sender(), granted, &g.used); err != nil {
 			return nil, err
 		}
 	}
 	response, err := g.catalog.network.gateway.Do(g.guestSpan.Into(ctx), g.grant, request)
 	if denial, ok := errors.AsType[*egress.Denial](err); ok {
-		err = reach.denial(denial)
+		err = granted.denial(denial)
 	}
 	return response, err
 }

@@ -45,7 +45,7 @@ func (h *Harness) networkFor(c *config.Config, old *catalog) (*network, error) {
 	return &network{egress.New(options), c.PrivateNetworks, c.CAFiles}, nil
 }
 
-// networkGrants is the hosts and secrets that a plugin or a sandbox profile was granted.
+// networkGrants are the hosts and secrets that a plugin or a sandbox profile was granted.
 type networkGrants struct {
 	who     string // in a denial
 	grantee string // in the command that would lift it
@@ -72,12 +72,12 @@ type egressObserver interface {
 	addDenial(error)
 }
 
-// egressGrant returns what the gateway needs to serve r. It looks up where each secret is bound, and
+// egressGrant returns what the gateway needs to serve n. It looks up where each secret is bound, and
 // reads no value until a request carries its placeholder.
-func (h *Harness) egressGrant(ctx context.Context, c *catalog, from sender, r *networkGrants, w egressObserver) (*egress.Grant, error) {
-	g := &egress.Grant{Hosts: r.hosts, Denied: func(d *egress.Denial) { w.addDenial(r.denial(d)) }}
+func (h *Harness) egressGrant(ctx context.Context, c *catalog, from sender, n *networkGrants, observer egressObserver) (*egress.Grant, error) {
+	g := &egress.Grant{Hosts: n.hosts, Denied: func(d *egress.Denial) { observer.addDenial(n.denial(d)) }}
 	checks := map[string]func(egress.Use) error{}
-	for _, granted := range r.secrets {
+	for _, granted := range n.secrets {
 		find := func(ctx context.Context) (*secrets.Secret, error) {
 			return h.vault.FindFor(ctx, c.Config.Secrets, secrets.Owner{Tenant: from.tenant, User: from.name}, granted.Stored())
 		}
@@ -92,7 +92,7 @@ func (h *Harness) egressGrant(ctx context.Context, c *catalog, from sender, r *n
 		case found != nil && len(found.Hosts) > 0:
 			swap.Hosts = patterns(found.Hosts)
 		default: // so that a request with the placeholder fails, and says why
-			swap.Hosts = r.hosts
+			swap.Hosts = n.hosts
 		}
 		checks[granted.Name] = func(use egress.Use) error { return checkBinding(granted.Stored(), found, use) }
 		swap.Value = func(ctx context.Context) (string, error) {
@@ -110,15 +110,15 @@ func (h *Harness) egressGrant(ctx context.Context, c *catalog, from sender, r *n
 	g.Observe = func(use egress.Use) error {
 		for _, name := range use.Secrets {
 			if err := checks[name](use); err != nil {
-				w.addDenial(err)
+				observer.addDenial(err)
 				return err
 			}
 		}
 		if err := h.checkExposure(ctx, c, from, use); err != nil {
-			w.addDenial(err)
+			observer.addDenial(err)
 			return err
 		}
-		w.addHost(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
+		observer.addHost(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
 		return nil
 	}
 	return g, nil
@@ -140,10 +140,10 @@ func checkBinding(name string, secret *secrets.Secret, use egress.Use) error {
 	return deny("if it belongs there: halter secret set "+name+flags.String(), "the secret %s is not bound to %s", name, host)
 }
 
-func (r *networkGrants) denial(d *egress.Denial) error {
-	err := fmt.Errorf("%s %w", r.who, d)
+func (n *networkGrants) denial(d *egress.Denial) error {
+	err := fmt.Errorf("%s %w", n.who, d)
 	if d.Pattern != "" {
-		err = hint.With(err, "halter grant %s --host %s", r.grantee, printable.Word(d.Pattern))
+		err = hint.With(err, "halter grant %s --host %s", n.grantee, printable.Word(d.Pattern))
 	}
 	return denied{err}
 }

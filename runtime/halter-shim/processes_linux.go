@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// killQueue are the commands that wait to be killed. Those that come together share the reading of /proc.
+// killQueue holds the commands that wait to be killed. Those that come together share the reading of /proc.
 var killQueue struct {
 	killing, mu sync.Mutex
 	leaders     []int

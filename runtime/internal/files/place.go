@@ -106,7 +106,7 @@ func (p Place) checkMountWritable() error {
 	return nil
 }
 
-// checkMovable is mountWritable for a change of name, which a mount and its parents do not allow.
+// checkMovable is checkMountWritable for a change of name, which a mount and its parents do not allow.
 func (p Place) checkMovable() error {
 	if err := p.checkMountWritable(); err != nil {
 		return err

@@ -28,7 +28,7 @@ var engineHints = map[string]string{
 	engine.Auto:   "start Docker or Podman",
 }
 
-// choose is [Pool.choose], or else waits for the volume pod of the instance's volume, with which the instance will end.
+// choose is [Pool.choose], or else waits for the instance's volume pod, with which the instance will end.
 func (in *instance) choose() (choice, error) {
 	if in.lease == nil {
 		return in.pool.choose(in.ctx, in.spec)

@@ -73,7 +73,7 @@ func (s *Sandbox) createSaved(name string) (io.WriteCloser, error) {
 	return file, err
 }
 
-// Save saves data beside the output of commands, and returns the path by which they can read it.
+// Save puts data beside the output of commands, and returns the path by which they can read it.
 // The kind begins its name, and may bring an extension.
 func (s *Sandbox) Save(kind string, data []byte) (string, error) {
 	f, err := s.newSaved(kind)

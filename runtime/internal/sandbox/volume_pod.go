@@ -47,7 +47,7 @@ type volumePodKey struct {
 	volume    string
 }
 
-// holdVolumePod returns the volume's volume pod, which stays until release. It returns nil if the pool is closed.
+// holdVolumePod returns the volume's pod, which stays until release. It returns nil if the pool is closed.
 func (p *Pool) holdVolumePod(v Volume) *volumePod {
 	p.mu.Lock()
 	defer p.mu.Unlock()

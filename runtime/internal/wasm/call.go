@@ -19,7 +19,7 @@ func uptime() time.Duration { return time.Since(processStart) }
 type call struct {
 	Call
 	ctx         context.Context
-	name        string // of the plugin
+	name        string // [Spec.Name]
 	limits      *Limits
 	clock       clock
 	log         log
