@@ -219,6 +219,18 @@ func TestWhatCountsAsPrivateData(t *testing.T) {
 	lacks(t, w.received(), "the-plans")
 }
 
+func TestAFileThatIsOpenForWritingTooCountsAsRead(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe(`hosts: ["*"], files: [{path: /workspace, access: write}]`)
+	w.file("ws/private", "the-plans")
+	s := w.local()
+	s.ok("probe-write", "path", "keep", "text", "only written")
+	s.ok("probe-get", "text", "https://example.org/")
+	is(t, s.ok("probe-read", "path", "private", "text", "read-write"), "the-plans")
+	approvalIn(t, s.fails("probe-get", "text", "https://example.org/"))
+}
+
 func TestACallGetsItsUsersSecretOrElseItsTenants(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

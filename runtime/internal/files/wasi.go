@@ -22,7 +22,8 @@ const maxOpenFiles = 256
 
 var climbsBack = regexp.MustCompile(`(?s)(^|/)([^/]*[^/.][^/]*|\.{3,})/(.*/)?\.\.(/|$)`)
 
-// An Access is one use of a path by a guest, whether or not the path exists.
+// An Access is one use of a path by a guest, whether or not the path exists. Opening a file to read
+// and write it is two, since only a read makes its content known.
 type Access struct {
 	Path  string
 	Write bool
@@ -111,7 +112,8 @@ func (g *guestFS) OpenFile(name string, oflag sys.Oflag, perm fs.FileMode) (file
 	flag := openFlag(oflag)
 	result = g.use(name, oflag&(sys.O_NOFOLLOW|sys.O_EXCL) == 0, writes(flag), func(p Place) error {
 		info, err := p.Lstat(g.ctx)
-		isFolder := err == nil && info.IsDir()
+		exists := err == nil
+		isFolder := exists && info.IsDir()
 		switch {
 		case !isFolder && (oflag&sys.O_DIRECTORY != 0 || strings.HasSuffix(name, "/")):
 			return cmp.Or(err, error(syscall.ENOTDIR))
@@ -125,6 +127,9 @@ func (g *guestFS) OpenFile(name string, oflag sys.Oflag, perm fs.FileMode) (file
 			f, err := p.Open(g.ctx, flag)
 			if err != nil {
 				return err
+			}
+			if exists && flag&(os.O_RDWR|os.O_TRUNC) == os.O_RDWR {
+				g.observe(Access{Path: p.path})
 			}
 			file = &guestFile{fs: g, file: f, name: name, appends: flag&os.O_APPEND != 0}
 		}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -27,7 +28,16 @@ func init() {
 			return string(reply.Body) + reply.Header["content-location"], nil
 		},
 		"read": func(in input) (string, error) {
-			data, err := os.ReadFile(in.Path)
+			flag := os.O_RDONLY
+			if in.Text == "read-write" {
+				flag = os.O_RDWR
+			}
+			f, err := os.OpenFile(in.Path, flag, 0)
+			if err != nil {
+				return "", err
+			}
+			defer f.Close()
+			data, err := io.ReadAll(f)
 			return string(data), err
 		},
 		"write":   func(in input) (string, error) { return "", os.WriteFile(in.Path, []byte(in.Text), 0o644) },
