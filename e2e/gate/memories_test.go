@@ -199,7 +199,6 @@ func TestSkillsAreAnnouncedAndAPackagesAreReadOnly(t *testing.T) {
 	has(t, w.trail(), `"tool":"kit/skill:deploy","digest":"sha256:`)
 }
 
-
 func TestASkillThatARuleDeniesIsNotAnnounced(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `policy:

@@ -96,7 +96,6 @@ func TestAHungEngineAndABrokenPluginLeaveOtherToolsWorking(t *testing.T) {
 	}
 }
 
-
 func TestAPackageThatComesBackIsServedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	testenv.Bwrap(t)
