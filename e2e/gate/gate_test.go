@@ -126,7 +126,7 @@ func (w *world) add(name, manifest string, settings map[string]string) {
 	w.t.Helper()
 	dir := filepath.Dir(w.file(name+"/plugin.yaml", "name: "+name+"\n"+manifest))
 	w.operate(func(i *install.Installer) error {
-		plan, err := i.PlanAdd(w.t.Context(), dir, install.Wishes{Settings: settings})
+		plan, err := i.PlanAdd(w.t.Context(), dir, install.Choices{Settings: settings})
 		if err != nil {
 			return err
 		}
