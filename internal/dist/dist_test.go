@@ -25,7 +25,7 @@ func pack(t *testing.T) *release {
 	testenv.Must(t, r.archive("darwin", "arm64", []byte("binary"), common))
 	testenv.Must(t, r.archive("windows", "amd64", []byte("binary"), common))
 	testenv.Must(t, r.write("image.tar", func(w io.Writer) error {
-		return writeImage(w, r.version, map[string][]byte{"amd64": []byte("one"), "arm64": []byte("other")})
+		return writeImage(w, r.version, map[string][]byte{"amd64": []byte("one"), "arm64": []byte("other")}, nil)
 	}))
 	return r
 }
@@ -67,5 +67,22 @@ func TestWrongVariablesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		if _, err := os.Stat(out); err == nil {
 			t.Errorf("%q made the folder", c)
 		}
+	}
+}
+
+func TestAReleaseHasTheLicencesOfAllThatIsLinked(t *testing.T) {
+	text, err := notices(testenv.Root(), []string{"linux/amd64"})
+	testenv.Must(t, err)
+	// One each of Go, the binary, the shim and a standard plugin.
+	for _, want := range []string{"Go's standard library: LICENSE", "github.com/tetratelabs/wazero v", "Mozilla Public License", "github.com/itchyny/gojq v"} {
+		if !strings.Contains(string(text), want) {
+			t.Errorf("the notices lack %q", want)
+		}
+	}
+	if strings.Contains(string(text), "chromedp") {
+		t.Error("the notices name a module that only tests use")
+	}
+	if _, err := appendNotices(nil, "example.com/bare v1", t.TempDir()); err == nil {
+		t.Error("a module without a licence passed")
 	}
 }

@@ -27,11 +27,11 @@ const (
 )
 
 // writeImage writes an OCI layout in a tar archive, with an image for each architecture's binary.
-func writeImage(w io.Writer, number string, binaries map[string][]byte) error {
+func writeImage(w io.Writer, number string, binaries map[string][]byte, licences []byte) error {
 	index := mutate.IndexMediaType(empty.Index, types.OCIImageIndex)
 	var classic tarball.Manifest
 	for _, goarch := range slices.Sorted(maps.Keys(binaries)) {
-		image, err := newImage(number, goarch, binaries[goarch])
+		image, err := newImage(number, goarch, rootFS(binaries[goarch], licences))
 		if err != nil {
 			return err
 		}
@@ -79,9 +79,9 @@ func asLayout(index v1.ImageIndex, names map[string]string) (tree, error) {
 	})
 }
 
-func newImage(number, goarch string, binary []byte) (v1.Image, error) {
+func newImage(number, goarch string, root tree) (v1.Image, error) {
 	var content bytes.Buffer
-	if err := rootFS(binary).tar(&content); err != nil {
+	if err := root.tar(&content); err != nil {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }
@@ -107,10 +107,11 @@ func newImage(number, goarch string, binary []byte) (v1.Image, error) {
 	return mutate.Append(base, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: epoch}, CreatedBy: "make dist"}})
 }
 
-func rootFS(binary []byte) tree {
+func rootFS(binary, licences []byte) tree {
 	all := tree{
 		"usr/local/bin/halter":              {data: binary, mode: 0o755},
 		"etc/ssl/certs/ca-certificates.crt": plain(authorities()),
+		noticesFile:                         plain(licences),
 		"etc/passwd":                        plain(fmt.Appendf(nil, "halter:x:%d:%[1]d::/home/halter:/sbin/nologin\n", imageUser)),
 		"etc/group":                         plain(fmt.Appendf(nil, "halter:x:%d:\n", imageUser)),
 		"home/halter/":                      {mode: 0o700, owner: imageUser},

@@ -57,6 +57,11 @@ func run(number, list, out string) error {
 	if err != nil {
 		return err
 	}
+	licences, err := notices(".", platforms)
+	if err != nil {
+		return err
+	}
+	common[noticesFile] = plain(licences)
 	if err := r.clear(); err != nil {
 		return err
 	}
@@ -75,7 +80,7 @@ func run(number, list, out string) error {
 		}
 	}
 	if len(linux) > 0 {
-		if err := r.write("halter_"+r.version+"_image.tar", func(w io.Writer) error { return writeImage(w, r.version, linux) }); err != nil {
+		if err := r.write("halter_"+r.version+"_image.tar", func(w io.Writer) error { return writeImage(w, r.version, linux, licences) }); err != nil {
 			return err
 		}
 	}
