@@ -9,7 +9,7 @@ import (
 	"github.com/halter/halter/internal/testenv"
 )
 
-// It has no baseline or target. It needs a cluster that is already up, since an idle one would spoil the others.
+// It has no baseline or target. It runs last, since even an idle cluster would spoil the others.
 func BenchmarkKubernetes(b *testing.B) {
 	cluster := testenv.Kube(b)
 	h := newHome(b, policy+fmt.Sprintf("sandboxes: {default: {engine: kube, image: %q, kubeconfig: %q, namespace: %s, storage_class: %s}}\n",
