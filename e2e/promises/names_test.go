@@ -6,13 +6,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"go/importer"
-	"go/token"
-	"go/types"
-	"io"
+	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -20,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"github.com/halter/halter/internal/plugintest"
 
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/testenv"
@@ -43,8 +39,14 @@ func TestWhatWasPromisedIsStillThere(t *testing.T) {
 	now.keys("halter.yaml ", reflect.TypeFor[config.Config]())
 	now.keys("managed.yaml ", reflect.TypeFor[config.Managed]())
 	now.keys("plugin.yaml ", reflect.TypeFor[plugins.Manifest]())
+	now.keys("plugin_test.yaml ", reflect.TypeFor[plugintest.Suite]())
+	now.literals(t, "variable", `"(HALTER_[A-Z_]+)"`, "cmd", "internal", "mcp", "runtime")
+	delete(now, "variable HALTER_POD_ID") // between halter and its shim
+	now.literals(t, "metric", `(?:counter|gauge|Histogram)\("(halter\.[a-z._]+)"`, "internal/signals")
+	now.literals(t, "import", `go:wasmimport (.*)`, "sdk")
 	now.routes(t)
 	now.tools(h)
+	now.listings(t)
 	migrations, _ := filepath.Glob("../../internal/store/migrations/*")
 	for _, file := range migrations {
 		now.add("migration %s %.8x", filepath.Base(file), sha256.Sum256([]byte(read(t, file))))
@@ -65,82 +67,41 @@ func TestWhatWasPromisedIsStillThere(t *testing.T) {
 	}
 }
 
-func (s surface) goNames(t *testing.T, module string, packages ...string) {
-	list := exec.Command("go", append([]string{"list", "-deps", "-export", "-f", "{{.ImportPath}} {{.DepOnly}} {{.Export}}"}, packages...)...)
-	list.Dir = filepath.Join(testenv.Root(), module)
-	exports, own := map[string]string{}, []string{}
-	for line := range strings.Lines(testenv.Output(t, list)) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
-		if exports[fields[0]] = fields[2]; fields[1] == "false" {
-			own = append(own, fields[0])
-		}
-	}
-	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	for _, path := range own {
-		pkg, err := compiled.Import(path)
-		testenv.Must(t, err)
-		for _, name := range pkg.Scope().Names() {
-			if object := pkg.Scope().Lookup(name); object.Exported() {
-				s.goObject(pkg.Name()+"."+name, object)
-			}
-		}
-	}
-}
-
-func (s surface) goObject(name string, object types.Object) {
-	named, isType := object.Type().(*types.Named)
-	if constant, ok := object.(*types.Const); ok {
-		s.add("go %s %s = %s", name, spell(object.Type()), constant.Val())
-		return
-	} else if _, ok := object.(*types.TypeName); !ok || !isType {
-		s.add("go %s %s", name, spell(object.Type()))
-		return
-	}
-	// An interface is one line, since a new method breaks those who implement it.
-	fields, isStruct := named.Underlying().(*types.Struct)
-	if !isStruct {
-		s.add("go %s type %s", name, spell(named.Underlying()))
-	} else {
-		s.add("go %s type struct", name)
-		for field := range fields.Fields() {
-			if field.Exported() {
-				s.add("go %s.%s %s", name, field.Name(), spell(field.Type()))
-			}
-		}
-	}
-	for method := range types.NewMethodSet(types.NewPointer(named)).Methods() {
-		if method.Obj().Exported() {
-			s.add("go %s.%s %s", name, method.Obj().Name(), spell(method.Type()))
-		}
-	}
-}
-
-// spell leaves out the names of a function's parameters, which nobody can rely on.
-func spell(of types.Type) string {
-	text := types.TypeString(of, (*types.Package).Name)
-	return regexp.MustCompile(`(\(|, )(?:[a-z_]\w*) ([^ ])`).ReplaceAllString(text, "$1$2")
-}
-
 func (s surface) commands(h home, path []string) {
 	name := strings.Join(append([]string{"halter"}, path...), " ")
 	s.add("command %s", name)
-	offered := func(typed string) (words []string) {
-		for line := range strings.Lines(h.run(slices.Concat([]string{"__complete"}, path, []string{typed})...)) {
-			if word, _, described := strings.Cut(line, "\t"); described && word != "help" && word != "completion" {
-				words = append(words, word)
+	for section := range strings.SplitSeq(h.run(append(slices.Clone(path), "--help")...), "\n\n") {
+		heading, lines, _ := strings.Cut(section, ":\n")
+		for line := range strings.Lines(lines) {
+			switch words := strings.Fields(line); heading {
+			case "Usage", "Examples", "Aliases", "Global Flags":
+			case "Flags":
+				for _, flag := range regexp.MustCompile(`^ +(?:(-\w), )?(--[\w-]+)`).FindStringSubmatch(line)[1:] {
+					if flag != "" && flag != "-h" && flag != "--help" {
+						s.add("command %s %s", name, flag)
+					}
+				}
+			default:
+				if strings.HasPrefix(line, "  ") && words[0] != "help" {
+					s.commands(h, append(slices.Clone(path), words[0]))
+				}
 			}
 		}
-		return words
 	}
-	for _, flag := range offered("--") {
-		if len(path) == 0 || !slices.Contains([]string{"--config", "--verbose", "--help"}, flag) {
-			s.add("command %s %s", name, flag)
-		}
-	}
-	for _, word := range offered("") {
-		if !strings.HasPrefix(word, "-") && strings.Contains(h.run(append(slices.Clone(path), "--help")...), "\n  "+word+" ") {
-			s.commands(h, append(slices.Clone(path), word))
-		}
+}
+
+// literals adds what a pattern finds in the source, but for tests and their services.
+func (s surface) literals(t *testing.T, kind, pattern string, folders ...string) {
+	find := regexp.MustCompile(pattern)
+	for _, folder := range folders {
+		testenv.Must(t, filepath.WalkDir(filepath.Join(testenv.Root(), folder), func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && filepath.Base(filepath.Dir(path)) != "testenv" {
+				for _, found := range find.FindAllStringSubmatch(read(t, path), -1) {
+					s.add("%s %s", kind, found[1])
+				}
+			}
+			return err
+		}))
 	}
 }
 
@@ -160,60 +121,6 @@ func (s surface) keys(prefix string, of reflect.Type) {
 	}
 }
 
-// A schema has the parts of one in JSON that name a field.
-type schema struct {
-	Type       any
-	Required   []string
-	Properties map[string]schema
-	Items      *schema
-}
-
-func (s surface) fields(prefix string, of schema) {
-	for name, field := range of.Properties {
-		s.add("%s%s", prefix, name)
-		s.fields(prefix+name+".", field)
-	}
-	if of.Items != nil {
-		s.fields(prefix, *of.Items)
-	}
-}
-
-func (s surface) routes(t *testing.T) {
-	type body struct {
-		Content map[string]struct{ Schema schema }
-	}
-	var api struct {
-		Paths      map[string]map[string]json.RawMessage
-		Components struct{ Schemas map[string]schema }
-	}
-	data, err := yaml.YAMLToJSON([]byte(read(t, "../../mcp/internal/api/openapi.yaml")))
-	testenv.Must(t, err)
-	testenv.Must(t, json.Unmarshal(data, &api))
-	for path, item := range api.Paths {
-		delete(item, "parameters")
-		for method, text := range item {
-			var operation struct {
-				Parameters  []struct{ Name, In string }
-				RequestBody body
-				Responses   map[string]body
-			}
-			testenv.Must(t, json.Unmarshal(text, &operation))
-			route := "route " + strings.ToUpper(method) + " " + path
-			s.add("%s", route)
-			for _, parameter := range operation.Parameters {
-				if parameter.In == "query" {
-					s.add("%s ?%s", route, parameter.Name)
-				}
-			}
-			s.fields(route+" takes ", operation.RequestBody.Content["application/json"].Schema)
-			s.fields(route+" gives ", operation.Responses["200"].Content["application/json"].Schema)
-		}
-	}
-	for name, described := range api.Components.Schemas {
-		s.fields("route "+name+".", described)
-	}
-}
-
 func (s surface) tools(h home) {
 	for _, name := range []string{"fetch", "git", "jq", "js", "time"} {
 		h.run("add", "std/"+name, "--yes")
@@ -227,6 +134,37 @@ func (s surface) tools(h home) {
 		s.add("tool %s requires %s", tool.Name, slices.Sorted(slices.Values(tool.InputSchema.Required)))
 		for name, parameter := range tool.InputSchema.Properties {
 			s.add("tool %s %s %v", tool.Name, name, parameter.Type)
+		}
+	}
+}
+
+// listings adds the fields that commands print as JSON, on the home of the first release's sample.
+func (s surface) listings(t *testing.T) {
+	h := newHome(t)
+	testenv.Must(t, os.CopyFS(h.dir, os.DirFS(unpack(t, "testdata/stored-1.zip").path("home"))))
+	for _, command := range []string{
+		"list", "tools", "inspect sample", "version", "trust list", "secret list", "token list", "audit", "runs list", "runs show sample",
+		"memory list", "memory history /memories/team/notes.md",
+	} {
+		for values := json.NewDecoder(strings.NewReader(h.run(append(strings.Fields(command), "--json")...))); values.More(); {
+			var value any
+			testenv.Must(t, values.Decode(&value))
+			s.printed("prints halter "+command+": ", value)
+		}
+	}
+}
+
+func (s surface) printed(prefix string, value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			s.printed(prefix, item)
+		}
+	case map[string]any:
+		for key, inner := range value {
+			if s.add("%s%s", prefix, key); !strings.HasSuffix(key, "Schema") {
+				s.printed(prefix+key+".", inner)
+			}
 		}
 	}
 }

@@ -27,29 +27,37 @@ func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
 		t.Fatal("there is no sample")
 	}
 	for _, file := range archives {
-		archive, err := zip.OpenReader(file)
-		testenv.Must(t, err)
-		s := sample(t.TempDir())
-		testenv.Must(t, os.CopyFS(string(s), archive))
-		testenv.Must(t, archive.Close())
-		for name, check := range map[string]func(home){
-			"home": func(h home) {
-				testenv.Must(h.t, os.CopyFS(h.dir, os.DirFS(s.path("home"))))
-				s.checkHome(h)
-			},
-			"backup": func(h home) {
-				h.run("restore", s.path("sample.backup"))
-				s.checkHome(h)
-			},
-			"bundle": func(h home) {
-				h.run("trust", "add", s.path("vetter.pub"), "--for", "bundles")
-				h.run("bundle", "import", s.path("sample.bundle"), "--yes")
-				h.hasPlugin()
-			},
-			"registry": s.checkRegistry,
-		} {
-			t.Run(filepath.Base(file)+" "+name, func(t *testing.T) { check(newHome(t)) })
-		}
+		t.Run(filepath.Base(file), unpack(t, file).check)
+	}
+}
+
+func unpack(t *testing.T, file string) sample {
+	archive, err := zip.OpenReader(file)
+	testenv.Must(t, err)
+	defer archive.Close()
+	s := sample(t.TempDir())
+	testenv.Must(t, os.CopyFS(string(s), archive))
+	return s
+}
+
+func (s sample) check(t *testing.T) {
+	for name, check := range map[string]func(home){
+		"home": func(h home) {
+			testenv.Must(h.t, os.CopyFS(h.dir, os.DirFS(s.path("home"))))
+			s.checkHome(h)
+		},
+		"backup": func(h home) {
+			h.run("restore", s.path("sample.backup"))
+			s.checkHome(h)
+		},
+		"bundle": func(h home) {
+			h.run("trust", "add", s.path("vetter.pub"), "--for", "bundles")
+			h.run("bundle", "import", s.path("sample.bundle"), "--yes")
+			h.hasPlugin()
+		},
+		"registry": s.checkRegistry,
+	} {
+		t.Run(name, func(t *testing.T) { check(newHome(t)) })
 	}
 }
 
@@ -83,7 +91,7 @@ func (s sample) checkHome(h home) {
 	})
 	defer m.Close()
 	file := filepath.Join(h.dir, "halter.yaml")
-	before, after, found := strings.Cut(read(h.t, file), "http://127.0.0.1:18080/v1")
+	before, after, found := strings.Cut(read(h.t, file), read(h.t, s.path("model.txt")))
 	if !found {
 		h.t.Fatal("the config has lost its model")
 	}
@@ -91,7 +99,8 @@ func (s sample) checkHome(h home) {
 	h.prints(`sample-key {"said":"turn one"} outcome unknown`, "runs", "resume", "sample")
 }
 
-func (s sample) checkRegistry(h home) {
+// serveRegistry returns the plugin's repository.
+func (s sample) serveRegistry(h home) string {
 	server := exec.CommandContext(h.t.Context(), testenv.Halter(h.t), "registry", "serve", "--dir", s.path("registry"), "--listen", "127.0.0.1:0")
 	out, err := server.StdoutPipe()
 	testenv.Must(h.t, err)
@@ -99,7 +108,11 @@ func (s sample) checkRegistry(h home) {
 	h.t.Cleanup(func() { _ = server.Wait() })
 	address, err := bufio.NewReader(out).ReadString('\n')
 	testenv.Must(h.t, err)
-	repository := strings.TrimSpace(address) + "/tools/sample"
+	return strings.TrimSpace(address) + "/tools/sample"
+}
+
+func (s sample) checkRegistry(h home) {
+	repository := s.serveRegistry(h)
 	h.run("trust", "add", s.path("vetter.pub"), "--for", repository)
 	h.run("add", repository+":1", "--yes")
 	h.hasPlugin()

@@ -19,7 +19,8 @@ const File = "plugin_test.yaml"
 
 const format = 1
 
-type suite struct {
+// A Suite is the content of plugin_test.yaml.
+type Suite struct {
 	Format   int               `json:"format,omitempty"`
 	Settings map[string]string `json:"settings,omitempty"`
 	// Secrets are values for those that the plugin asks for.
@@ -63,7 +64,7 @@ type expectation struct {
 	Files      map[string]string `json:"files,omitempty"`
 }
 
-func readSuite(dir string) (*suite, error) {
+func readSuite(dir string) (*Suite, error) {
 	name := filepath.Join(dir, File)
 	data, err := textfile.ReadAtMost(name, yamlfile.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -71,11 +72,11 @@ func readSuite(dir string) (*suite, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var s suite
+	var s Suite
 	return &s, yamlfile.Decode(name, data, format, &s, s.check)
 }
 
-func (s *suite) check() error {
+func (s *Suite) check() error {
 	if len(s.Cases) == 0 {
 		return errors.New("it has no cases")
 	}

@@ -88,7 +88,7 @@ func ownHome(ctx context.Context, options runtime.Options, dir string) (runtime.
 }
 
 // install returns the plugin's name.
-func (s *suite) install(ctx context.Context, options runtime.Options, dir string) (string, error) {
+func (s *Suite) install(ctx context.Context, options runtime.Options, dir string) (string, error) {
 	installer, err := install.Open(options)
 	if err != nil {
 		return "", err

@@ -1,0 +1,85 @@
+package promises_test
+
+import (
+	"archive/zip"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/halter/halter/internal/scripted"
+	"github.com/halter/halter/internal/testenv"
+)
+
+var keep = flag.String("sample", "", "keep what this build stores in a new `FILE`, such as testdata/stored-2.zip")
+
+func TestWhatThisBuildStoresOpens(t *testing.T) {
+	testenv.Bwrap(t)
+	s := sample(t.TempDir())
+	t.Run("store", s.store)
+	if *keep != "" && !t.Failed() {
+		file, err := os.OpenFile(*keep, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		testenv.Must(t, err)
+		archive := zip.NewWriter(file)
+		testenv.Must(t, archive.AddFS(os.DirFS(string(s))))
+		testenv.Must(t, archive.Close())
+		testenv.Must(t, file.Close())
+	}
+	s.check(t)
+}
+
+func (s sample) write(t *testing.T, name, text string) {
+	testenv.Must(t, os.WriteFile(s.path(name), []byte(text), 0o600))
+}
+
+func (s sample) store(t *testing.T) {
+	h := home{t, s.path("home")}
+	testenv.Must(t, os.Mkdir(h.dir, 0o700))
+	testenv.Must(t, os.CopyFS(s.path("plugin"), os.DirFS("testdata/plugin")))
+	s.write(t, "plugin/sample.wasm", string(testenv.Assemble(t, read(t, s.path("plugin/sample.wat")))))
+	m := scripted.NewModel(func(c scripted.Conversation) scripted.Answer {
+		if len(c.Messages) == 1 {
+			return scripted.Answer{Calls: []scripted.Call{{Name: "sample-echo", Arguments: `{"said":"turn one"}`}}}
+		}
+		return scripted.Answer{Calls: []scripted.Call{{Name: "Bash", Arguments: `{"command":"touch began; sleep 600"}`}}}
+	})
+	defer m.Close()
+	s.write(t, "model.txt", m.URL("openai"))
+	s.write(t, "home/halter.yaml", "sandboxes: {default: {engine: bwrap}}\nmodel: {provider: openai, name: sample, base_url: \""+m.URL("openai")+"\", secret: MODEL_KEY}\n")
+
+	repository := s.serveRegistry(h)
+	h.run("keygen", "--out", s.path("vetter"))
+	h.run("push", s.path("plugin"), repository+":1", "--key", s.path("vetter.key"))
+	h.run("trust", "add", s.path("vetter.pub"), "--for", repository)
+	h.run("add", repository+":1", "--yes")
+	h.run("bundle", "create", s.path("sample.bundle"), "--key", s.path("vetter.key"))
+
+	secret := h.command("secret", "set", "MODEL_KEY")
+	secret.Stdin = strings.NewReader("sample-key")
+	testenv.Output(t, secret)
+	s.write(t, "token.txt", h.run("token", "create", "alice", "--expires", "never"))
+	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=first")
+	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=second")
+	h.run("call", "Write", "file_path=kept.txt", "content=kept")
+	h.cutOffRun()
+
+	s.write(t, "head.txt", h.run("audit", "verify"))
+	h.run("backup", s.path("sample.backup"))
+	testenv.Must(t, os.RemoveAll(s.path("home/cache")))
+}
+
+// cutOffRun starts a run, and interrupts it in its command.
+func (h home) cutOffRun() {
+	run := h.command("run", "The sample's task.", "--id", "sample")
+	testenv.Must(h.t, run.Start())
+	defer func() { _, _ = run.Process.Signal(os.Interrupt), run.Wait() }()
+	for patience := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(h.dir, "workspaces/default/local/default/began")); err == nil {
+			return
+		} else if time.Now().After(patience) {
+			h.t.Fatal("the run's command did not begin")
+		}
+	}
+}
