@@ -76,8 +76,11 @@ func arguments(least, most int) cobra.PositionalArgs {
 }
 
 // mendBuiltIns makes cobra's own commands treat wrong usage as the others do: by themselves they
-// print some help and succeed.
+// print some help and succeed. It also spares each switch's help the suffix [=true|false].
 func mendBuiltIns(root *cobra.Command) {
+	const suffix = "[=true|false]"
+	cobra.AddTemplateFunc("bare", strings.NewReplacer(suffix, strings.Repeat(" ", len(suffix))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | bare"))
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
