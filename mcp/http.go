@@ -36,16 +36,13 @@ type HTTPOptions struct {
 	Rate int
 	// Drain is how long calls in flight may go on once the server is told to stop. The default is 30 seconds.
 	Drain time.Duration
-	// Log receives what goes wrong on the server's side. The default is the harness's log.
-	Log *slog.Logger
 }
 
-func (o HTTPOptions) withDefaults(harness *runtime.Harness) (HTTPOptions, error) {
+func (o HTTPOptions) withDefaults() (HTTPOptions, error) {
 	if o.MaxBody < 0 || o.Rate < 0 || o.Drain < 0 {
 		return o, hint.With(errors.New("MaxBody, Rate and Drain cannot be negative"), "leave one zero for its default, or give a large value")
 	}
 	o.MaxBody, o.Rate, o.Drain = cmp.Or(o.MaxBody, maxMessage), cmp.Or(o.Rate, 500), cmp.Or(o.Drain, 30*time.Second)
-	o.Log = cmp.Or(o.Log, harness.Options().Log, slog.New(slog.DiscardHandler))
 	return o, nil
 }
 
@@ -55,15 +52,17 @@ func (o HTTPOptions) withDefaults(harness *runtime.Harness) (HTTPOptions, error)
 // encryption: for TLS, pass a listener from crypto/tls.
 //
 // It carries on the runs that are started through it, and adopts those of dead servers on its database.
+// What goes wrong on its side goes to the harness's log.
 //
 // When ctx ends it takes no new request, lets the calls in flight finish, and returns nil. It
 // closes the listener, and leaves the harness open.
 func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Listener, options HTTPOptions) error {
 	defer listener.Close()
-	options, err := options.withDefaults(harness)
+	options, err := options.withDefaults()
 	if err != nil {
 		return err
 	}
+	log := cmp.Or(harness.Options().Log, slog.New(slog.DiscardHandler))
 	home, err := config.Locate(harness.Options().Home, harness.Options().Config)
 	if err != nil {
 		return err
@@ -83,22 +82,22 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	sessions := streamable.NewSessions(harness, defaults)
 	defer sessions.Close()
-	runs, err := agent.Open(harness, agent.Options{Serve: true, Sandbox: options.Sandbox, Log: options.Log})
+	runs, err := agent.Open(harness, agent.Options{Serve: true, Sandbox: options.Sandbox})
 	if err != nil {
 		return err
 	}
 	closeRuns := sync.OnceFunc(func() {
 		if err := runs.Close(options.Drain); err != nil {
-			options.Log.Warn("other replicas will take some seconds to adopt this one's runs", "error", hint.Text(err))
+			log.Warn("other replicas will take some seconds to adopt this one's runs", "error", hint.Text(err))
 		}
 	})
 	defer closeRuns()
-	router, err := routes(home, db, api.Server{Sessions: sessions, Runs: runs, MaxBody: options.MaxBody, Serving: ctx}, options)
+	router, err := routes(home, db, api.Server{Sessions: sessions, Runs: runs, MaxBody: options.MaxBody, Serving: ctx}, options, log)
 	if err != nil {
 		return err
 	}
 	server := &http.Server{
-		Handler: router, ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+		Handler: router, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer server.Close()
@@ -112,7 +111,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	sessions.Drain()
 	go closeRuns()
 	if !shutDown(server, options.Drain) {
-		options.Log.Warn("cancelling the calls that are still in flight")
+		log.Warn("cancelling the calls that are still in flight")
 		go sessions.Close()
 		shutDown(server, 2*time.Second) // for their clients to hear of it
 	}

@@ -20,18 +20,18 @@ import (
 )
 
 // routes puts each path behind its checks.
-func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptions) (http.Handler, error) {
+func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptions, log *slog.Logger) (http.Handler, error) {
 	site, err := auth.Site(options.Hosts, options.Origins)
 	if err != nil {
 		return nil, err
 	}
-	oidc, err := auth.NewOIDC(home, options.Log)
+	oidc, err := auth.NewOIDC(home, log)
 	if err != nil {
 		return nil, err
 	}
 	router := echo.New()
-	router.Logger.SetOutput(slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn).Writer())
-	router.HTTPErrorHandler = func(err error, c echo.Context) { refuse(c, err, options.Log) }
+	router.Logger.SetOutput(slog.NewLogLogger(log.Handler(), slog.LevelWarn).Writer())
+	router.HTTPErrorHandler = func(err error, c echo.Context) { refuse(c, err, log) }
 
 	probes := []string{http.MethodGet, http.MethodHead}
 	router.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })

@@ -17,7 +17,7 @@ import (
 func fileTool(t tools.Tool) *tool {
 	listed := plugins.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema}
 	listed.Annotations = json.RawMessage(fmt.Sprintf(`{"readOnlyHint":%t,"openWorldHint":false}`, t.ReadOnly))
-	made := newTool(listed, Tool{Tool: listed, ID: t.Name, Runs: "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
+	made := newTool(listed, Tool{Tool: listed, ID: t.Name, RunsIn: "harness"}, nil, !t.ReadOnly, func(ctx context.Context, c *call) (*Result, error) {
 		tree, err := c.toolTree()
 		if err != nil {
 			return nil, err

@@ -24,8 +24,8 @@ type Tool struct {
 	plugins.Tool
 	// ID is PLUGIN/TOOL or a built-in's name: what policy rules and the audit trail call it.
 	ID string `json:"id"`
-	// Runs is "wasm", "sandbox" or "harness".
-	Runs string `json:"runs"`
+	// RunsIn is "wasm", "sandbox" or "harness".
+	RunsIn string `json:"runs_in"`
 	// Effects is set if a call can change anything outside the harness. Grants decide it, and no hint of the tool's.
 	Effects bool `json:"effects"`
 }
@@ -87,7 +87,7 @@ func (l *listing) add(p *plugin, original plugins.Tool) {
 		l.notes = append(l.notes, Finding{Subject: id, Status: StatusOK, Text: "repaired for clients: " + strings.Join(repairs, "; ")})
 	}
 	runs, run := p.runner(original)
-	l.tools = append(l.tools, newTool(original, Tool{Tool: repaired, ID: id, Runs: runs}, p, p.hasEffects(), run))
+	l.tools = append(l.tools, newTool(original, Tool{Tool: repaired, ID: id, RunsIn: runs}, p, p.hasEffects(), run))
 }
 
 // name settles who gets a name that several tools want. Built-ins come first, and then tools under
@@ -165,7 +165,7 @@ func firstWithPrefix(names []string, prefix string) string {
 
 func builtins() []*tool {
 	listed := plugins.Tool{Name: bashName, Description: sandbox.BashDescription, InputSchema: sandbox.BashSchema}
-	all := []*tool{newTool(listed, Tool{Tool: listed, ID: bashName, Runs: "sandbox"}, nil, true, bash)}
+	all := []*tool{newTool(listed, Tool{Tool: listed, ID: bashName, RunsIn: "sandbox"}, nil, true, bash)}
 	for _, t := range tools.All() {
 		all = append(all, fileTool(t))
 	}

@@ -47,7 +47,7 @@ func (h *Harness) builtinAndNativeTools() ([]*tool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the native tool %.80q: %w", native.Name, err)
 		}
-		all = append(all, newTool(native.Tool, Tool{Tool: served, ID: native.Name, Runs: "harness"}, nil, !native.ReadOnly, native.run))
+		all = append(all, newTool(native.Tool, Tool{Tool: served, ID: native.Name, RunsIn: "harness"}, nil, !native.ReadOnly, native.run))
 	}
 	return all, nil
 }

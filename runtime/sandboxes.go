@@ -14,7 +14,8 @@ import (
 type Sandbox struct {
 	ID string `json:"id"`
 	// State is "running", "suspended", or "orphaned" if its harness is dead.
-	State     string    `json:"state"`
+	State string `json:"state"`
+	// Owner tells a person whose it is and what for. Its wording may change.
 	Owner     string    `json:"owner"`
 	Workspace string    `json:"workspace,omitempty"`
 	Engine    string    `json:"engine"`

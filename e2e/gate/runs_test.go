@@ -299,6 +299,22 @@ func TestARunWaitsForApprovalAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestARunOutlivesItsPod(t *testing.T) {
+	t.Parallel()
+	w, options := newWorld(t, "sandboxes: {default: {"+kubeProfile(t, 1)+"}}\n"), fresh()
+	w.withModel("anthropic", "", inTurn(calls("Bash", `{"command":"echo once >> runs; sleep 300"}`), calls("Bash", `{"command":"cat runs"}`)))
+	user := w.serve(mcp.HTTPOptions{}).visitor("default", "local")
+	id, beside := user.start("workspace", options.Workspace), w.session(options)
+	user.await(id, agent.EventCall, 0)
+	eventually(t, "the command has begun", func() bool { return strings.Contains(beside.try("Read", "file_path", "runs").Text(), "once") })
+	_, sandboxes := podsOf(t, options)
+	kubectl(t, append([]string{"delete", "pod", "--wait=false"}, sandboxes...)...)
+	said := user.outcome(id, "finished")
+	if has(t, said, "cut off", "This is a new sandbox"); strings.Count(said, "once\n") != 1 {
+		t.Errorf("the model was told:\n%s", said)
+	}
+}
+
 func TestACancelledRunWithdrawsItsApproval(t *testing.T) {
 	t.Parallel()
 	onDatabases(t, "policy: [{tool: Glob, action: ask}]", func(t *testing.T, w *world) {
@@ -307,6 +323,7 @@ func TestACancelledRunWithdrawsItsApproval(t *testing.T) {
 		first, second := alice.start("workspace", "shared"), alice.start("workspace", "shared")
 		approval := alice.await(first, agent.EventWaiting, 0).Approval
 		is(t, alice.await(second, agent.EventWaiting, 0).Approval, approval)
+		is(t, alice.post("/tools/Glob?workspace=shared", "pattern", "*").at("approval"), approval)
 		alice.post("/runs/" + first + "/cancel")
 		is(t, alice.get("/approvals/"+approval).at("state"), "pending")
 		alice.post("/runs/" + second + "/cancel")

@@ -36,7 +36,7 @@ func (w *world) serve(options mcp.HTTPOptions) *server {
 	w.t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(w.t, err)
-	options.Log, options.Folder = w.options.Log, filepath.Join(w.dir, "ws")
+	options.Folder = filepath.Join(w.dir, "ws")
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- mcp.ServeHTTP(ctx, w.harness, listener, options) }()

@@ -160,8 +160,8 @@ tools:
 		has(t, s.fails("sh-script", "text", "echo $mood; ls /workspace"), "calm", "Exit code 2")
 		has(t, s.fails("sh-script", "text", "yes"), "limit of 1MiB")
 		for _, tool := range s.Tools() {
-			if strings.HasPrefix(tool.Name, "sh-") != (tool.Runs == "sandbox" && tool.Name != "Bash") {
-				t.Errorf("%s runs in %s", tool.Name, tool.Runs)
+			if strings.HasPrefix(tool.Name, "sh-") != (tool.RunsIn == "sandbox" && tool.Name != "Bash") {
+				t.Errorf("%s runs in %s", tool.Name, tool.RunsIn)
 			}
 		}
 		w.revoke(install.Grantee{Plugin: "sh"}, plugins.Capabilities{Allow: []string{"shell"}})

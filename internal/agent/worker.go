@@ -29,7 +29,6 @@ type Options struct {
 	Serve bool
 	// Sandbox is the profile of the runs that it starts.
 	Sandbox string
-	Log     *slog.Logger
 }
 
 // A Worker carries runs on in this process. It starts DBOS when it gets its first.
@@ -75,7 +74,7 @@ func Open(harness *runtime.Harness, options Options) (*Worker, error) {
 	}
 	w := &Worker{
 		options: options, id: strings.ToLower(rand.Text()), harness: harness, home: home, db: store.Share(home, state.Config),
-		log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), current: settings{stamp: stamp, config: state.Config}, runs: map[string]*execution{},
+		log: cmp.Or(harness.Options().Log, slog.New(slog.DiscardHandler)), current: settings{stamp: stamp, config: state.Config}, runs: map[string]*execution{},
 	}
 	w.vault = secrets.Open(home, w.db, state.Config.Secrets)
 	w.living, w.die = context.WithCancel(context.Background())

@@ -347,11 +347,11 @@ components:
         credential: {type: string, description: Names what the caller showed. It is no secret.}
     Tool:
       type: object
-      required: [name, id, runs, inputSchema]
+      required: [name, id, runs_in, inputSchema]
       properties:
         name: {type: string}
         id: {type: string, description: "PLUGIN/TOOL or a built-in's name, as in roles, policy and the audit trail."}
-        runs: {enum: [wasm, sandbox, harness]}
+        runs_in: {enum: [wasm, sandbox, harness]}
         effects: {type: boolean, description: Whether a call can change anything outside the harness.}
         title: {type: string}
         description: {type: string}
@@ -412,6 +412,7 @@ components:
       description: The result of MCP's tools/call.
       required: [content]
       properties:
+        approval: {type: string, description: "The id of the approval that the call, or a request that it made, waits for."}
         content:
           type: array
           items:

@@ -22,5 +22,12 @@ func callTool(ctx context.Context, r request) (any, error) {
 	if !json.Valid(arguments) || arguments[0] != '{' {
 		return nil, Invalid(`send the tool's arguments, such as {"file_path": "notes.md"}`, "the body is not a JSON object")
 	}
-	return r.session.Call(ctx, runtime.Request{Name: r.param("name"), Arguments: arguments})
+	result, err := r.session.Call(ctx, runtime.Request{Name: r.param("name"), Arguments: arguments})
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		*runtime.Result
+		Approval string `json:"approval,omitempty"`
+	}{result, result.Approval}, nil
 }

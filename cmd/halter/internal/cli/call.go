@@ -61,7 +61,7 @@ func callTool(ctx context.Context, session *runtime.Session, args []string, asJS
 			err = errReported
 		}
 		return err
-	case result.IsError && result.Err == nil && tool != nil && tool.Runs == "sandbox":
+	case result.IsError && result.Err == nil && tool != nil && tool.RunsIn == "sandbox":
 		return cmp.Or(printResult(result), errReported)
 	case result.IsError:
 		return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))

@@ -65,7 +65,7 @@ func (a *app) withRuns(at *runOptions, run action[runControl]) func(*cobra.Comma
 			return usageError{err}
 		}
 		return a.withHarness(func(ctx context.Context, harness *runtime.Harness, args []string) error {
-			worker, err := agent.Open(harness, agent.Options{Sandbox: at.sandbox, Log: a.log})
+			worker, err := agent.Open(harness, agent.Options{Sandbox: at.sandbox})
 			if err != nil {
 				return err
 			}

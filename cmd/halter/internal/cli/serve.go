@@ -39,7 +39,7 @@ folder is only for the user "local". Changes to the config take effect at once.`
 	httpOnly := web.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed("http") {
-			web.options.Folder, web.options.Sandbox, web.options.Log = session.Folder, session.Sandbox, a.log
+			web.options.Folder, web.options.Sandbox = session.Folder, session.Sandbox
 			return a.withHarness(web.serve)(cmd, args)
 		}
 		httpOnly.VisitAll(func(flag *pflag.Flag) {

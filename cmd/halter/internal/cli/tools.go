@@ -22,7 +22,7 @@ func (a *app) tools() *cobra.Command {
 	cmd.RunE = a.withSession(&options, func(_ context.Context, session *runtime.Session, _ []string) error {
 		return listing[runtime.Tool]{
 			heading: "TOOL\tRUNS IN\tDESCRIPTION", empty: "The policy denies every tool.",
-			row: func(t runtime.Tool) []string { return []string{t.Name, t.Runs, summary(t.Description)} },
+			row: func(t runtime.Tool) []string { return []string{t.Name, t.RunsIn, summary(t.Description)} },
 		}.print(session.Tools(), *asJSON)
 	})
 	return cmd
