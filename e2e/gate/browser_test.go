@@ -3,6 +3,7 @@ package gate_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -173,4 +174,33 @@ func TestAPersonWorksInTheConsole(t *testing.T) {
 	b.press(".caller button")
 	b.visit("/runs")
 	b.sees("h1", "Sign in")
+}
+
+func TestLongNamesPushNothingOutOfSight(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("wide", 15)
+	w := newWorld(t, "policy: [{tool: kit/*, action: ask}]\n")
+	w.add("kit", "tools: [{name: "+long[:50]+", description: Echoes., shell: [echo]}]\n", nil)
+	w.withModel("openai", "", inTurn(answer{Text: "Done."}))
+	s := w.serve(mcp.HTTPOptions{})
+	v, b := s.visitor("acme", long), s.browser()
+	tool, run := regexp.MustCompile(`kit-\w+`).FindString(v.get("/tools").body), v.start()
+	v.call(tool)
+	v.call("Write", "file_path", notes, "content", long)
+	b.visit("")
+	b.fill("#token", v.token)
+	b.press("button")
+
+	// On a phone, a table scrolls by itself.
+	for width, boxes := range map[int64]string{1280: "html, .table", 375: "html"} {
+		b.do(chromedp.EmulateViewport(width, 800))
+		for _, page := range []string{"", "/tools/" + tool, "/approvals", "/runs", "/runs/" + run, "/audit", "/memories", "/memories/file?path=" + notes} {
+			b.visit(page)
+			b.sees("main", long[:8])
+			over, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => e.scrollWidth > e.clientWidth)", boxes)))
+			if over || err != nil {
+				t.Errorf("%q is wider than %d pixels: %v", page, width, err)
+			}
+		}
+	}
 }
