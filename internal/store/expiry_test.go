@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -30,6 +31,20 @@ func TestAnExpiredApprovalIsNeitherDecidedNorUsed(t *testing.T) {
 		}
 		if left, err := db.Approvals(ctx, ""); len(left) > 0 || err != nil {
 			t.Errorf("%+v are listed: %v", left, err)
+		}
+	})
+}
+
+func TestOnlyOldSessionsOfOneKindAreForgotten(t *testing.T) {
+	onBoth(t, func(t *testing.T, db *DB) {
+		ctx, now := t.Context(), time.Now()
+		for name, age := range map[string]time.Duration{"console old": 2 * time.Hour, "console new": 0, "[console old]": 2 * time.Hour, "consoles": 2 * time.Hour} {
+			_, err := db.exec(ctx, "INSERT INTO sessions (name, state, updated) VALUES (?, ?, ?)", name, []byte("x"), now.Add(-age).Unix())
+			testenv.Must(t, err)
+		}
+		testenv.Must(t, db.ForgetSessions(ctx, "console ", now.Add(-time.Hour)))
+		if left, err := query(ctx, db, scanText, "SELECT name FROM sessions ORDER BY name"); !slices.Equal(left, []string{"[console old]", "console new", "consoles"}) {
+			t.Errorf("%q are left: %v", left, err)
 		}
 	})
 }

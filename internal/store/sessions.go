@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"time"
+	"unicode"
 )
 
 // sessionLifetime is how long a named session is kept after its last use.
@@ -31,5 +32,11 @@ func (d *DB) SaveSession(ctx context.Context, name string, state []byte) error {
 	}
 	_, err := d.exec(ctx, `INSERT INTO sessions (name, state, updated) VALUES (?, ?, ?)
 		ON CONFLICT (name) DO UPDATE SET state = excluded.state, updated = excluded.updated`, name, state, now.Unix())
+	return err
+}
+
+// ForgetSessions removes those whose names start with prefix, and that were last saved before a time.
+func (d *DB) ForgetSessions(ctx context.Context, prefix string, before time.Time) error {
+	_, err := d.exec(ctx, "DELETE FROM sessions WHERE name >= ? AND name < ? AND updated < ?", prefix, prefix+string(unicode.MaxRune), before.Unix())
 	return err
 }

@@ -41,8 +41,10 @@ func (t Ticket) derive(purpose string) []byte {
 // CSRFToken is what a form sends to show that it came from a page made for this ticket.
 func (t Ticket) CSRFToken() string { return fmt.Sprintf("%x", t.derive("proof")) }
 
-// name is never that of a harness's saved session, which starts with a bracket.
-func (t Ticket) name() string { return fmt.Sprintf("console %x", t.derive("name")) }
+// signInPrefix keeps these apart from a harness's saved sessions, whose names start with a bracket.
+const signInPrefix = "console "
+
+func (t Ticket) name() string { return fmt.Sprintf("%s%x", signInPrefix, t.derive("name")) }
 
 func (t Ticket) seal() cipher.AEAD {
 	block, _ := aes.NewCipher(t.derive("seal")) // neither fails for a key of 32 bytes
@@ -50,8 +52,12 @@ func (t Ticket) seal() cipher.AEAD {
 	return sealer
 }
 
-// Begin returns a ticket for a token that the caller has checked.
+// Begin returns a ticket for a token that the caller has checked. It removes the sign-ins that have
+// expired, since an old ticket would still unseal its token from a copy of the database.
 func (s SignIns) Begin(ctx context.Context, bearer string) (Ticket, error) {
+	if err := s.DB.ForgetSessions(ctx, signInPrefix, time.Now().Add(-signInLifetime)); err != nil {
+		return "", err
+	}
 	t := Ticket(rand.Text())
 	return t, s.save(ctx, t, signIn{signInFormat, bearer, time.Now().Add(signInLifetime)})
 }
