@@ -48,7 +48,13 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 		return []Finding{finding("harness", "", err)}
 	}
 	defer c.release()
-	all := []Finding{finding("config", h.home.Config, c.stale), finding("database", h.db.String(), cmp.Or(h.db.Check(ctx), h.databaseMoved(c)))}
+	down := h.db.Check(ctx)
+	all := []Finding{finding("config", h.home.Config, c.stale), finding("database", h.db.String(), cmp.Or(down, h.databaseMoved(c)))}
+	checkSecrets := func(subject string, granted []plugins.Secret) {
+		if down == nil && len(granted) > 0 { // else each would wait for the database again, and repeat its error
+			all = append(all, h.checkSecrets(ctx, c, subject, granted)...)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Config.Plugins)) {
 		p, subject := c.plugin(name), "plugin "+name
 		if p == nil {
@@ -56,7 +62,7 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 			continue
 		}
 		all = append(all, finding(subject, fmt.Sprintf("%s, with %d of its own tools", p.Source, len(p.pkg.Tools)), p.checkPackage()))
-		all = append(all, h.checkSecrets(ctx, c, subject, p.Grants.Secrets)...)
+		checkSecrets(subject, p.Grants.Secrets)
 	}
 	all = append(all, c.listing.notes...)
 	for _, err := range c.rules.Check() {
@@ -64,16 +70,13 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 	}
 	for _, name := range c.profiles() {
 		all = append(all, h.checkProfile(ctx, c, name)...)
-		all = append(all, h.checkSecrets(ctx, c, "sandbox "+name, c.Config.Sandboxes[name].Secrets)...)
+		checkSecrets("sandbox "+name, c.Config.Sandboxes[name].Secrets)
 	}
 	return all
 }
 
 // checkSecrets reports the granted secrets that nobody has, and those whose value cannot be read.
 func (h *Harness) checkSecrets(ctx context.Context, c *catalog, subject string, granted []plugins.Secret) (all []Finding) {
-	if len(granted) == 0 {
-		return nil
-	}
 	known, err := h.vault.List(ctx, c.Config.Secrets)
 	if err != nil {
 		return []Finding{finding(subject, "", err)}

@@ -124,6 +124,8 @@ func (p *plugin) checkPackage() error {
 func needsSync(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("its package is not in this machine's store")
+	} else if next := hint.Of(err); next != "" && !strings.Contains(next, "halter sync") {
+		return err // such as a store that a newer halter wrote
 	}
 	return hint.With(err, "halter sync")
 }

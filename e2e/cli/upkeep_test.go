@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -185,4 +186,26 @@ func TestABackupSaysThatItLacksADatabaseFromTheEnvironment(t *testing.T) {
 	out, err := u.command("backup", "home.zip").CombinedOutput()
 	contains(t, string(out), "use pg_dump postgres://halter@/halter")
 	testenv.Must(t, err)
+}
+
+func TestDoctorNamesWhatIsBrokenInTheDataFolderOnce(t *testing.T) {
+	t.Parallel()
+	for file, c := range map[string]struct{ text, want string }{
+		"workflows.db":  {strings.Repeat("x", 4096), `database: .*workflows.db.*\n +hint: .*delete that file`},
+		"halter.db":     {strings.Repeat("x", 4096), `database: .*halter.db.*\n +hint: restore`},
+		"workspaces":    {"", `home: .*workspaces.*\n +hint: make it a folder`},
+		"store/version": {"2\n", `plugin p: .*format.*\n +hint: upgrade halter`},
+	} {
+		u := newUser(t)
+		u.write("p/plugin.yaml", []byte("name: p\ntools: [{name: hi, description: Greets., shell: [echo]}]\n"))
+		u.write("home/halter.yaml", []byte("secrets: {KEY: {env: PATH, hosts: [example.org]}}\n"))
+		u.run("add", "./p", "--yes", "--secret", "KEY", "--host", "example.org")
+		u.write("home/"+file, []byte(c.text))
+		out, _ := u.command("doctor").Output()
+		// Whether this machine has an engine is another matter.
+		found := regexp.MustCompile(`(?m)^error +(?:home|database|plugin).*\n.*`).FindAllString(string(out), -1)
+		if len(found) != 1 || !regexp.MustCompile(c.want).MatchString(found[0]) {
+			t.Errorf("with a broken %s:\n%s", file, out)
+		}
+	}
 }

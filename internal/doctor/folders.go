@@ -15,7 +15,14 @@ import (
 )
 
 func (c *checkup) folders() {
-	c.fail("home", hint.With(checkWritable(c.home.Data), "give the folder to this user, free space on its disk, or set HALTER_HOME"))
+	if err := checkWritable(c.home.Data); err != nil {
+		c.fail("home", hint.With(err, "give the folder to this user, free space on its disk, or set HALTER_HOME"))
+	} else {
+		// One command under sudo is enough to make one of these root's.
+		for _, name := range []string{"executors", "mirrors", "sandboxes", "workspaces"} {
+			c.fail("home", hint.With(checkWritable(filepath.Join(c.home.Data, name)), "make it a folder of this user's, with all that it holds"))
+		}
+	}
 	if err := checkWritable(c.home.Cache); err != nil {
 		c.warn("cache", hint.With(fmt.Errorf("plugins are compiled at every start, and sandboxes may not start: %w", err), "give the folder to this user"))
 	}
@@ -58,7 +65,7 @@ func checkWritable(dir string) error {
 		return fmt.Errorf("cannot write to %s: %w", dir, errors.Unwrap(err))
 	}
 	_, err = probe.WriteString("room")
-	return cmp.Or(err, probe.Close(), os.Remove(probe.Name()))
+	return cmp.Or(err, probe.Close(), os.RemoveAll(probe.Name())) // a server may have swept it away
 }
 
 func (c *checkup) grantedFolders() {

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 
 	"github.com/halter/halter/internal/hint"
 )
@@ -23,12 +26,26 @@ func (d *DB) Examine(ctx context.Context) error {
 	if _, err := d.exec(ctx, "UPDATE audit_chain SET hash = hash WHERE 1 = 0"); err != nil {
 		return err
 	}
-	if _, ok := d.engine.(sqliteFile); !ok {
+	file, ok := d.engine.(sqliteFile)
+	if !ok {
 		return nil
 	}
-	found, err := query(ctx, d, scanText, "SELECT quick_check FROM pragma_quick_check LIMIT 1")
-	if err == nil && found[0] != "ok" {
-		err = hint.With(fmt.Errorf("%s is damaged: %s", d, found[0]), "restore it from a backup, or move it away to start with an empty one")
+	const firstFault = "SELECT quick_check FROM pragma_quick_check LIMIT 1"
+	if found, err := query(ctx, d, scanText, firstFault); err != nil {
+		return err
+	} else if found[0] != "ok" {
+		return hint.With(fmt.Errorf("%s is damaged: %s", d, found[0]), "restore it from a backup, or move it away to start with an empty one")
 	}
-	return err
+	if _, err := os.Stat(file.checkpoints()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return file.workflows(ctx, func(w Workflows) error {
+		var found string
+		if err := w.SQLite.QueryRowContext(ctx, firstFault).Scan(&found); err != nil {
+			return err
+		} else if found != "ok" {
+			return fmt.Errorf("it is damaged: %s", found)
+		}
+		return w.Close()
+	})
 }

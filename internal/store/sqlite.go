@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -43,10 +44,18 @@ func (f sqliteFile) connect(ctx context.Context) (*sql.DB, error) {
 	})
 }
 
-// workflows uses a file of its own, so that DBOS and halter do not wait for each other's writes.
+// checkpoints is DBOS's own file, so that it and halter do not wait for each other's writes.
+func (f sqliteFile) checkpoints() string {
+	return filepath.Join(filepath.Dir(string(f)), "workflows.db")
+}
+
 func (f sqliteFile) workflows(ctx context.Context, start func(Workflows) error) error {
-	_, err := sqliteFile(filepath.Join(filepath.Dir(string(f)), "workflows.db")).open(ctx, func(db *sql.DB) error { return start(Workflows{SQLite: db}) })
-	return err
+	_, err := sqliteFile(f.checkpoints()).open(ctx, func(db *sql.DB) error { return start(Workflows{SQLite: db}) })
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	// DBOS passes on only the text of SQLite's errors, so one hint must do for all.
+	return hint.With(fmt.Errorf("%s: %w", f.checkpoints(), err), "if its disk has room, stop halter and delete that file; runs go on without it")
 }
 
 // open runs setUp while no other process does.
