@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/config"
@@ -41,7 +42,8 @@ func Backup(ctx context.Context, home config.Home, file string) (notes []string,
 		err = os.Rename(out.Name(), file)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no backup was written: %w", err)
+		next := cmp.Or(hint.Of(err), "check that the file's disk has room, and the home with: halter doctor")
+		return nil, hint.With(fmt.Errorf("no backup was written: %w", err), "%s", next)
 	}
 	if !absent(home.MasterKey()) {
 		p.note("it holds the master key and is not encrypted: whoever reads it has every stored secret")
@@ -104,12 +106,25 @@ func (p *packer) config(home config.Home, c *config.Config) error {
 	return nil
 }
 
+const snapshotPrefix = ".snapshot-"
+
+// sweepSnapshots removes the copies of the database that killed backups left.
+func sweepSnapshots(home config.Home) {
+	entries, _ := list(home.Data) // the backup itself will say what is wrong with the folder
+	for _, entry := range entries {
+		if path := filepath.Join(home.Data, entry.Name()); strings.HasPrefix(entry.Name(), snapshotPrefix) && isAbandoned(path) {
+			_ = os.RemoveAll(path)
+		}
+	}
+}
+
 func (p *packer) database(home config.Home, c *config.Config) error {
+	sweepSnapshots(home)
 	if url := cmp.Or(home.DatabaseURL, c.Database); url != "" {
 		p.note("the database is PostgreSQL, so secrets, memories, runs, tokens and the audit trail are not in the backup: use pg_dump %s", printable.Word(url.String()))
 		return nil
 	}
-	scratch, err := os.MkdirTemp(home.Data, ".snapshot-")
+	scratch, err := os.MkdirTemp(home.Data, snapshotPrefix)
 	if err != nil {
 		return err
 	}

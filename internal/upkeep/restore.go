@@ -14,6 +14,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/registry"
 )
 
 // A stage is a folder in which a part of a backup is unpacked. It lies inside its target, which
@@ -34,7 +35,8 @@ func Restore(ctx context.Context, home config.Home, file string) (notes []string
 		return nil, err
 	}
 	if err := home.Hold(ctx, func(*config.State) error { return restore(ctx, home, entries) }); err != nil {
-		return nil, fmt.Errorf("nothing was restored from %s: %w", file, err)
+		next := cmp.Or(hint.Of(err), "check that the file is whole, and that this user can write to "+home.Data)
+		return nil, hint.With(fmt.Errorf("nothing was restored from %s: %w", file, err), "%s", next)
 	}
 	return m.Notes, nil
 }
@@ -75,8 +77,11 @@ func restore(ctx context.Context, home config.Home, entries []*zip.File) error {
 	return moveUp(staged.Data, staged.Own)
 }
 
-// checkUsable refuses a config, a lock or a database that is damaged or from a newer halter.
+// checkUsable refuses a store, a config, a lock or a database that is damaged or from a newer halter.
 func checkUsable(ctx context.Context, staged config.Home) error {
+	if _, err := registry.OpenStore(staged.Store()).Unneeded(); err != nil {
+		return err
+	}
 	if _, err := staged.Load(); err != nil || absent(staged.Database()) {
 		return err
 	}

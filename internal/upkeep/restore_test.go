@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/testenv"
 )
 
@@ -68,6 +70,16 @@ func TestWhatABackupHolds(t *testing.T) {
 	}
 }
 
+func TestABackupRemovesWhatAKilledOneLeft(t *testing.T) {
+	home := newHome(t, map[string]string{"halter.yaml": "", snapshotPrefix + "killed/halter.db": "", snapshotPrefix + "busy/halter.db": ""})
+	testenv.Must(t, os.Chtimes(filepath.Join(home.Data, snapshotPrefix+"killed"), time.Time{}, time.Now().Add(-2*abandoned)))
+	_, err := Backup(t.Context(), home, filepath.Join(t.TempDir(), "backup.zip"))
+	testenv.Must(t, err)
+	if got, want := filesIn(t, home.Data), snapshotPrefix+"busy/halter.db halter.yaml"; got != want {
+		t.Errorf("the home has %q, want %q", got, want)
+	}
+}
+
 type entry struct {
 	name, text string
 	mode       fs.FileMode
@@ -111,11 +123,13 @@ func TestABadBackupRestoresNothing(t *testing.T) {
 		"link through a link":   {with(link, entry{link.name + "/x", "y", fs.ModeSymlink}), "exists"},
 		"twice":                 {with(entry{"config/master.key", "", 0}), "exists"},
 		"newer config":          {with(entry{"config/halter.yaml", "format: 2", 0}), "format"},
+		"newer store":           {with(entry{"data/store/version", "2\n", 0}), "format"},
+		"damaged lock":          {with(entry{"config/halter.lock", "{", 0}), "damaged"},
 		"database that is none": {with(entry{"data/halter.db", strings.Repeat("x", 4096), 0}), "database"},
 	} {
 		home, file := newHome(t, nil), filepath.Join(t.TempDir(), "backup.zip")
 		testenv.Must(t, os.WriteFile(file, c.archive, 0o600))
-		if _, err := Restore(t.Context(), home, file); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Restore(t.Context(), home, file); err == nil || !strings.Contains(err.Error(), c.want) || hint.Of(err) == "" {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 		if left := filesIn(t, filepath.Dir(home.Data)) + filesIn(t, outside); left != "" || checkEmpty(home) != nil {
