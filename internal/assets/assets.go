@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,22 +70,26 @@ func Shim(goarch string) ([]byte, error) {
 // SDK returns the source of the guest SDK.
 func SDK() (fs.FS, error) { return folder("sdk", "the SDK") }
 
-// Standard returns the folder of a standard plugin, which holds plugin.yaml and plugin.wasm.
-func Standard(name string) (fs.FS, error) {
+// StandardNames returns the names of the standard plugins.
+func StandardNames() (names []string, err error) {
 	all, err := folder("std", "the standard plugins")
 	if err != nil {
 		return nil, err
 	}
 	entries, err := fs.ReadDir(all, ".")
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
+}
+
+// Standard returns the folder of a standard plugin, which holds plugin.yaml and plugin.wasm.
+func Standard(name string) (fs.FS, error) {
+	names, err := StandardNames()
 	if err != nil {
 		return nil, err
-	}
-	var names []string
-	for _, entry := range entries {
-		if entry.Name() == name {
-			return fs.Sub(all, name)
-		}
-		names = append(names, entry.Name())
+	} else if slices.Contains(names, name) {
+		return folder("std/"+name, "the standard plugins")
 	}
 	next := "choose one of std/" + strings.Join(names, ", std/")
 	if likely := suggest.Closest(name, names); likely != "" {

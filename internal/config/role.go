@@ -54,9 +54,14 @@ func (c *Config) Role(name string) (Role, error) {
 	} else if role, ok := stockRoles[name]; ok {
 		return role, nil
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Roles)), maps.Keys(stockRoles)))))
+	names := c.RoleNames()
 	next := suggest.Or(name, names, "use one of "+strings.Join(names, ", ")+", or add it under roles in halter.yaml")
 	return Role{}, hint.With(fmt.Errorf("there is no role %.60q", name), "%s", next)
+}
+
+// RoleNames returns the stock roles and those of halter.yaml, sorted.
+func (c *Config) RoleNames() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Roles)), maps.Keys(stockRoles)))))
 }
 
 // Rights returns all that the named roles allow together. The first that names a sandbox decides it,

@@ -101,12 +101,17 @@ func oneOf(key, value string, choices ...string) error {
 	return yamlfile.At(fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", ")), "%s", key)
 }
 
+// ProfileNames returns the default sandbox profile and those of halter.yaml, sorted.
+func (c *Config) ProfileNames() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq([]string{DefaultSandbox}, maps.Keys(c.Sandboxes)))))
+}
+
 // Profile returns the sandbox profile of that name. The default one exists without an entry.
 func (c *Config) Profile(name string) (Sandbox, error) {
 	profile, ok := c.Sandboxes[name]
 	if ok || name == DefaultSandbox {
 		return profile, nil
 	}
-	next := suggest.Or(name, append(slices.Sorted(maps.Keys(c.Sandboxes)), DefaultSandbox), "add it under sandboxes in halter.yaml")
+	next := suggest.Or(name, c.ProfileNames(), "add it under sandboxes in halter.yaml")
 	return profile, hint.With(fmt.Errorf("there is no sandbox profile %.60q", name), "%s", next)
 }

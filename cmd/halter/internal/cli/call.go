@@ -24,8 +24,9 @@ func (a *app) call() *cobra.Command {
 		Use:   "call TOOL [JSON | key=value... | -]",
 		Short: "Call a tool",
 		Long: `Call a tool, with its arguments as one JSON object, as key=value words, or as JSON on stdin (-).
+halter tools TOOL shows which it takes.
 If the tool fails, the exit status is 1. Its error goes to stderr, but a command's output to stdout.`,
-		Example: `  halter call text-count text="one two three"
+		Example: `  halter call jq-query file=package.json filter=.name --workspace .
   halter call Bash '{"command": "go test ./..."}' --workspace .`,
 		Args: arguments(1, -1),
 	}
@@ -40,17 +41,19 @@ If the tool fails, the exit status is 1. Its error goes to stderr, but a command
 		}
 		return a.withSession(&options, func(ctx context.Context, session *runtime.Session, args []string) error {
 			a.level.Set(level)
-			return callTool(ctx, session, args, *asJSON)
+			return callTool(ctx, session, args, options.Folder, *asJSON)
 		})(cmd, args)
 	}
 	return cmd
 }
 
-func callTool(ctx context.Context, session *runtime.Session, args []string, asJSON bool) error {
-	tool := toolNamed(session, args[0])
+func callTool(ctx context.Context, session *runtime.Session, args []string, folder string, asJSON bool) error {
+	tool := toolNamed(session.Tools(), args[0])
 	arguments, err := argumentsFor(ctx, tool, args[1:])
 	if err != nil {
 		return err
+	} else if tool != nil {
+		tellUnknown(tool, arguments)
 	}
 	result, err := session.Call(ctx, runtime.Request{Name: args[0], Arguments: arguments, Client: terminalClient{}})
 	switch {
@@ -64,18 +67,21 @@ func callTool(ctx context.Context, session *runtime.Session, args []string, asJS
 	case result.IsError && result.Err == nil && tool != nil && tool.RunsIn == "sandbox":
 		return cmp.Or(printResult(result), errReported)
 	case result.IsError:
-		return errors.New(cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why"))
+		return failure(result, args[0], folder)
 	}
 	return printResult(result)
 }
 
-func toolNamed(session *runtime.Session, name string) *runtime.Tool {
-	for _, tool := range session.Tools() {
-		if tool.Name == name || tool.ID == name {
-			return &tool
-		}
+// failure adds to a tool's words for a model what only a person at the command line can do.
+func failure(result *runtime.Result, tool, folder string) error {
+	text := cmp.Or(strings.TrimRight(result.Text(), "\n"), "the tool failed, and did not say why")
+	switch {
+	case errors.Is(result.Err, runtime.ErrInvalid) && hint.Of(result.Err) == "":
+		return hint.With(errors.New(text), "see its arguments with: halter tools %s", printable.Word(tool))
+	case folder == "" && strings.Contains(text, "/workspace") && !errors.Is(result.Err, runtime.ErrDenied):
+		text += "\nnote: /workspace is a private folder; for the current one, add: --workspace ."
 	}
-	return nil
+	return errors.New(text)
 }
 
 func argumentsFor(ctx context.Context, tool *runtime.Tool, words []string) (json.RawMessage, error) {

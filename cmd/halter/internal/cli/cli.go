@@ -90,6 +90,7 @@ func (a *app) root() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	a.prepare(root)
+	a.complete(root)
 	mendBuiltIns(root)
 	return root
 }

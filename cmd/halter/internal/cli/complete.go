@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/halter/halter/internal/assets"
+	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/internal/store"
+	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime"
+)
+
+// A source gives the words that may come next. It gives none if it fails: a shell shows no errors.
+type source func() []string
+
+func fixed(words ...string) source { return func() []string { return words } }
+
+// complete teaches the shell the arguments and the flags' values of cmd and all below it.
+func (a *app) complete(cmd *cobra.Command) {
+	installed := a.configured(func(c *config.Config) []string { return slices.Sorted(maps.Keys(c.Plugins)) })
+	switch strings.TrimPrefix(cmd.CommandPath(), "halter ") {
+	case "add":
+		cmd.ValidArgsFunction = orFiles(standardSources)
+	case "inspect":
+		cmd.ValidArgsFunction = orFiles(func() []string { return slices.Concat(installed(), standardSources()) })
+	case "grant", "revoke", "update":
+		cmd.ValidArgsFunction = first(installed)
+	case "remove":
+		cmd.ValidArgsFunction = only(installed)
+	case "tools":
+		cmd.ValidArgsFunction = first(a.toolNames(cmd))
+	case "call":
+		cmd.ValidArgsFunction = a.completeCall
+	}
+	values := map[string]source{
+		"allow":      fixed(plugins.AllowShell, plugins.AllowSampling, plugins.AllowDynamicTools),
+		"lang":       fixed("go", "rust"),
+		"log-format": fixed("text", "json"),
+		"log-level":  fixed(slices.Sorted(maps.Keys(logLevels))...),
+		"outcome":    fixed(store.OK, store.Failed, store.Invalid, store.Denied, store.TimedOut, store.Waiting, store.Cancelled, store.Started),
+		"role":       a.configured((*config.Config).RoleNames),
+		"sandbox":    a.configured((*config.Config).ProfileNames),
+	}
+	register := func(flag *pflag.Flag) {
+		if words, ok := values[flag.Name]; ok {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, only(words)) // it fails for a flag that has one
+		}
+	}
+	cmd.Flags().VisitAll(register)
+	cmd.PersistentFlags().VisitAll(register)
+	for _, sub := range cmd.Commands() {
+		a.complete(sub)
+	}
+}
+
+// matching keeps the words that begin as typed. A package chooses some of them, and a shell may
+// expand what it is offered, so a word that would need quotes is left out.
+func matching(words []string, typed string) []string {
+	return slices.DeleteFunc(slices.Clone(words), func(word string) bool {
+		return !strings.HasPrefix(word, typed) || printable.Word(word) != word
+	})
+}
+
+func only(words source) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return matching(words(), typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// first completes a command's one argument.
+func first(words source) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return only(words)(cmd, args, typed)
+	}
+}
+
+// orFiles leaves it to the shell to offer files when no word fits.
+func orFiles(words source) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return matching(words(), typed), cobra.ShellCompDirectiveDefault
+	}
+}
+
+func standardSources() (sources []string) {
+	names, _ := assets.StandardNames()
+	for _, name := range names {
+		sources = append(sources, "std/"+name)
+	}
+	return sources
+}
+
+func (a *app) configured(names func(*config.Config) []string) source {
+	return func() []string {
+		_, settings, err := a.load()
+		if err != nil {
+			return nil
+		}
+		return names(settings)
+	}
+}
+
+// served returns what `halter tools` lists. It loads no plugin.
+func (a *app) served(cmd *cobra.Command) (tools []runtime.Tool) {
+	a.log = slog.New(slog.DiscardHandler)
+	_ = a.withSession(&runtime.SessionOptions{}, func(_ context.Context, session *runtime.Session, _ []string) error {
+		tools = session.Tools()
+		return nil
+	})(cmd, nil)
+	return tools
+}
+
+func (a *app) toolNames(cmd *cobra.Command) source {
+	return func() (names []string) {
+		for _, tool := range a.served(cmd) {
+			names = append(names, tool.Name)
+		}
+		return names
+	}
+}
+
+// completeCall offers a tool, and then the keys of its arguments.
+func (a *app) completeCall(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return only(a.toolNames(cmd))(cmd, args, typed)
+	}
+	var keys []string
+	if tool := toolNamed(a.served(cmd), args[0]); tool != nil {
+		for _, p := range signatureOf(tool).parameters {
+			if key := p.name + "="; len(matching(args[1:], key)) == 0 {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return matching(keys, typed), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+}
