@@ -44,7 +44,7 @@ func TestDevReloadsOnSaveAndGrantsNothingNew(t *testing.T) {
 	contains(t, u.run("call", "mine-hello"), "Hello, world!")
 
 	save(string(manifest) + "capabilities: {hosts: [example.org]}\n")
-	await("host example.org, which waits for: halter grant mine")
+	await("host example.org, which waits for: halter grant mine --host example.org")
 	if list := u.run("list"); strings.Contains(list, "example.org") {
 		t.Errorf("a saved file granted a host:\n%s", list)
 	}

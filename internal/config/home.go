@@ -54,8 +54,10 @@ func Locate(dir, file string) (Home, error) {
 		if home.Config, err = Absolute(file, ""); err != nil {
 			return Home{}, err
 		}
-		if _, err := os.Stat(home.Config); err != nil {
+		if info, err := os.Stat(home.Config); err != nil {
 			return Home{}, hint.With(fmt.Errorf("cannot read the config: %w", err), "check the path, or start with an empty file")
+		} else if info.IsDir() {
+			return Home{}, hint.With(fmt.Errorf("the config %s is a folder", home.Config), "name the file, such as %s", filepath.Join(file, "halter.yaml"))
 		}
 	}
 	return home, nil

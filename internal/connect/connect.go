@@ -215,10 +215,10 @@ func notes(c client, t target, e entry, args []string) (notes []string) {
 		note("The entry holds paths of this machine, so keep it out of commits. %s may ask you to trust the project first.", c.title)
 	}
 	if dir := cmp.Or(t.workspace, t.project); dir != "" && inside(e.command, dir) {
-		note("Warning: %s lies in the workspace, where a tool could replace it. Install halter elsewhere and connect again.", e.command)
+		note("%s lies in the workspace, where a tool could replace it. Install halter elsewhere and connect again.", e.command)
 	}
 	if c.shell {
-		note("Warning: %s's built-in terminal and file tools are outside halter's control. Turn them off there if all work should go through halter.", c.title)
+		note("%s's built-in terminal and file tools are outside halter's control. Turn them off there if all work should go through halter.", c.title)
 	}
 	return notes
 }

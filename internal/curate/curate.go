@@ -45,10 +45,13 @@ func (c Curator) List(ctx context.Context, name string) (all []store.Memory, err
 // History returns a file's last n versions, newest first.
 func (c Curator) History(ctx context.Context, name string, n int) ([]store.Memory, error) {
 	versions, err := c.memories().History(ctx, name, 0, n)
-	if err == nil && len(versions) == 0 {
-		err = hint.With(fmt.Errorf("there never was a memory %.600s", printable.Word(name)), "see which there are with `halter memory list`; --tenant and --user say whose")
+	if err != nil || len(versions) > 0 {
+		return versions, err
 	}
-	return versions, err
+	if inside, _ := c.List(ctx, name); len(inside) > 0 {
+		return nil, hint.With(fmt.Errorf("%s is a folder", printable.Word(name)), "name one of its files, from: halter memory list %s", printable.Word(name))
+	}
+	return nil, hint.With(fmt.Errorf("there never was a memory %.600s", printable.Word(name)), "see which there are with `halter memory list`; --tenant and --user say whose")
 }
 
 // Version returns one version of a file with its content, or for 0 the current one.

@@ -61,6 +61,9 @@ func (i *Installer) entry(state *config.State, name string) (config.Plugin, erro
 		return entry, nil
 	}
 	next := suggest.Or(name, i.Names(), "see which are with: halter list")
+	if strings.EqualFold(name, "Bash") {
+		next = "Bash is built in, and has the grants of its sandbox: use --sandbox default in place of its name"
+	}
 	return entry, hint.With(fmt.Errorf("no plugin named %.60q is installed", name), "%s", next)
 }
 

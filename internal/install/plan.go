@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/trust"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/registry"
 )
 
 // Choices are what a person says about an install.
@@ -124,7 +126,9 @@ func (i *Installer) vetted(ctx context.Context, source string, unsigned bool) (*
 
 func unsignedError(c *Candidate) error {
 	next := "accept it as it is with --unsigned"
-	if kindOf(c.Source) == registrySource {
+	if errors.Is(c.Unsigned, registry.ErrUnsigned) {
+		next = "ask its publisher to sign it with `halter sign`, or " + next
+	} else if kindOf(c.Source) == registrySource {
 		next = fmt.Sprintf("trust its publisher with `halter trust add KEY.pub --for %s`, or %s", printable.Word(trust.Repository(c.Source)), next)
 	}
 	return hint.With(fmt.Errorf("%s has no trusted signature: %w", c.Source, c.Unsigned), "%s", next)

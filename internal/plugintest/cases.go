@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/textfile"
 	"github.com/halter/halter/internal/yamlfile"
+	"github.com/halter/halter/plugins"
 )
 
 // File is the name of the cases' file in a plugin's folder.
@@ -68,6 +70,9 @@ func readSuite(dir string) (*Suite, error) {
 	name := filepath.Join(dir, File)
 	data, err := textfile.ReadAtMost(name, yamlfile.MaxSize)
 	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, plugins.ManifestFile)); err != nil {
+			return nil, hint.With(fmt.Errorf("%s has no %s", dir, plugins.ManifestFile), "name a plugin's folder, or start one with: halter new DIR")
+		}
 		return nil, hint.With(fmt.Errorf("%s has no %s", dir, File), "write one, such as: cases: [{tool: greet, arguments: {name: Ada}, expect: {contains: [Ada]}}]")
 	} else if err != nil {
 		return nil, err

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -9,7 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/printable"
+	"github.com/halter/halter/registry"
 )
 
 func (a *app) bundle() *cobra.Command {
@@ -130,4 +135,12 @@ func (a *app) bundlePush() *cobra.Command {
 			return nil
 		}),
 	}
+}
+
+// misdirected replaces err if the file that add or import failed on is a bundle.
+func misdirected(err error, file string) error {
+	if _, opening := registry.OpenBundle(file, nil); errors.Is(opening, registry.ErrUntrusted) {
+		return hint.With(fmt.Errorf("%s is a bundle", file), "halter bundle import %s", printable.Word(file))
+	}
+	return err
 }

@@ -98,6 +98,7 @@ func (a *app) root() *cobra.Command {
 // prepare gives every command the same handling of wrong usage.
 func (a *app) prepare(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
+		cmd.Args = cobra.MatchAll(cmd.Args, requiredFlags)
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if err := refuseEmptyFlags(cmd); err != nil {
 				return err

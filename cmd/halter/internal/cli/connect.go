@@ -40,6 +40,6 @@ func (a *app) connect() *cobra.Command {
 	cmd.Flags().StringVar(&options.File, "file", "", "change this `FILE` instead of the client's usual one")
 	cmd.Flags().BoolVar(&options.Print, "print", false, "print the entry, and change nothing")
 	cmd.Flags().BoolVar(&options.Remove, "remove", false, "take halter's entry out")
-	cmd.MarkFlagsMutuallyExclusive("print", "remove")
+	exclusive(cmd, "print", "remove")
 	return cmd
 }

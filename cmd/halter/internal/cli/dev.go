@@ -72,7 +72,7 @@ func reload(ctx context.Context, installer *install.Installer, name, dir string)
 	}
 	say("reloaded %s, with %s", plan.Name, count(len(plan.Package.Tools), "tool"))
 	if !withheld.IsZero() {
-		tell("note: it now asks for %s, which waits for: halter grant %s", strings.Join(withheld.Lines(), ", "), plan.Name)
+		tell("note: it now asks for %s, which waits for: halter grant %s %s", strings.Join(withheld.Lines(), ", "), plan.Name, asFlags(withheld))
 	}
 	return nil
 }

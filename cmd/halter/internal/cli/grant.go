@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/install"
+	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -36,9 +38,12 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 	var grantee install.Grantee
 	flags.register(cmd)
 	cmd.Flags().StringVar(&grantee.Sandbox, "sandbox", "", "the sandbox `PROFILE` to change, in place of a plugin")
-	cmd.Args = arguments(0, 1)
+	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
 		who := "the sandbox " + grantee.Sandbox
+		if len(args) > 1 {
+			return hint.With(misuse("%s needs a flag before it: --host, --files, --secret or --allow", printable.Word(args[1])), "for example: %s", example(cmd))
+		}
 		if (len(args) == 1 && args[0] != "") == (grantee.Sandbox != "") {
 			return misuse("name either a plugin or --sandbox PROFILE")
 		} else if grantee.Sandbox == "" {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/halter/halter/internal/config"
 	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/internal/memories"
+	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -38,10 +40,32 @@ func (f *grantFlags) capabilities() (c plugins.Capabilities, err error) {
 		}
 		c.Secrets = append(c.Secrets, secret)
 	}
-	if err := c.Check(); err != nil {
-		return c, usageError{err}
+	return c, cmp.Or(
+		ofFlag("host", plugins.Capabilities{Hosts: c.Hosts}.Check()),
+		ofFlag("files", plugins.Capabilities{Files: c.Files}.Check()),
+		ofFlag("secret", plugins.Capabilities{Secrets: c.Secrets}.Check()),
+		ofFlag("allow", plugins.Capabilities{Allow: c.Allow}.Check()),
+	)
+}
+
+// asFlags spells a package's request as the flags that grant it. A secret's header comes from the
+// request itself.
+func asFlags(asked plugins.Capabilities) string {
+	var words []string
+	add := func(flag, value string) { words = append(words, "--"+flag, printable.Word(value)) }
+	for _, host := range asked.Hosts {
+		add("host", host)
 	}
-	return c, nil
+	for _, files := range asked.Files {
+		add("files", files.Path+":"+string(files.Access))
+	}
+	for _, secret := range asked.Secrets {
+		add("secret", strings.TrimSuffix(secret.Name+"@"+strings.Join(secret.Hosts, ","), "@"))
+	}
+	for _, allow := range asked.Allow {
+		add("allow", allow)
+	}
+	return strings.Join(words, " ")
 }
 
 func parseFiles(text string) (files plugins.Files, err error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func showPackage(c *install.Candidate) {
 	s, manifest := sheet{os.Stdout}, c.Package.Manifest
 	part := func(name string, value json.RawMessage) {
 		if len(value) > 0 {
-			s.text("  ", name+": "+plainjson.Of(value))
+			s.text("  ", name+": "+spelt(value))
 		}
 	}
 	s.origin(manifest.Name, c)
@@ -82,13 +83,23 @@ func showPackage(c *install.Candidate) {
 		}
 	}
 	for _, entry := range c.Package.Prompts {
-		s.field("prompt", plainjson.Of(entry))
+		s.field("prompt", spelt(entry))
 	}
 	for _, entry := range slices.Concat(c.Package.Resources, c.Package.ResourceTemplates) {
-		s.field("resource", plainjson.Of(entry))
+		s.field("resource", spelt(entry))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Package.Skills)) {
 		s.field("skill", name)
 		s.text("| ", string(c.Package.Skills[name]))
 	}
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// spelt is a package's JSON with its strings as a model reads them: an escape such as \u0069 must not
+// hide a word from the one who vets it. Keys keep their order, and repeated ones stay.
+func spelt(value any) string {
+	return jsonString.ReplaceAllStringFunc(plainjson.Of(value), func(literal string) string {
+		return plainjson.Sorted([]byte(literal))
+	})
 }

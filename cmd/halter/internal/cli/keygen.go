@@ -50,6 +50,9 @@ else what you type. Without either and without a terminal, it has none.`,
 				return err
 			}
 			tell("wrote %[1]s.key, which stays with you, and %[1]s.pub, which your users trust", prefix)
+			if len(password) == 0 {
+				tell("note: the key has no password, so whoever reads the file can sign with it")
+			}
 			say("%s", key.Public().Fingerprint())
 			return nil
 		},

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/config"
+	"github.com/halter/halter/internal/hint"
 	"github.com/halter/halter/runtime"
 )
 
@@ -21,7 +23,7 @@ from stdin. The run outlives this process: with its --id, the same command carri
 		Example: `  halter run "Make the tests pass." --workspace .
   halter run - --id nightly --detach < task.md
   HALTER_TOKEN=... halter run "Triage the new issues." --server https://halter.example.com --user alice`,
-		Args: arguments(0, 1),
+		Args: cobra.MatchAll(notOfRuns, arguments(0, 1)),
 	}
 	var start agent.Start
 	var workspace string
@@ -35,7 +37,7 @@ from stdin. The run outlives this process: with its --id, the same command carri
 	flags.Int64Var(&start.Budget.Turns, "max-turns", 0, "stop after `N` turns")
 	flags.Int64Var(&start.Budget.Tokens, "max-tokens", 0, "stop after `N` tokens, read and written")
 	flags.Func("max-time", "stop after this `DURATION` of work", func(text string) error { return start.Budget.Time.UnmarshalText([]byte(text)) })
-	cmd.MarkFlagsMutuallyExclusive("sandbox", "server")
+	exclusive(cmd, "sandbox", "server")
 	cmd.RunE = a.withRuns(at, func(ctx context.Context, c runControl, args []string) (err error) {
 		if len(args) == 0 && start.ID == "" {
 			return misuse("the task is missing")
@@ -54,6 +56,8 @@ from stdin. The run outlives this process: with its --id, the same command carri
 			}
 		}
 		switch start.Idle = at.detach; {
+		case c.remote && (workspace == "." || strings.ContainsAny(workspace, `/\`)):
+			return hint.With(misuse("a server cannot work in a folder of this machine"), "with --server, --workspace names one of the user's workspaces there")
 		case c.remote:
 			start.Workspace = workspace
 		case workspace == "":
@@ -75,6 +79,14 @@ from stdin. The run outlives this process: with its --id, the same command carri
 		return c.watch(ctx, r, agent.Run{LastEvent: 1})
 	})
 	return cmd
+}
+
+// notOfRuns keeps a missing letter from setting a model to work on the task "list".
+func notOfRuns(cmd *cobra.Command, args []string) error {
+	if meant, rest, err := cmd.Root().Find(append([]string{"runs"}, args...)); err == nil && len(rest) < len(args) {
+		return hint.With(misuse("%s is a command of runs, and too short for a task", meant.Name()), "did you mean %s?", meant.CommandPath())
+	}
+	return nil
 }
 
 func textOrStdin(ctx context.Context, text string) (string, error) {

@@ -38,7 +38,7 @@ func runFlags(cmd *cobra.Command) *runOptions {
 	serverFlag(cmd)
 	cmd.PersistentFlags().StringVar(&at.tenant, "tenant", "default", "work on the runs of this `TENANT`")
 	cmd.PersistentFlags().BoolVar(&at.asJSON, "json", false, "print JSON")
-	cmd.MarkFlagsMutuallyExclusive("tenant", "server")
+	exclusive(cmd, "tenant", "server")
 	return at
 }
 

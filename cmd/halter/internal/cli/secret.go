@@ -53,8 +53,8 @@ else its tenant's, else the one that is set for everyone.`,
 			}
 			if err := source.Lifetime.UnmarshalText([]byte(lifetime)); lifetime != "" && err != nil {
 				return misuse("--lifetime: %w", err)
-			} else if err := (plugins.Capabilities{Hosts: source.Hosts}).Check(); err != nil {
-				return usageError{err}
+			} else if err := ofFlag("host", plugins.Capabilities{Hosts: source.Hosts}.Check()); err != nil {
+				return err
 			}
 			known, err := installer.SecretHosts(ctx, name)
 			if err != nil {
@@ -80,7 +80,7 @@ else its tenant's, else the one that is set for everyone.`,
 	cmd.Flags().StringVar(&lifetime, "lifetime", "", "use the command's output for this `DURATION`")
 	owner.register(cmd)
 	for _, flag := range []string{"tenant", "user"} {
-		cmd.MarkFlagsMutuallyExclusive("from-env", "from-file", "from-command", flag)
+		exclusive(cmd, "from-env", "from-file", "from-command", flag)
 	}
 	return cmd
 }
@@ -107,6 +107,8 @@ func setSecret(ctx context.Context, installer *install.Installer, name string, s
 	if source.File != "" {
 		if source.File, err = config.Absolute(source.File, ""); err != nil {
 			return err
+		} else if _, err := os.Stat(source.File); err != nil {
+			tell("note: there is no file %s yet, and calls that need the secret fail until there is", source.File)
 		}
 	}
 	if source.Env != "" || source.File != "" || len(source.Command) > 0 {

@@ -80,7 +80,12 @@ func (f *httpFlags) declare(cmd *cobra.Command) *pflag.FlagSet {
 	flags.IntVar(&f.options.Rate, "rate", 500, "let each user send `N` requests a second")
 	flags.DurationVar(&f.options.Drain, "drain", 30*time.Second, "when told to stop, give calls in flight this `DURATION`")
 	cmd.Flags().AddFlagSet(flags)
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("tls-cert") != cmd.Flags().Changed("tls-key") {
+			return misuse("HTTPS needs both --tls-cert and --tls-key")
+		}
+		return nil
+	}
 	return flags
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -91,19 +90,13 @@ func showPlan(w io.Writer, p *install.Plan) {
 	if !slices.Equal(p.Asked.Lines(), p.Entry.Grants.Lines()) {
 		s.field("granted", capabilityLines(p.Entry.Grants)...)
 	}
-	if limits := p.Package.Manifest.Limits; limits.Timeout != 0 || limits.Memory != 0 {
-		s.field("limits", fmt.Sprintf("%s for a call, %s of memory", orDefault(limits.Timeout), orDefault(limits.Memory)))
+	var limits []string
+	if timeout := p.Package.Manifest.Limits.Timeout; timeout != 0 {
+		limits = append(limits, timeout.String()+" for a call")
 	}
+	if memory := p.Package.Manifest.Limits.Memory; memory != 0 {
+		limits = append(limits, memory.String()+" of memory")
+	}
+	s.field("limits", strings.Join(limits, ", "))
 	s.field("note", p.Notes...)
-}
-
-func orDefault[T interface {
-	comparable
-	fmt.Stringer
-}](limit T) string {
-	var text string
-	if limit != *new(T) {
-		text = limit.String()
-	}
-	return cmp.Or(text, "the default")
 }

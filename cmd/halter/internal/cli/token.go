@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -100,7 +101,7 @@ func (a *app) tokenList() *cobra.Command {
 				if t.Expired() {
 					expires = "expired"
 				}
-				return []string{t.ID, t.User, t.Tenant, strings.Join(t.Roles, ", "), expires}
+				return []string{t.ID, t.User, t.Tenant, cmp.Or(strings.Join(t.Roles, ", "), config.Member), expires}
 			},
 		}.print(all, *asJSON)
 	})
@@ -117,7 +118,7 @@ func (a *app) tokenRevoke() *cobra.Command {
 			if found {
 				say("revoked %s", id)
 			} else if err == nil {
-				err = hint.With(fmt.Errorf("there is no token %.20q", id), "halter token list")
+				err = hint.With(fmt.Errorf("there is no token %.20q", id), "name it by its id, from: halter token list")
 			}
 			return err
 		}),

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -53,10 +54,74 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		return misuse("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
 	}
 	err := misuse("there is no command %.60q", strings.TrimPrefix(cmd.CommandPath()+" "+args[0], "halter "))
-	if likely := suggest.Closest(args[0], names); likely != "" {
+	likely := suggest.Closest(args[0], names)
+	for _, name := range names {
+		if slices.Contains(otherWords[name], args[0]) {
+			likely = name
+		}
+	}
+	if likely != "" {
 		err = hint.With(err, "did you mean %s %s?", cmd.CommandPath(), likely)
 	}
 	return err
+}
+
+// otherWords are what other programs call halter's commands.
+var otherWords = map[string][]string{
+	"add":    {"install", "pull"},
+	"allow":  {"approve"},
+	"audit":  {"log", "logs"},
+	"cancel": {"stop", "kill"},
+	"create": {"add", "new"},
+	"deny":   {"reject"},
+	"doctor": {"status", "check"},
+	"list":   {"ls", "plugins"},
+	"new":    {"init", "create"},
+	"push":   {"publish"},
+	"remove": {"uninstall", "rm", "delete"},
+	"revoke": {"deny"},
+	"serve":  {"start", "mcp"},
+	"set":    {"add", "create"},
+	"update": {"upgrade"},
+}
+
+// requiredFlags finds one that is absent before cobra does, which has worse words for it.
+func requiredFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, required := flag.Annotations[cobra.BashCompOneRequiredFlag]; required && !flag.Changed {
+			value, usage := pflag.UnquoteUsage(flag)
+			err = hint.With(misuse("--%s %s is missing: %s", flag.Name, value, usage), "for example: %s", example(cmd))
+		}
+	})
+	return err
+}
+
+func example(cmd *cobra.Command) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
+	return line
+}
+
+// exclusive refuses any two of the flags together, for cmd and the commands below it.
+func exclusive(cmd *cobra.Command, flags ...string) {
+	cmd.MarkFlagsMutuallyExclusive(flags...) // for the completions
+	earlier := cmd.PersistentPreRunE
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		given := slices.DeleteFunc(slices.Clone(flags), func(name string) bool { return !cmd.Flags().Changed(name) })
+		if len(given) > 1 {
+			return misuse("--%s does not go with --%s", given[0], given[1])
+		} else if earlier != nil {
+			return earlier(cmd, args)
+		}
+		return nil
+	}
+}
+
+// ofFlag names a flag in place of the config's key, in the error of a check that both share.
+func ofFlag(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return misuse("--%s: %w", name, cmp.Or(errors.Unwrap(err), err))
 }
 
 // arguments accepts from least to most arguments, or any number from least if most is negative.
@@ -67,6 +132,9 @@ func arguments(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return hint.With(errors.New("an argument is missing"), "usage: %s", usage)
 		case most >= 0 && len(args) > most:
+			if strings.HasSuffix(usage, " TASK") || strings.HasSuffix(usage, " TEXT") {
+				usage += ", in quotes if it has spaces"
+			}
 			return hint.With(fmt.Errorf("the argument %s is one too many", printable.Word(args[most])), "usage: %s", usage)
 		case most >= 0 && slices.Contains(args, ""):
 			return hint.With(errors.New("an argument is empty"), "usage: %s", usage)
