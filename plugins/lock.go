@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/halter/halter/internal/hint"
+
 	"github.com/halter/halter/internal/digests"
 	"github.com/halter/halter/internal/textfile"
 )
@@ -37,6 +39,14 @@ type Locked struct {
 
 // ParseLock reads and checks the lock file called name. An empty file locks nothing.
 func ParseLock(name string, data []byte) (*Lock, error) {
+	lock, err := parseLock(name, data)
+	if hint.Of(err) == "" {
+		err = hint.With(err, "restore it, or delete it and pin what the sources have now: halter update")
+	}
+	return lock, err
+}
+
+func parseLock(name string, data []byte) (*Lock, error) {
 	lock := &Lock{}
 	text, _, err := textfile.Decode(data)
 	if err != nil {

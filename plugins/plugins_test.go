@@ -157,7 +157,7 @@ func TestQuantitiesAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("%s: got %v, %v", text, s, err)
 		}
 	}
-	for _, text := range []string{"", "MB", "-1M", "1,5G", "1XB", "1MM", "NaN", "1e30G", "1iB", "0.5"} {
+	for _, text := range []string{"", "MB", "-1M", "1,5G", "1XB", "1MM", "NaN", "1e30G", "1iB", "0.5", "1 2m"} {
 		if new(Size).UnmarshalText([]byte(text)) == nil {
 			t.Errorf("%q was taken as a size", text)
 		}
@@ -214,4 +214,20 @@ func FuzzManifest(f *testing.F) {
 		_, err = ParsePackage(data)
 		testenv.Must(t, err)
 	})
+}
+
+func TestTwoNumbersAreNotOne(t *testing.T) {
+	for _, text := range []string{"1 30m", "1 2d", "1. 5h"} {
+		if d := new(Duration); d.UnmarshalText([]byte(text)) == nil {
+			t.Errorf("%q was taken as %v", text, d)
+		}
+	}
+}
+
+func TestADamagedLockNamesItsCure(t *testing.T) {
+	for text, want := range map[string]string{"<<<<<<< HEAD\n{}": "halter update", `{"format":1,"plugins":{"a":{}}}`: "halter update", `{"format":9}`: "upgrade"} {
+		if _, err := ParseLock("halter.lock", []byte(text)); !strings.Contains(hint.Of(err), want) {
+			t.Errorf("%q: %v, with the hint %q", text, err, hint.Of(err))
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -15,7 +16,22 @@ import (
 // they are spelt: 256MiB, 256Mi, 256 MB and 256m are the same.
 type Size int64
 
-const sizeUnits = "KMGT"
+const (
+	sizeUnits = "KMGT"
+	digits    = "0123456789."
+)
+
+// unspaced removes all spaces but those between two numbers, which must not become one.
+func unspaced(text []byte) string {
+	var joined []byte
+	for word := range bytes.FieldsSeq(text) {
+		if n := len(joined); n > 0 && strings.IndexByte(digits, joined[n-1]) >= 0 && strings.IndexByte(digits, word[0]) >= 0 {
+			joined = append(joined, ' ')
+		}
+		joined = append(joined, word...)
+	}
+	return string(joined)
+}
 
 // String returns the size in the largest unit that divides it.
 func (s Size) String() string {
@@ -31,7 +47,7 @@ func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (s *Size) UnmarshalText(text []byte) error {
-	upper := strings.ToUpper(strings.Join(strings.Fields(string(text)), ""))
+	upper := strings.ToUpper(unspaced(text))
 	number := strings.TrimRight(upper, sizeUnits+"IB")
 	n, err := strconv.ParseFloat(number, 64)
 	known := false
@@ -73,8 +89,7 @@ var timeUnits = sync.OnceValue(func() *strings.Replacer {
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
-	const digits = "0123456789."
-	rest := strings.Join(strings.Fields(string(text)), "")
+	rest := unspaced(text)
 	if strings.TrimLeft(rest, digits) == "M" {
 		return hint.With(fmt.Errorf("%.40q could be minutes or months", text), "write minutes as 5m, and months in days, as 90d")
 	}
