@@ -102,7 +102,7 @@ func (c runControl) ask(ctx context.Context, id string) {
 			continue
 		}
 		lines := typedLines()
-		time.Sleep(50 * time.Millisecond) // for what was typed ahead to be dropped
+		time.Sleep(typeAhead)
 		tell("  %s %s", a.Tool, printable.Line(a.Host+plainjson.Sorted(a.Arguments)))
 		fmt.Fprint(os.Stderr, "Allow it? [y/N] ")
 		select {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/term"
 
@@ -54,6 +56,10 @@ func readStdin(ctx context.Context, limit int64) (string, error) {
 	return text, err
 }
 
+// typeAhead is how long a question waits while earlier lines are dropped: they were typed before the
+// person saw what is asked, and are no answer.
+const typeAhead = 50 * time.Millisecond
+
 // consent returns nil if the person agrees to do something, here or by --yes.
 func consent(ctx context.Context, yes bool, doing string) error {
 	if yes {
@@ -61,8 +67,18 @@ func consent(ctx context.Context, yes bool, doing string) error {
 	} else if !canPrompt() {
 		return hint.With(fmt.Errorf("to %s needs your consent, and nothing was changed", doing), "run the command again with --yes")
 	}
-	fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", strings.ToUpper(doing[:1]), printable.Line(doing[1:]))
-	line, err := interruptible(ctx, func() (string, error) { return stdin().ReadString('\n') })
+	var asked atomic.Bool
+	question := time.AfterFunc(typeAhead, func() {
+		asked.Store(true)
+		fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", strings.ToUpper(doing[:1]), printable.Line(doing[1:]))
+	})
+	defer question.Stop()
+	line, err := interruptible(ctx, func() (line string, err error) {
+		for ok := false; !ok && err == nil; ok = asked.Load() {
+			line, err = stdin().ReadString('\n')
+		}
+		return line, err
+	})
 	if err != nil { // Ctrl-C and Ctrl-D leave the cursor behind the question
 		fmt.Fprintln(os.Stderr)
 	}
