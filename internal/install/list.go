@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +35,11 @@ func (i *Installer) List() []Installed {
 		}
 		if err == nil {
 			err = i.managed.CheckGrants(p.Grants)
+		}
+		if err == nil {
+			if _, lost := i.packages.Blob(locked.Metadata); lost != nil {
+				err = errors.New("its package is not in this machine's store; run halter sync")
+			}
 		}
 		if err != nil {
 			p.Problem = err.Error()

@@ -93,6 +93,9 @@ func (i *Installer) PlanUpdate(ctx context.Context, name, to string, choices Cho
 	source := entry.Source
 	if to != "" {
 		if source, err = canonical(to); err != nil {
+			if tagged := trust.Repository(entry.Source) + ":" + to; kindOf(entry.Source) == registrySource && kindOf(tagged) == registrySource {
+				err = hint.With(err, "for a tag, give the whole reference: --to %s", tagged)
+			}
 			return nil, err
 		}
 	}

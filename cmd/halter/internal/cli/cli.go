@@ -9,11 +9,14 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/hint"
+	"github.com/halter/halter/internal/printable"
 	"github.com/halter/halter/internal/version"
 )
 
@@ -54,8 +57,16 @@ func Run(args []string) int {
 	}
 	if !errors.Is(err, errReported) {
 		complain(err)
+		if _, cure, _ := strings.Cut(hint.Text(err), "\nhint: "); a.config != "" && status == 1 && namesCommand(root, cure) {
+			tell("note: give that command --config %s too", printable.Word(a.config))
+		}
 	}
 	return status
+}
+
+// namesCommand reports whether a hint has a command, which would work on the home's own config as it stands.
+func namesCommand(root *cobra.Command, cure string) bool {
+	return slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return strings.Contains(cure, cmd.CommandPath()) })
 }
 
 func (a *app) root() *cobra.Command {
