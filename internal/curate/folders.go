@@ -69,7 +69,7 @@ func gather(from, to string) (changes []store.Change, err error) {
 		}
 		name := path.Join(to, filepath.ToSlash(relative))
 		if err := memories.CheckPath(name); err != nil && memories.FolderOf(name) == "" {
-			return hint.With(err, "say where it goes: halter memory import %s %s", printable.Word(from), memories.Team)
+			return hint.With(err, "say where it goes: halter memory import %s %s", printable.Word(from), printable.Word(likelyPlace(from)))
 		} else if err != nil {
 			return err
 		}
@@ -110,4 +110,15 @@ func (c Curator) Export(ctx context.Context, from, to string) (written int, err 
 		return nil
 	})
 	return written, err
+}
+
+// likelyPlace is where a host folder probably belongs: with the skills if it is one or holds some.
+func likelyPlace(from string) string {
+	if _, err := os.Stat(filepath.Join(from, "SKILL.md")); err == nil {
+		from, _ = filepath.Abs(from) // "." has a name too
+		return path.Join("/skills", filepath.Base(from))
+	} else if skills, _ := fs.Glob(os.DirFS(from), "*/SKILL.md"); len(skills) > 0 {
+		return "/skills"
+	}
+	return memories.Team
 }
