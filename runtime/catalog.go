@@ -60,6 +60,9 @@ func (h *Harness) newCatalog(state *config.State, managed *config.Managed, old *
 		c.plugins = append(c.plugins, p)
 	}
 	c.listing, c.skills = c.list(nil), skillsOf(c.plugins)
+	for _, slip := range c.misnamed() {
+		h.log.Warn("a pattern is misspelt", "in", slip.Subject, "error", slip.Text+"\nhint: "+slip.Hint)
+	}
 	return c, nil
 }
 

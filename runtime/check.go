@@ -61,10 +61,10 @@ func (h *Harness) Check(ctx context.Context) []Finding {
 			all = append(all, finding(subject, "", c.broken[name]))
 			continue
 		}
-		all = append(all, finding(subject, fmt.Sprintf("%s, with %d of its own tools", p.Source, len(p.pkg.Tools)), p.checkPackage()))
+		all = append(all, finding(subject, fmt.Sprintf("%s, tools: %d", p.Source, len(p.pkg.Tools)), p.checkPackage()))
 		checkSecrets(subject, p.Grants.Secrets)
 	}
-	all = append(all, c.listing.notes...)
+	all = slices.Concat(all, c.listing.notes, c.misnamed())
 	for _, err := range c.rules.Check() {
 		all = append(all, finding("policy", "", hint.With(err, "correct its `when`; docs/policy.md has examples")))
 	}

@@ -168,7 +168,7 @@ func (p Plugin) check(name string) error {
 
 // Hides reports whether the plugin's tool of that name is hidden.
 func (p Plugin) Hides(tool string) bool {
-	return slices.ContainsFunc(p.Hide, func(pattern string) bool { return matches(pattern, tool) })
+	return slices.ContainsFunc(p.Hide, func(pattern string) bool { return Matches(pattern, tool) })
 }
 
 func (s Secret) check(name string) error {

@@ -44,7 +44,7 @@ type Rule struct {
 const maxCondition = 16 << 10
 
 // Matches reports whether the rule is about the tool of that name. A * matches slashes too.
-func (r Rule) Matches(tool string) bool { return matches(r.Tool, tool) }
+func (r Rule) Matches(tool string) bool { return Matches(r.Tool, tool) }
 
 func (r Rule) check() error {
 	if r.Tool == "" || r.Action == "" {
@@ -55,8 +55,8 @@ func (r Rule) check() error {
 	return cmp.Or(yamlfile.At(checkPattern(r.Tool, "github/delete_*"), "tool"), r.Action.check("action"))
 }
 
-// matches is path.Match with no special place for the slash, so that no name slips past a * by holding one.
-func matches(pattern, name string) bool {
+// Matches is path.Match with no special place for the slash, so that no name slips past a * by holding one.
+func Matches(pattern, name string) bool {
 	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
 	return matched
 }

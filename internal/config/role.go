@@ -81,7 +81,7 @@ func (c *Config) Rights(names []string) (all Role) {
 
 // Has reports whether the role may call the tool of that name.
 func (r Role) Has(tool string) bool {
-	return slices.ContainsFunc(r.Tools, func(pattern string) bool { return pattern == "*" || matches(pattern, tool) })
+	return slices.ContainsFunc(r.Tools, func(pattern string) bool { return pattern == "*" || Matches(pattern, tool) })
 }
 
 var identityName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}$`)

@@ -29,7 +29,7 @@ func (t Trust) Covers(repository string) bool {
 	if t.For == ForBundles || repository == ForBundles {
 		return t.For == repository
 	}
-	return matches(t.For, repository)
+	return Matches(t.For, repository)
 }
 
 // Check refuses an entry that names no signer, or can match no repository.
