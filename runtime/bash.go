@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/memories"
@@ -34,9 +35,21 @@ func bash(ctx context.Context, c *call) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := textResult(strings.Join(append([]string{out.Text}, changes.sentences...), "\n"))
+	result := textResult(strings.Join(slices.Concat([]string{out.Text}, c.explainReadOnly(out.Text), changes.sentences), "\n"))
 	result.IsError, c.timedOut = out.Failed || changes.refused, out.TimedOut
 	return result, nil
+}
+
+// explainReadOnly names the setting behind a write that a command could not make, which only a person can change.
+func (c *call) explainReadOnly(output string) []string {
+	switch p := c.place(); {
+	case !strings.Contains(output, "Read-only file system"):
+	case !p.writable(c.catalog):
+		return []string{"The workspace is read-only, since the sandbox profile " + p.profile + " has `workspace: read` in halter.yaml."}
+	case strings.Contains(output, ".git/") && !p.protected(c.catalog).GitWrite:
+		return []string{"The .git folder is read-only, unless the sandbox profile " + p.profile + " has `git: write` in halter.yaml."}
+	}
+	return nil
 }
 
 // outputsMount returns the mount that shows the file tools what Bash saved, if there can be any.

@@ -16,14 +16,17 @@ func (c *call) applyPolicy(ctx context.Context) error {
 		c.decision = policy.Decision{Action: config.Deny, Rule: "roles"}
 		return c.session.roleDenial("call " + c.endpoint.id)
 	}
-	c.decision = c.session.askRules(ctx, c.catalog, c.endpoint.id, func() (_ []byte, err error) {
+	var badPath error
+	c.decision = c.session.askRules(ctx, c.catalog, c.endpoint.id, func() ([]byte, error) {
 		if c.endpoint.canonical != nil {
 			// The tool gets what the rule saw.
-			c.Arguments, err = c.endpoint.canonical(ctx, c)
+			c.Arguments, badPath = c.endpoint.canonical(ctx, c)
 		}
-		return c.Arguments, err
+		return c.Arguments, badPath
 	})
-	if c.decision.Action == config.Deny {
+	if badPath != nil { // no change to the rule would mend that
+		return denied{badPath}
+	} else if c.decision.Action == config.Deny {
 		return c.ruleDenial(c.decision, c.endpoint.id)
 	}
 	return nil

@@ -84,7 +84,7 @@ func TestEveryToolWorksOnAVolume(t *testing.T) {
 
 	options.Sandbox = "review"
 	review := w.session(options)
-	has(t, review.fails("Write", "file_path", "new", "content", "")+review.fails("Bash", "command", "cat private; touch new"), "read-only", "hidden", "Read-only")
+	has(t, review.fails("Write", "file_path", "new", "content", "")+review.fails("Bash", "command", "cat private; touch new"), "read-only", "hidden", "Read-only", "`workspace: read`")
 
 	has(t, w.local().fails("Bash", "command", "true")+w.local().fails("Read", "file_path", "keep"), "cannot be the workspace", "leave --workspace out")
 	w.grant(install.Grantee{Plugin: "probe"}, plugins.Capabilities{Files: []plugins.Files{{Path: "/data", From: filepath.Join(w.dir, "ws"), Access: plugins.Read}}})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -47,6 +48,9 @@ func TestARuleSeesTheCanonicalPath(t *testing.T) {
 	for _, path := range []string{"/workspace/locked/a", "locked/a", "./x/../locked//a", "link/a", filepath.Join(w.dir, "ws/locked/a")} {
 		has(t, s.fails("Write", "file_path", path, "content", "x"), "policy[0] (Write) denies")
 	}
+	stray := s.fails("Write", "file_path", "/memories/x.md", "content", "x")
+	has(t, stray, "/memories/x.md")
+	lacks(t, stray, "condition")
 	for _, twoWays := range []string{`{"file_path":"a","file_path":"locked/a","content":"x"}`, `{"file_path":"a","FILE_PATH":"locked/a","content":"x"}`} {
 		result, err := s.Call(t.Context(), runtime.Request{Name: "Write", Arguments: []byte(twoWays)})
 		testenv.Must(t, err)
@@ -291,4 +295,29 @@ roles: {intern: {tools: [Bash], sandbox: tight, sandboxes: 1}}
 	has(t, intern.fails("Glob", "pattern", "*"), "the role intern may not call Glob")
 	w.session(runtime.SessionOptions{Tenant: "acme", User: "ian", Roles: []string{"intern"}, Workspace: "second"}).ok("Bash", "command", "true")
 	intern.fails("Bash", "command", "ls /tmp/first")
+}
+
+func TestAMisspeltPatternIsNamed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.addProbe("")
+	for pattern, want := range map[string]string{
+		"bash": "Bash", "Wrte": "Write", "probe-get": "probe/get", "probe-g*": "probe/get", "Probe/Get": "probe/get", "probe/gte": "probe/get", "get": "probe/get", "probe": "probe/",
+		"Bash": "", "*": "", "probe/*": "", "probe/delete_*": "", "probe/prompt:get": "", "probed/get": "", "github/*": "", "deploy": "",
+	} {
+		t.Run(pattern, func(t *testing.T) {
+			config := w.read("home/halter.yaml")
+			defer w.file("home/halter.yaml", config)
+			w.configure(fmt.Sprintf("policy: [{tool: %q, action: deny}]\nroles: {few: {tools: [%[1]q]}}", pattern))
+			var hints []string
+			for _, found := range w.harness.Check(t.Context()) {
+				if strings.Contains(found.Text, "matches no tool") {
+					hints = append(hints, found.Hint)
+				}
+			}
+			if want == "" && hints != nil || want != "" && (len(hints) != 2 || !strings.Contains(hints[0], "mean "+want)) {
+				t.Errorf("got %q, want %q", hints, want)
+			}
+		})
+	}
 }

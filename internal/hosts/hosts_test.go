@@ -57,7 +57,7 @@ func TestAURLIsAnsweredWithThePatternMeant(t *testing.T) {
 		"example.org/path":              "example.org",
 		"https://*.example.org:443":     "*.example.org",
 	} {
-		if _, err := Parse(in); err == nil || hint.Of(err) != want || strings.Contains(err.Error(), "hunter2") {
+		if _, err := Parse(in); err == nil || hint.Of(err) != "write it as "+want || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("Parse(%q): %v, hint %q; want the hint %q", in, err, hint.Of(err), want)
 		}
 	}

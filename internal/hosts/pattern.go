@@ -38,7 +38,7 @@ func Parse(s string) (Pattern, error) {
 	}
 	if meant, ok := meantBy(s); ok {
 		// The URL is left out of the error, since it may hold a password.
-		return Pattern{}, hint.With(errors.New("a host is written without a scheme, user or path"), "%s", meant)
+		return Pattern{}, hint.With(errors.New("a host is written without a scheme, user or path"), "write it as %s", meant)
 	}
 	return Pattern{}, hint.With(err, "write host, host:port, *.domain or *")
 }

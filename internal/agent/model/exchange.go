@@ -56,7 +56,7 @@ func (c *client) begin(ctx context.Context) (*exchange, error) {
 	if c.key != nil {
 		key, err := c.key(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("get the model's key: %w", err)
+			return nil, fmt.Errorf("cannot ask the model: %w", err)
 		}
 		if x.key = strings.TrimSpace(key); strings.ContainsFunc(x.key, func(r rune) bool { return r < ' ' || r > '~' }) {
 			return nil, hint.With(errors.New("the model's key has characters that no key has"), "set it again with halter secret set")

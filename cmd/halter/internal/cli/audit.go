@@ -47,7 +47,11 @@ func (a *app) audit() *cobra.Command {
 			return err
 		}
 		slices.Reverse(records)
-		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No record matches.", row: auditRow}.print(records, *asJSON)
+		empty := "No record matches."
+		if strings.Contains(filter.Tool, "-") && !strings.Contains(filter.Tool, "/") {
+			empty += " The trail names a plugin's tool as PLUGIN/TOOL."
+		}
+		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: empty, row: auditRow}.print(records, *asJSON)
 	})
 	return cmd
 }
