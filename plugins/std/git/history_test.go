@@ -71,7 +71,8 @@ func TestThisRepository(t *testing.T) {
 	}
 	edited := c.git("log", "-30", "--format=", "--name-only", "--diff-filter=MR")
 	for name := range strings.SplitSeq(strings.TrimSpace(c.git("ls-tree", "-r", "--name-only", "HEAD")), "\n") {
-		if strings.Contains("\n"+edited, "\n"+name+"\n") {
+		// git would blame a binary file too, which the tool refuses.
+		if strings.Contains("\n"+edited, "\n"+name+"\n") && !strings.Contains(c.git("show", "HEAD:"+name), "\x00") {
 			c.agreeOnBlame(args{"path": name, "revision": "HEAD"}, "HEAD")
 		}
 	}
