@@ -24,6 +24,7 @@ func answers(t *testing.T, status int, part, method, url, body string, header ..
 }
 
 func TestTheEmbeddedRegistryKeepsContentAndReferrersAcrossRestarts(t *testing.T) {
+	testenv.Program(t, "oras")
 	dir, a, key := t.TempDir(), pack(t, "text"), newKey(t)
 	t.Run("first life", func(t *testing.T) {
 		host := serve(t, ok(registry.Handler(dir))(t))

@@ -1,7 +1,9 @@
 package cli_test
 
 import (
+	"cmp"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -135,7 +137,7 @@ func TestDemo(t *testing.T) {
 	testenv.Bwrap(t)
 	testenv.Halter(t)
 	out, err := exec.Command(filepath.Join(testenv.Root(), "scripts", "demo")).CombinedOutput()
-	if contains(t, string(out), `{"lines":`, "uid=1000(user)", "wc may not read /etc/passwd"); err != nil {
+	if contains(t, string(out), `{"lines":`, fmt.Sprintf("uid=%d(user)", cmp.Or(os.Getuid(), 1000)), "wc may not read /etc/passwd"); err != nil {
 		t.Error(err)
 	}
 }
