@@ -18,7 +18,9 @@ const (
 	// serverFormat is the format of a package with a Server, whose module an older halter cannot run.
 	serverFormat = 3
 	// placesFormat is the format of a package that uses [Secret.In]. An older halter would grant the Authorization header instead.
-	placesFormat   = 4
+	placesFormat = 4
+	// externalFormat is the format of a package whose server is a process or remote. An older halter would look for a module.
+	externalFormat = 5
 	maxPackageSize = 16 << 20
 	maxTools       = 2000
 )
@@ -50,7 +52,7 @@ func ParsePackage(data []byte) (*Package, error) {
 		return nil, errPackageSize
 	}
 	var p Package
-	if err := decodeVersioned("the package", data, placesFormat, &p, &p.Format); err != nil {
+	if err := decodeVersioned("the package", data, externalFormat, &p, &p.Format); err != nil {
 		return nil, err
 	}
 	if err := p.check(); err != nil {
@@ -66,6 +68,8 @@ func (p Package) Marshal() ([]byte, error) {
 	// Paths on the author's machine are not part of the package.
 	p.Format, p.Manifest.Format, p.Manifest.Wasm, p.Manifest.Include = packageFormat, 0, "", nil
 	switch {
+	case p.Server.External():
+		p.Format = externalFormat
 	case slices.ContainsFunc(p.Manifest.Capabilities.Secrets, func(s Secret) bool { return len(s.In) > 0 }):
 		p.Format = placesFormat
 	case p.Server != nil:

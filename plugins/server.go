@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,8 +15,13 @@ const maxVariables = 100
 
 // A Server describes the MCP server that a package was built from. Nothing in it grants anything.
 type Server struct {
-	// Command is the server's command, followed by its arguments. The module has them built in.
-	Command []string `json:"command"`
+	// Command is the server's command as people know it, followed by its arguments. A Wasm module has them built in.
+	// A remote server has none.
+	Command []string `json:"command,omitempty"`
+	// Process is set for a server that runs in a sandbox, and Remote for one that runs elsewhere. With neither, the
+	// server is the package's Wasm module.
+	Process *Process `json:"process,omitempty"`
+	Remote  *Remote  `json:"remote,omitempty"`
 	// Settings and Secrets name the environment variables that the server had when it was listed. Whoever adds the
 	// package is asked for them.
 	Settings []string `json:"settings,omitempty"`
@@ -40,13 +46,20 @@ type Dependency struct {
 // Variables returns the names of the server's settings and secrets.
 func (s *Server) Variables() []string { return slices.Concat(s.Settings, s.Secrets) }
 
+// External reports whether the server runs outside halter: in a sandbox, or elsewhere. Its package has no module. s may be nil.
+func (s *Server) External() bool { return s != nil && (s.Process != nil || s.Remote != nil) }
+
 func (s *Server) check() error {
 	if s == nil {
 		return nil
-	} else if len(s.Command) == 0 || len(s.Variables()) > maxVariables {
+	} else if len(s.Command) == 0 && s.Remote == nil || len(s.Variables()) > maxVariables {
 		return fmt.Errorf("a server needs a command, and may have up to %d variables", maxVariables)
+	} else if s.Process != nil && s.Remote != nil {
+		return errors.New("a server cannot be both a process and remote")
 	}
 	return cmp.Or(
+		yamlfile.At(s.Process.check(), "process"),
+		yamlfile.At(s.Remote.check(), "remote"),
 		yamlfile.CheckList("settings", s.Settings, Setting{}.check),
 		yamlfile.CheckList("secrets", s.Secrets, CheckSecretName),
 		yamlfile.CheckList("mentions", s.Mentions, func(host string) error {

@@ -1,0 +1,31 @@
+package plugins
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/halter/halter/internal/format/yamlfile"
+)
+
+// A Process says how to start a server that runs in a sandbox and speaks MCP on its standard input and output.
+type Process struct {
+	// Argv is the program, followed by its arguments. No shell interprets them.
+	Argv []string `json:"argv"`
+	// Env holds the variables that the package itself sets.
+	Env map[string]string `json:"env,omitempty"`
+}
+
+func (p *Process) check() error {
+	if p == nil {
+		return nil
+	} else if len(p.Argv) == 0 {
+		return yamlfile.At(errors.New("a process needs a program"), "argv")
+	}
+	return yamlfile.CheckMap("env", p.Env, func(value, name string) error {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
+			return fmt.Errorf("%.60q cannot be an environment variable", name)
+		}
+		return nil
+	})
+}
