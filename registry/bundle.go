@@ -71,8 +71,8 @@ type BundledImage struct {
 }
 
 // OpenBundle checks that one of the trusted keys signed a bundle, and then checks every byte of the file. If none
-// of those keys signed it, the error is [ErrUntrusted]. The packages are read into memory, and the images stay in
-// the file. It uses no network.
+// of those keys signed it, the error is [ErrUntrusted]. The packages are read into memory, while their trees and
+// the images stay in the file. It uses no network.
 func OpenBundle(path string, trusted []*PublicKey) (b *Bundle, err error) {
 	defer addOperation(&err, "opening the bundle", path)
 	// Check this first, because opening a named pipe would block until something writes to it.
@@ -96,7 +96,7 @@ func OpenBundle(path string, trusted []*PublicKey) (b *Bundle, err error) {
 	return nil, err
 }
 
-// Close closes the file, after which the images cannot be read. The packages and the document stay valid.
+// Close closes the file, after which the images and trees cannot be read. Other packages and the document stay valid.
 func (b *Bundle) Close() error { return b.file.Close() }
 
 func (b *Bundle) read(trusted []*PublicKey) error {
@@ -157,7 +157,7 @@ func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open o
 	artifacts := map[string]*Artifact{}
 	for _, e := range c.Packages {
 		if artifacts[e.Root] == nil {
-			if artifacts[e.Root], err = readArtifact(graphs[e.Root], open.Read); err != nil {
+			if artifacts[e.Root], err = readArtifact(graphs[e.Root], open.Read, open); err != nil {
 				return fmt.Errorf("the package %s: %w", e.Root, err)
 			}
 		}

@@ -142,7 +142,7 @@ func (p *bundlePlan) addPackage(pkg BundledPackage) error {
 			return fmt.Errorf("the package for %s has another digest, %s", r, a.graph.Root().Digest)
 		}
 	}
-	root, err := p.add(a.graph, oci.Memory(a.blobs), name)
+	root, err := p.add(a.graph, a.open, name)
 	p.roots = append(p.roots, root)
 	p.catalog.Packages = append(p.catalog.Packages, catalogEntry{Reference: pkg.Reference, Root: root.Digest, Signatures: pkg.Signatures})
 	return err

@@ -27,7 +27,7 @@ func (c *Client) PushBundle(ctx context.Context, b *Bundle, registry string) (mi
 		if err != nil {
 			return nil, err
 		}
-		uploads = append(uploads, upload{to: r, graph: p.Artifact.graph, open: oci.Memory(p.Artifact.blobs), signatures: p.Signatures})
+		uploads = append(uploads, upload{to: r, graph: p.Artifact.graph, open: p.Artifact.open, signatures: p.Signatures})
 	}
 	for _, i := range b.Images {
 		if i.name.Digest != "" && i.name.Digest != i.image.Graph.Root().Digest {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/registry/internal/filetree"
 	"github.com/halter/halter/registry/internal/oci"
 	"github.com/halter/halter/registry/internal/transfer"
 	"github.com/halter/halter/registry/internal/wasmartifact"
@@ -78,7 +79,7 @@ func (c *Client) Push(ctx context.Context, ref string, a *Artifact, signers ...*
 	if r.Digest != "" && r.Digest != digest {
 		return "", hint.With(fmt.Errorf("the package has another digest, %s", digest), "push it to a tag")
 	}
-	u := upload{to: r, graph: a.graph, open: oci.Memory(a.blobs), signers: signers}
+	u := upload{to: r, graph: a.graph, open: a.open, signers: signers}
 	if err := c.upload(ctx, u, &oci.Meter{Report: c.Progress, Total: a.graph.Size()}); err != nil {
 		return "", err
 	}
@@ -125,7 +126,7 @@ func (c *Client) upload(ctx context.Context, u upload, meter *oci.Meter) error {
 	return c.moveTag(ctx, repo, u.to, root)
 }
 
-// Pull fetches a package of up to 256 MiB: halter's own, any artifact with a Wasm layer, or an image
+// Pull fetches a package of up to 256 MiB, beside a tree of up to 1 GiB: halter's own, any artifact with a Wasm layer, or an image
 // that holds /plugin.wasm. It resolves a tag once and checks all content against its digest. It
 // checks no signature: pass the result's Digest to [Client.Signatures] and [Verify].
 func (c *Client) Pull(ctx context.Context, ref string) (a *Artifact, err error) {
@@ -144,7 +145,14 @@ func (c *Client) Pull(ctx context.Context, ref string) (a *Artifact, err error) 
 		return nil, err
 	}
 	meter := oci.Meter{Report: c.Progress, Total: g.Size()}
-	return readArtifact(g, meter.Count(repo.Blobs(ctx)).Read)
+	read, downloaded := meter.Count(repo.Blobs(ctx)).Read, map[string][]byte{}
+	if a, err = readArtifact(g, read, oci.Memory(downloaded)); err == nil && a.tree != nil {
+		downloaded[a.tree.Digest], err = read(*a.tree, filetree.MaxPacked)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
 // Download fetches a file of up to 256 MiB, over HTTPS or from loopback.

@@ -82,7 +82,7 @@ func FuzzSignature(f *testing.F) {
 }
 
 func FuzzPackage(f *testing.F) {
-	manifest, _ := wasmartifact.Pack([]byte(emptyModule), []byte("{}"), nil)
+	manifest, _ := wasmartifact.Pack([]byte(emptyModule), []byte("{}"), nil, nil)
 	f.Add(manifest, []byte(emptyModule))
 	f.Add(oci.JSON(oci.NewIndex(oci.Describe(oci.ManifestType, manifest))), []byte("{}"))
 	image := oci.JSON(oci.Manifest{SchemaVersion: 2, Config: new(oci.Describe(oci.ConfigType, nil)), Layers: []oci.Descriptor{oci.Describe(oci.LayerType, nil)}})

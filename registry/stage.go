@@ -92,6 +92,13 @@ func (st *Stage) PutArtifact(a *Artifact) error {
 			return err
 		}
 	}
+	if a.tree == nil || st.staged[a.tree.Digest] {
+		return nil
+	}
+	if err := atomicfile.StreamPrivate(filepath.Join(st.dir, oci.Hex(a.tree.Digest)), a.WriteTree); err != nil {
+		return fmt.Errorf("writing to the package store: %w", err)
+	}
+	st.staged[a.tree.Digest] = true
 	return nil
 }
 

@@ -3,6 +3,7 @@ package registry
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,7 +48,7 @@ func (s *Store) Blob(digest string) ([]byte, error) {
 	data, err := os.ReadFile(s.path(digest))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = fmt.Errorf("%s is missing from the package store: %w", digest, fs.ErrNotExist)
+		err = missingBlob(digest)
 	case err != nil:
 		return nil, err
 	case oci.Digest(data) != digest:
@@ -55,10 +56,28 @@ func (s *Store) Blob(digest string) ([]byte, error) {
 	default:
 		return data, nil
 	}
-	return nil, hint.With(err, "run `halter sync` to restore it")
+	return nil, hint.With(err, restoreHint)
 }
 
-// Artifact returns a package that was stored with [Stage.PutArtifact].
+// open is the [oci.Opener] of the store.
+func (s *Store) open(d oci.Descriptor) (io.ReadCloser, error) {
+	file, err := os.Open(s.path(d.Digest))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, hint.With(missingBlob(d.Digest), restoreHint)
+	} else if err != nil {
+		return nil, err
+	}
+	return oci.Verified(file, d), nil
+}
+
+const restoreHint = "run `halter sync` to restore it"
+
+func missingBlob(digest string) error {
+	return fmt.Errorf("%s is missing from the package store: %w", digest, fs.ErrNotExist)
+}
+
+// Artifact returns a package that was stored with [Stage.PutArtifact]. Its tree, if it has one, stays on the disk,
+// and is checked whenever it is read.
 func (s *Store) Artifact(digest string) (*Artifact, error) {
 	root, err := s.Blob(digest)
 	if err != nil {
@@ -74,7 +93,7 @@ func (s *Store) Artifact(digest string) (*Artifact, error) {
 			return nil, oci.TooLarge(d.Digest, limit)
 		}
 		return data, err
-	})
+	}, s.open)
 }
 
 // Prune removes every blob except those in keep and those that a kept manifest refers to. The caller must make

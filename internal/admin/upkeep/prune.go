@@ -29,7 +29,7 @@ const abandonedAfter = time.Hour
 
 // Unneeded is one thing that a prune removes.
 type Unneeded struct {
-	// Kind is package, signatures, compiled, shim, built, npm or config_path. The last is the record of a config file that
+	// Kind is package, signatures, compiled, shim, built, npm, tree or config_path. The last is the record of a config file that
 	// no longer exists.
 	Kind string `json:"kind"`
 	Path string `json:"path"`
@@ -42,7 +42,9 @@ type pruning struct {
 	home  config.Home
 	store *registry.Store
 	// keep holds the digests of locked packages, and of their metadata and modules.
-	keep  []string
+	keep []string
+	// trees holds the folders that the trees of locked packages are unpacked in.
+	trees []string
 	found []Unneeded
 }
 
@@ -55,7 +57,7 @@ func Prune(ctx context.Context, home config.Home, dry bool) ([]Unneeded, error) 
 	// An install stores its package and records it while it holds this same lock. So a prune never sees a package that
 	// is stored but not yet recorded.
 	err := home.Hold(ctx, func(*config.State) error {
-		for _, step := range []func() error{p.readLocks, p.findBlobs, p.findSignatures, p.findCode, p.findShims, p.findBuilt, p.findTarballs, ctx.Err} {
+		for _, step := range []func() error{p.readLocks, p.findBlobs, p.findSignatures, p.findCode, p.findShims, p.findBuilt, p.findTarballs, p.findTrees, ctx.Err} {
 			if err := step(); err != nil {
 				return err
 			}
@@ -98,6 +100,7 @@ func (p *pruning) readLocks() error {
 			p.keep = append(p.keep, locked.Digest, locked.Metadata)
 			if artifact, err := p.store.Artifact(locked.Digest); err == nil { // a package that cannot be read needs no compiled code
 				p.keep = append(p.keep, registry.Digest(artifact.Module))
+				p.trees = append(p.trees, artifact.TreeFolder(p.home.Trees()))
 			}
 		}
 	}
@@ -156,6 +159,14 @@ func (p *pruning) findBuilt() error {
 
 // findTarballs finds the npm packages in the cache, except those that an install may be using now.
 func (p *pruning) findTarballs() error { return p.find("npm", p.home.NPMCache(), isAbandoned) }
+
+// findTrees finds the unpacked files of servers that are no longer locked, and what a killed install left behind.
+func (p *pruning) findTrees() error {
+	return p.find("tree", p.home.Trees(), func(path string) bool {
+		// A name that starts with a dot is that of work in progress.
+		return !slices.Contains(p.trees, path) && (filepath.Base(path)[0] != '.' || isAbandoned(path))
+	})
+}
 
 func isAbandoned(path string) bool {
 	info, err := os.Lstat(path)

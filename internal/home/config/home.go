@@ -109,6 +109,9 @@ func (h Home) Store() string { return filepath.Join(h.Data, "store") }
 // NPMCache returns the folder that keeps the tarballs of npm packages.
 func (h Home) NPMCache() string { return filepath.Join(h.Cache, "npm") }
 
+// Trees returns the folder that keeps the unpacked files of servers that run in a sandbox.
+func (h Home) Trees() string { return filepath.Join(h.Cache, "trees") }
+
 // PluginHomes returns the folder that holds the private folders of a plugin, one for each user.
 func (h Home) PluginHomes(plugin string) string { return filepath.Join(h.Data, "plugin-homes", plugin) }
 

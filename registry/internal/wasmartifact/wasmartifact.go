@@ -13,11 +13,12 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/registry/internal/filetree"
 	"github.com/halter/halter/registry/internal/formatversion"
 	"github.com/halter/halter/registry/internal/oci"
 )
 
-// MaxPackage limits the total size of a package's blobs, and the size of a module once it is unpacked.
+// MaxPackage limits the total size of a package's blobs other than its tree, and the size of a module once it is unpacked.
 const MaxPackage = 256 << 20
 
 const (
@@ -28,6 +29,8 @@ const (
 	metadataPrefix = "application/vnd.halter.package.v"
 	metadataType   = metadataPrefix + "1+json"
 	moduleFile     = "plugin.wasm"
+	treePrefix     = "application/vnd.halter.tree.v"
+	treeType       = treePrefix + "1.tar+zstd"
 )
 
 var moduleTypes = []string{
@@ -50,7 +53,7 @@ type config struct {
 }
 
 // Pack lays a package out as the CNCF specifies for Wasm. It returns the manifest and the blobs.
-func Pack(module, metadata []byte, annotations map[string]string) ([]byte, map[string][]byte) {
+func Pack(module, metadata, tree []byte, annotations map[string]string) ([]byte, map[string][]byte) {
 	blobs := map[string][]byte{}
 	m := oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Annotations: annotations}
 	// The current time is not used, because the same input must always give the same digest.
@@ -65,15 +68,16 @@ func Pack(module, metadata []byte, annotations map[string]string) ([]byte, map[s
 	}
 	add(moduleType, moduleFile, module)
 	add(metadataType, "halter.json", metadata)
+	add(treeType, "tree.tar.zst", tree)
 	raw := oci.JSON(c)
 	m.Config = new(oci.Describe(configType, raw))
 	blobs[m.Config.Digest] = raw
 	return oci.JSON(m), blobs
 }
 
-// Unpack finds the module and the metadata among the blobs of g. Either may be nil, but not both.
-func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err error) {
-	// The choice must not depend on this machine, so that a digest means the same module everywhere.
+// pick returns the manifest that holds the package. The choice must not depend on this machine, so that a digest
+// means the same module everywhere.
+func pick(g *oci.Graph) (oci.Node, error) {
 	m, ok := g.Pick(func(p oci.Platform) int {
 		switch {
 		case p.OS == "unknown": // an index marks attestations with this OS
@@ -86,7 +90,38 @@ func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err
 		return 2
 	})
 	if !ok {
-		return nil, nil, errors.New("its index lists no image")
+		return m, errors.New("its index lists no image")
+	}
+	return m, nil
+}
+
+// Tree returns the layer that holds a server's installed files, or nil if the package has none.
+func Tree(g *oci.Graph) (tree *oci.Descriptor, err error) {
+	m, err := pick(g)
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range m.Layers {
+		switch {
+		case !strings.HasPrefix(layer.MediaType, treePrefix):
+		case layer.MediaType != treeType:
+			return nil, hint.With(fmt.Errorf("its installed files have the unknown type %.100q", layer.MediaType), "upgrade halter")
+		case tree != nil:
+			return nil, errors.New("it has more than one layer of installed files")
+		case layer.Size > filetree.MaxPacked:
+			return nil, filetree.ErrPackedSize
+		default:
+			tree = &layer
+		}
+	}
+	return tree, nil
+}
+
+// Unpack finds the module and the metadata among the blobs of g. Either may be nil, but not both.
+func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err error) {
+	m, err := pick(g)
+	if err != nil {
+		return nil, nil, err
 	}
 	var c config
 	if json.Unmarshal(blobs[m.Config.Digest], &c) == nil && c.OS == "wasip2" {
@@ -96,6 +131,7 @@ func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err
 	for _, layer := range m.Layers {
 		data := blobs[layer.Digest]
 		switch {
+		case layer.MediaType == treeType:
 		case strings.HasPrefix(layer.MediaType, metadataPrefix):
 			if metadata != nil {
 				return nil, nil, errors.New("it has more than one metadata layer")
