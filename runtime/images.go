@@ -10,7 +10,39 @@ import (
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/shells"
 )
+
+// An Install is a command that installs a server's files.
+type Install struct {
+	// Folder is a folder of this machine. The command finds it at /package, starts there, and may change it.
+	Folder string
+	// Image is the container image. The default is the default profile's, which on bubblewrap is this machine's /usr.
+	Image string
+	Argv  []string
+	Env   map[string]string
+	// Hosts are all that the command can reach, written as in a grant. A name may resolve into a private network.
+	Hosts   []string
+	Secrets []IndexSecret
+	// Output, if set, gets the command's standard output and error.
+	Output io.Writer
+}
+
+// An IndexSecret is a credential. Where a command sends the placeholder of Name to one of Hosts in an Authorization
+// header, also as the password of Basic, halter puts Value in its place.
+type IndexSecret = struct {
+	Name, Value string
+	Hosts       []string
+}
+
+// ErrInstallFailed means that the command of an [Install] ran, and ended with an exit code other than 0.
+var ErrInstallFailed = shells.ErrInstallFailed
+
+// RunInstall runs a command in a new sandbox on the default profile's engine. The sandbox is gone when it returns.
+// If the command fails, the error names the hosts that it was denied.
+func (h *Harness) RunInstall(ctx context.Context, install Install) error {
+	return h.services.Shells.Install(ctx, shells.Install(install), h.loader.Network)
+}
 
 // Images returns the container images that the home's profiles and packages name, sorted. The stock
 // image is among them if the default profile would use it on this machine.

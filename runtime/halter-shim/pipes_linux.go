@@ -22,9 +22,9 @@ type pipes struct {
 	drained chan bool // from each output: whether a process still holds it
 }
 
-func openPipes(input []byte, merged bool) (*pipes, error) {
+func openPipes(input []byte, streaming, merged bool) (*pipes, error) {
 	p := &pipes{input: input, drained: make(chan bool, 2)}
-	err := p.openInput()
+	err := p.openInput(streaming)
 	for err == nil && len(p.child) < 3 {
 		if merged && len(p.child) == 2 {
 			p.child = append(p.child, p.child[1])
@@ -42,8 +42,8 @@ func openPipes(input []byte, merged bool) (*pipes, error) {
 	return p, err
 }
 
-func (p *pipes) openInput() (err error) {
-	if len(p.input) > 0 {
+func (p *pipes) openInput(streaming bool) (err error) {
+	if len(p.input) > 0 || streaming {
 		p.stdin, err = p.pipe(1)
 		return err
 	}
@@ -72,7 +72,7 @@ func (p *pipes) relay(stream io.Writer) {
 			_ = syscall.Close(int(fd))
 		}
 	}
-	if p.stdin != nil {
+	if p.stdin != nil && len(p.input) > 0 {
 		go func() {
 			_, _ = p.stdin.Write(p.input)
 			p.stdin.Close()

@@ -47,7 +47,7 @@ func (s *shim) run(stream *yamux.Stream, frames *protocol.Reader, payload []byte
 	if err != nil {
 		return exit, err
 	}
-	pipes, err := openPipes(input, req.Script != "")
+	pipes, err := openPipes(input, req.Streaming, req.Script != "")
 	if err != nil {
 		return exit, err
 	}
@@ -77,7 +77,16 @@ func (s *shim) run(stream *yamux.Stream, frames *protocol.Reader, payload []byte
 		return exit, fmt.Errorf("start %s: %w", req.Argv[0], err)
 	}
 
-	status := s.await(stream, pid, ended)
+	cancelled := make(chan struct{})
+	if req.Streaming {
+		go pipes.stream(stream)
+	} else {
+		go func() {
+			_, _ = stream.Read(make([]byte, 1))
+			close(cancelled)
+		}()
+	}
+	status := s.await(pid, ended, cancelled)
 	exit.Lingering = pipes.finish()
 	if exit.Code = status.ExitStatus(); status.Signaled() {
 		exit.Code = 128 + int(status.Signal())
@@ -86,13 +95,8 @@ func (s *shim) run(stream *yamux.Stream, frames *protocol.Reader, payload []byte
 	return exit, nil
 }
 
-// await waits for a command, and ends it if the harness closes the stream first.
-func (s *shim) await(stream io.Reader, pid int, ended <-chan syscall.WaitStatus) syscall.WaitStatus {
-	cancelled := make(chan struct{})
-	go func() {
-		_, _ = stream.Read(make([]byte, 1))
-		close(cancelled)
-	}()
+// await waits for a command, and ends it if it is cancelled first.
+func (s *shim) await(pid int, ended <-chan syscall.WaitStatus, cancelled <-chan struct{}) syscall.WaitStatus {
 	// preferForOOM misses a command that is in the middle of an exec or a fork, so it is repeated at growing intervals.
 	for pause := 10 * time.Millisecond; ; pause *= 4 {
 		select {

@@ -10,7 +10,7 @@ import (
 
 var (
 	// takenFolders belong to the image or to halter. A host path may neither lie in one nor contain one.
-	takenFolders = []string{workspacePath, "/memories", "/skills", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/usr", "/var/run", "/var/lock"}
+	takenFolders = []string{workspacePath, "/package", "/memories", "/skills", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/usr", "/var/run", "/var/lock"}
 	// sourceFolders are the parts of /usr in which people keep projects.
 	sourceFolders = []string{"/usr/src", "/usr/local/src"}
 	// sharedFolders may hold a host path, but the image needs them too.

@@ -39,6 +39,7 @@ type instance struct {
 	used           time.Time // when a command last began or ended
 	quiet          time.Time // when a command or a job last ended
 	ran, suspended bool
+	serving        bool  // It runs a [Server], so it is never suspended.
 	retired        error // why it takes no more commands
 	idle           *time.Timer
 }
@@ -214,7 +215,7 @@ func (in *instance) onIdle() {
 
 // suspend pauses the instance's processes, unless it is busy. It is called with the pool's lock.
 func (in *instance) suspend() {
-	if !in.ran || in.suspended || in.commands+in.jobs > 0 || in.ctx.Err() != nil {
+	if !in.ran || in.suspended || in.serving || in.commands+in.jobs > 0 || in.ctx.Err() != nil {
 		return
 	}
 	in.suspended = true

@@ -76,6 +76,9 @@ func (in *instance) newLayout(facts engine.Facts) (*layout, error) {
 		l.mounts = append(l.mounts, engine.Mount{Host: filepath.Join(own, name), Path: "/etc/" + name})
 	}
 
+	if err := l.showPackage(in.spec); err != nil {
+		return nil, err
+	}
 	for _, m := range in.spec.copies() {
 		if err := giveTo(l.user, m.Host); err != nil {
 			return nil, err

@@ -89,7 +89,10 @@ func (s *Sandbox) listen() func() []string {
 	}
 }
 
-var errNewWorktree = errors.New("the repository has a new worktree, which needs mounts")
+var (
+	errNewWorktree  = errors.New("the repository has a new worktree, which needs mounts")
+	errReplacedPath = errors.New("a mounted or protected path was replaced from outside")
+)
 
 // acquire returns a running instance, which is kept until release is called. It reports a slow start to progress.
 func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance, error) {
@@ -104,7 +107,7 @@ func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance
 		}
 		why := errNewWorktree
 		if !in.layout.intact() {
-			why = cmp.Or(in.lease.Failure(), errors.New("a mounted or protected path was replaced from outside"))
+			why = cmp.Or(in.lease.Failure(), errReplacedPath)
 		} else if in.layout.git.current() {
 			in.noted.Do(func() {
 				if in.layout.note != "" {

@@ -61,6 +61,12 @@ type Spec struct {
 	// Copies are folders that the harness made. They are given to the sandbox's user, and have no protected paths.
 	Copies    []Mount
 	Protected files.Protected
+	// Package is a folder of the host that is shown at /package. On Kubernetes it is copied to the volume once, so other
+	// content needs another folder. It is read-only unless Installing is set.
+	Package    string
+	Installing bool
+	// Empty lists paths at which commands find an empty folder in memory. A path that the sandbox needs is left as it is.
+	Empty []string
 
 	Env map[string]string
 	// Path lists folders to put at the start of PATH.

@@ -113,6 +113,7 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup protocol.Setup,
 		Temporary: []engine.Temporary{{Path: "/tmp", Size: spec.Memory / 2}, {Path: protocol.Scratch, Size: 8 << 20}},
 		Memory:    spec.Memory, CPUs: spec.CPUs, Processes: spec.Processes + protocol.ShimThreads,
 	}
+	plan.Temporary = append(plan.Temporary, spec.emptyFolders()...)
 	setup = protocol.Setup{
 		Env: spec.environment(), Path: []string{homePath + "/.local/bin", homePath + "/go/bin"},
 		Proxy: spec.Proxy != nil, CACert: spec.CACert, PathFirst: spec.Path,

@@ -72,6 +72,9 @@ func (in *instance) newLayoutOnVolume() (*layout, error) {
 	for name := range accounts(podUser) {
 		l.mounts = append(l.mounts, engine.Mount{Host: protocol.OwnFolder + "/" + name, Path: "/etc/" + name})
 	}
+	if err := in.copyPackageIn(l); err != nil {
+		return nil, err
+	}
 	for _, m := range in.spec.copies() {
 		// Kubernetes would create a missing folder, and commands would take the copy to be empty.
 		if _, err := l.lstat(m.Host); err != nil {

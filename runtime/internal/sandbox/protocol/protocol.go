@@ -93,6 +93,9 @@ type Run struct {
 	Script   string `json:",omitempty"`
 	Fallback string `json:",omitempty"`
 	Announce bool   `json:",omitempty"` // send Started
+	// Streaming makes the rest of the stream the command's input, without frames. Closing the stream then ends the input,
+	// and not the command.
+	Streaming bool `json:",omitempty"`
 }
 
 // Started names the process group of a command.
