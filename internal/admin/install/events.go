@@ -73,6 +73,12 @@ func differences(before, after *config.State) (events []store.Record) {
 			}
 			add(event, "", "sandbox "+name+": git is now "+now.Git)
 		}
+		if less := remaining(old.NetworkLines(), now.NetworkLines(), equal); len(less) > 0 {
+			add("revoke", "", "sandbox "+name+": "+strings.Join(less, "; "))
+		}
+		if more := remaining(now.NetworkLines(), old.NetworkLines(), equal); len(more) > 0 {
+			add("grant", "", "sandbox "+name+": "+strings.Join(more, "; "))
+		}
 		regranted("", "sandbox "+name+": ", old.Grants(), now.Grants())
 	}
 	for _, name := range changedKeys(before.Config.Secrets, after.Config.Secrets) {

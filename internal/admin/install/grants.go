@@ -101,7 +101,7 @@ func (i *Installer) regrant(ctx context.Context, of Grantee, edit func(plugins.C
 		if all, err = edit(profile.Grants()); err != nil {
 			return err
 		} else if len(all.Allow) > 0 {
-			return hint.With(errors.New("--allow is for plugins"), "a sandbox takes --host, --secret, --files and --git")
+			return hint.With(errors.New("--allow is for plugins"), "a sandbox takes --host, --secret, --files, --git, --port and --ssh")
 		} else if slices.ContainsFunc(all.Secrets, func(s plugins.Secret) bool { return s.Reveal }) {
 			return config.ErrRevealToShell
 		}

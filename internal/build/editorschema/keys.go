@@ -84,6 +84,8 @@ var descriptions = map[string]string{
 	"config.Managed.revoked": "Digests of packages and fingerprints of keys that every home refuses.",
 	"config.Managed.grants":  "The most that a plugin or a sandbox may be granted.",
 	"config.Managed.reveal":  "The only stored secrets whose true values a plugin may be granted. An empty list forbids it.",
+	"config.Managed.ports":   "The only ports that a sandbox may show on the host. An empty list forbids it.",
+	"config.Managed.ssh":     "The only hosts that a sandbox's git may reach with an SSH key. An empty list forbids it.",
 	"config.Managed.policy":  "Rules that a home's own can only make stricter.",
 	"config.Managed.offline": "Forbids every contact with a registry.",
 
@@ -141,6 +143,9 @@ var descriptions = map[string]string{
 	"config.Sandbox.workspace":     "Whether commands may change the workspace. Default: write.",
 	"config.Sandbox.git":           "What commands may do with a host repository: read it, commit to it, or write all of .git. Default: read.",
 	"config.Sandbox.files":         "The host folders that commands see, such as toolchains.",
+	"config.Sandbox.ports":         "The ports of the sandbox that show on this machine's loopback.",
+	"config.Sandbox.ssh":           "The hosts that git may reach with your SSH key: host or host:port.",
+	"config.Sandbox.ssh_key":       "The key file for those hosts. Default: your ssh-agent, and the usual keys in ~/.ssh.",
 	"config.Sandbox.memory":        "The most memory, such as 2GiB.",
 	"config.Sandbox.cpus":          "The most CPUs.",
 	"config.Sandbox.processes":     "The most processes.",

@@ -135,7 +135,7 @@ func (h Home) Private(c *Config) []string {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Sandboxes)) {
-		named = append(named, c.Sandboxes[name].Kubeconfig)
+		named = append(named, c.Sandboxes[name].Kubeconfig, c.Sandboxes[name].SSHKey)
 	}
 	private := []string{h.Own, h.Data, h.Cache, h.Config, h.Lock(), h.journal()}
 	for _, name := range named {

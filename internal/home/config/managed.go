@@ -30,6 +30,9 @@ type Managed struct {
 	Grants *plugins.Capabilities `json:"grants,omitempty"`
 	// Reveal names the only stored secrets whose true values may be granted.
 	Reveal []string `json:"reveal,omitzero"`
+	// Ports and SSH name the only ports and SSH hosts that a sandbox profile may have.
+	Ports []int    `json:"ports,omitzero"`
+	SSH   []string `json:"ssh,omitzero"`
 	// Policy is checked in addition to a home's own policy, so a home can only be stricter.
 	Policy  Policy `json:"policy,omitempty"`
 	Offline bool   `json:"offline,omitempty"`
@@ -72,6 +75,10 @@ func (h Home) LoadManaged() (*Managed, error) {
 			m.Grants = &plugins.Capabilities{}
 		case key == "reveal" && m.Reveal == nil:
 			m.Reveal = []string{}
+		case key == "ports" && m.Ports == nil:
+			m.Ports = []int{}
+		case key == "ssh" && m.SSH == nil:
+			m.SSH = []string{}
 		}
 	}
 	for i := range m.Trust {
@@ -92,6 +99,8 @@ func (m *Managed) check() error {
 	return cmp.Or(grants,
 		yamlfile.CheckList("digests", m.Digests, CheckDigest),
 		yamlfile.CheckList("reveal", m.Reveal, plugins.CheckSecretName),
+		yamlfile.CheckList("ports", m.Ports, checkPort),
+		yamlfile.CheckList("ssh", m.SSH, checkSSHHost),
 		yamlfile.CheckList("trust", m.Trust, Trust.Check),
 		yamlfile.CheckList("revoked", m.Revoked, CheckDigest),
 		yamlfile.CheckList("policy", m.Policy, Rule.check),

@@ -79,6 +79,12 @@ type Sandbox struct {
 	SuspendAfter plugins.Duration  `json:"suspend_after,omitempty"`
 	RemoveAfter  plugins.Duration  `json:"remove_after,omitempty"`
 
+	// Ports are those of the sandbox that show on the host's loopback.
+	Ports []int `json:"ports,omitempty"`
+	// SSH lists the hosts that git may reach with the user's key, or with the key in the file SSHKey.
+	SSH    []string `json:"ssh,omitempty"`
+	SSHKey string   `json:"ssh_key,omitempty"`
+
 	// These are for the engine kube.
 	Kubeconfig   string       `json:"kubeconfig,omitempty"`
 	Namespace    string       `json:"namespace,omitempty"`
@@ -119,6 +125,7 @@ func (s Sandbox) check(name string) error {
 	return cmp.Or(
 		oneOf("engine", s.Engine, EngineNames()...),
 		s.checkKube(),
+		s.CheckNetwork(),
 		oneOf("workspace", string(s.Workspace), "read", "write"),
 		oneOf("git", s.Git, GitRead, GitCommit, GitWrite),
 		yamlfile.CheckList("files", s.Files, s.checkFolder),

@@ -140,7 +140,7 @@ func networkGrants(set *grants.Set, key Key) (*outbound.Grants, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := set.Managed.CheckGrants(profile.Grants()); err != nil {
+	if err := set.Managed.CheckProfile(profile); err != nil {
 		return nil, callerr.Denied(fmt.Errorf("the sandbox profile %s: %w", name, err))
 	}
 	return outbound.NewGrants("the sandbox", "--sandbox "+name, profile.Grants()), nil

@@ -23,7 +23,8 @@ func (a *app) grant() *cobra.Command {
   halter grant search --secret-in API_KEY:header:X-Api-Key --secret-in API_KEY:body:api_key
   halter grant storage --reveal SIGNING_KEY
   halter grant --sandbox default --host github.com --secret GITHUB_TOKEN
-  halter grant --sandbox default --git commit --files ~/.nvm:read`,
+  halter grant --sandbox default --git commit --files ~/.nvm:read
+  halter grant --sandbox default --host localhost:5432 --port 3000 --ssh github.com`,
 	}, func(ctx context.Context, installer *install.Installer, to install.Grantee, more plugins.Capabilities) (plugins.Capabilities, error) {
 		for _, files := range more.Files {
 			if info, err := os.Stat(files.From); files.From != "" && (err != nil || !info.IsDir()) {
@@ -49,6 +50,8 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 	cmd.Flags().StringVar(&grantee.Sandbox, "sandbox", "", "the sandbox `PROFILE` to change, in place of a plugin")
 	var git string
 	cmd.Flags().StringVar(&git, "git", "", "a sandbox's `ACCESS` to the workspace's repository: read, commit or write")
+	var networkFlags networkFlags
+	networkFlags.register(cmd)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
 		who := "the sandbox " + grantee.Sandbox
@@ -68,17 +71,29 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 		if err != nil {
 			return err
 		}
+		network, err := networkFlags.parse(grantee, cmd.Name() == "revoke")
+		if err != nil {
+			return err
+		}
 		level, err := gitLevel(git, grantee, cmd.Name() == "revoke")
 		if err != nil {
 			return err
-		} else if named.IsZero() && level == "" {
+		} else if named.IsZero() && network.IsZero() && level == "" {
 			return misuse("say what, with --host, --files, --secret or --allow")
 		}
 		if !named.IsZero() {
 			all, err := change(ctx, installer, grantee, named)
-			if err := saying(err, "%s now has: %s", who, strings.Join(capabilityLines(all), "; ")); err != nil || level == "" {
+			if err := saying(err, "%s now has: %s", who, strings.Join(capabilityLines(all), "; ")); err != nil {
 				return err
 			}
+		}
+		if !network.IsZero() {
+			if err := changeNetwork(ctx, installer, grantee.Sandbox, network, cmd.Name() == "revoke"); err != nil {
+				return err
+			}
+		}
+		if level == "" {
+			return nil
 		}
 		return saying(installer.SetGit(ctx, grantee.Sandbox, level), "%s may now %s", who, gitLevels[level])
 	})
