@@ -37,16 +37,16 @@ type Remote struct {
 
 var headerVariable = regexp.MustCompile(`\{[A-Za-z_]\w*\}`)
 
-// HeaderVariables returns the names that the value of a header holds in braces.
-func HeaderVariables(value string) (names []string) {
+// VariablesIn returns the names that a header's value or an address holds in braces.
+func VariablesIn(value string) (names []string) {
 	for _, variable := range headerVariable.FindAllString(value, -1) {
 		names = append(names, strings.Trim(variable, "{}"))
 	}
 	return names
 }
 
-// ExpandHeader replaces each {NAME} in the value of a header with what values has for NAME.
-func ExpandHeader(value string, values map[string]string) string {
+// Expand replaces each {NAME} in a header's value or an address with what values has for NAME.
+func Expand(value string, values map[string]string) string {
 	return headerVariable.ReplaceAllStringFunc(value, func(variable string) string { return values[strings.Trim(variable, "{}")] })
 }
 

@@ -121,14 +121,17 @@ func (c *call) close() {
 	c.span.End()
 }
 
+// forSource returns the call as its plugin's source sees it.
+func (c *call) forSource() *source.Call {
+	s, p := c.view.session, c.endpoint.plugin
+	return &source.Call{Plugin: p, Session: s.id, Access: &c.access, Client: &c.relay, Vars: func() *pluginvars.Vars { return s.state.Vars(p) }}
+}
+
 // inSource hands the call to the source of its plugin. If the plugin says meanwhile that its tools have
 // changed, they are listed again.
 func inSource[T any](ctx context.Context, c *call, run func(source.Source, *source.Call) (T, error)) (T, error) {
 	v, p := c.view, c.endpoint.plugin
-	out, err := run(v.catalog.sources[p.Name], &source.Call{
-		Plugin: p, Session: v.session.id, Access: &c.access, Client: &c.relay,
-		Vars: func() *pluginvars.Vars { return v.session.state.Vars(p) },
-	})
+	out, err := run(v.catalog.sources[p.Name], c.forSource())
 	if listing := c.endpoint.housekeeping && c.endpoint.id == p.Name+"/"+listTools; c.relay.ToolsChanged && !listing {
 		v.relist(ctx, p)
 	}

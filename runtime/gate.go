@@ -22,6 +22,8 @@ type endpoint struct {
 	plugin  *grants.Plugin // nil unless it is a plugin's
 	digest  string         // of the package that it comes from, if any
 	effects bool           // whether it can change anything outside the harness
+	// annotations are those of a tool's listing, which a rule's condition can read.
+	annotations json.RawMessage
 	// validate checks the arguments. It may be nil.
 	validate func(arguments json.RawMessage) error
 	// pathArgument names the argument of a file tool that is resolved before a rule sees it.
@@ -104,7 +106,7 @@ func (c *call) applyPolicy(ctx context.Context) error {
 		return c.view.RoleDenial("call " + e.id)
 	}
 	var badPath error
-	*decision = c.view.Decide(ctx, e.id, func() ([]byte, error) {
+	*decision = c.view.DecideAnnotated(ctx, e.id, e.annotations, func() ([]byte, error) {
 		if e.pathArgument != "" {
 			// The arguments are replaced, so that the tool gets the very path that the rule saw.
 			c.Arguments, badPath = builtin.ResolvePath(ctx, &c.access, c.Arguments, e.id, e.pathArgument)

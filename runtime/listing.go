@@ -19,7 +19,7 @@ type Tool struct {
 	plugins.Tool
 	// ID is PLUGIN/TOOL or a built-in's name: what policy rules and the audit trail call it.
 	ID string `json:"id"`
-	// RunsIn is "wasm", "sandbox" or "harness".
+	// RunsIn is "wasm", "sandbox", "remote" or "harness".
 	RunsIn string `json:"runs_in"`
 	// Effects is set if a call can change anything outside the harness. It follows from the grants, and not from
 	// what the tool says of itself.
@@ -37,6 +37,7 @@ type tool struct {
 // it, while served may have a repaired one.
 func newTool(e endpoint, served plugins.Tool, schema json.RawMessage, runsIn string, run func(context.Context, *call) (*Result, error)) *tool {
 	compile := sync.OnceValues(func() (*toolschema.Schema, error) { return toolschema.Compile(schema) })
+	e.annotations = served.Annotations
 	e.validate = func(arguments json.RawMessage) error {
 		compiled, err := compile()
 		if err != nil {

@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/source"
 	"github.com/halter/halter/runtime/internal/source/guest"
+	"github.com/halter/halter/runtime/internal/source/mcpclient"
 	"github.com/halter/halter/runtime/internal/source/shelltools"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
@@ -21,10 +23,12 @@ func newSources(home config.Home) sources {
 	return sources{wasm.NewEngine(filepath.Join(home.Cache, "compiled"))}
 }
 
-// open makes the source for a plugin. Today every package has a Wasm module, shell tools or both, so one
-// source serves the shell tools and passes all else to the guest. For a new kind of package, check the
-// manifest here and return another source.
+// open makes the source for a plugin. A package that is not a server outside halter has a Wasm module, shell tools
+// or both, so one source serves the shell tools and passes all else to the guest.
 func (s sources) open(p *grants.Plugin) source.Source {
+	if server := p.Package.Server; server != nil && server.Remote != nil {
+		return mcpclient.New(mcpclient.Remote)
+	}
 	return shelltools.New(p.Package, guest.New(s.engine, p))
 }
 
@@ -71,6 +75,35 @@ var ErrSecretInListing = guest.ErrSecretInListing
 func (h *Harness) DescribeServer(ctx context.Context, module []byte, manifest *plugins.Manifest, trial Trial) (*Description, error) {
 	d, err := guest.DescribeServer(ctx, h.sources.engine, module, manifest, guest.Trial(trial), h.log)
 	return (*Description)(d), err
+}
+
+// ErrNotStreamable means that a URL does not speak streamable HTTP. It may speak the older SSE.
+var ErrNotStreamable = mcpclient.ErrNotStreamable
+
+// DescribeRemote returns a remote server's package with its listings, and the name that the server gives itself. It
+// reaches only the granted hosts, with the granted secrets of the home's operator, and the audit trail records that.
+// [Trial.Revealed] holds the values of secrets that are not stored yet.
+func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, granted plugins.Capabilities, trial Trial) (_ *plugins.Package, name string, err error) {
+	s, err := h.Session(ctx, SessionOptions{})
+	if err != nil {
+		return nil, "", err
+	}
+	v, err := s.view()
+	if err != nil {
+		return nil, "", err
+	}
+	defer v.release()
+	p := grants.OnTrial(pkg, granted, trial.Settings, trial.Limits)
+	for name, value := range trial.Revealed {
+		v.Scrubber().Add(value, secrets.Placeholder(name))
+		p.Values[name] = value
+	}
+	e := pluginEndpoint(p, listTools)
+	c := newCall(v, &e, Request{})
+	defer c.close()
+	pkg, name, err = mcpclient.Describe(c.holdMemory(ctx), mcpclient.Remote, c.forSource())
+	c.recordEnd(ctx, c.outcome(ctx, err, false))
+	return pkg, name, v.Scrubber().Error(err)
 }
 
 // Compile compiles a module into the home's cache, and returns its imports. It runs none of the module's code.

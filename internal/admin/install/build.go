@@ -38,6 +38,8 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 	var c *Candidate
 	if kindOf(source) == npmSource {
 		c, err = i.fromNPM(ctx, source, r)
+	} else if kindOf(source) == remoteSource {
+		c, err = i.fromRemote(ctx, source, r)
 	} else if source, err = config.Absolute(source, ""); err == nil {
 		c, err = i.fromFolder(ctx, source, r)
 	}
@@ -213,7 +215,7 @@ func (c *Candidate) OutputFolder() string {
 	switch {
 	case c.Package.Server == nil:
 		return filepath.Join(c.Source, "dist")
-	case kindOf(c.Source) == npmSource:
+	case kindOf(c.Source) != localSource:
 		return filepath.Join(".halter", c.Package.Manifest.Name)
 	}
 	return filepath.Join(c.Source, ".halter", c.Package.Manifest.Name)

@@ -92,6 +92,12 @@ func manifestTexts(p *plugins.Package) map[string]string {
 // serverTexts groups the tree by name, so that a package which only moved to another folder is not a change.
 func serverTexts(s *plugins.Server) map[string]string {
 	texts := map[string]string{"command": CommandLine(s), "hosts that it mentions": strings.Join(s.Mentions, ", ")}
+	if s.Remote != nil {
+		texts["transport"] = string(s.Remote.Transport)
+		for name, value := range s.Remote.Headers {
+			texts["header "+name] = value
+		}
+	}
 	versions := map[string][]string{}
 	for _, d := range s.Tree {
 		versions[d.Name] = append(versions[d.Name], strings.TrimSpace(d.Version+" "+d.Integrity))

@@ -60,6 +60,8 @@ func runsIn(pkg *plugins.Package) string {
 	switch {
 	case pkg.Format == 0:
 		return ""
+	case pkg.Server != nil && pkg.Server.Remote != nil:
+		return config.InRemote
 	case len(pkg.Tools) > 0 && !slices.ContainsFunc(pkg.Tools, inWasm):
 		return config.InSandbox
 	}

@@ -29,6 +29,8 @@ type Choices struct {
 	// RunIn, Bin and Args say how to build a server. Where they are empty or nil, an installed plugin keeps its own.
 	RunIn, Bin string
 	Args       []string
+	// Headers are added to those of a remote server. In a value, {NAME} stands for a secret or a setting.
+	Headers map[string]string
 }
 
 // A Plan says what installing a candidate would do.
@@ -172,7 +174,7 @@ func unsignedError(c *Candidate) error {
 func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *recipe, choices Choices) (*Plan, error) {
 	if err := refuseServerChoices(c, choices); err != nil {
 		return nil, err
-	} else if c.Package.Server != nil && c.Origin == "" {
+	} else if c.Package.Server != nil && c.Package.Server.Remote == nil && c.Origin == "" {
 		if err := i.checkServer(ctx, c, r); err != nil {
 			return nil, err
 		}
@@ -184,7 +186,12 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 		p.Entry.RunIn, p.Entry.Bin, p.Entry.ListedWith = r.RunIn, r.Bin, c.Package.Server.Variables()
 		p.Entry.Args = append(p.Entry.Args, r.Args...)
 	}
+	if p.Entry.Headers = nil; kindOf(c.Source) == remoteSource {
+		p.Entry.Headers, p.Entry.ListedWith = c.Package.Server.Remote.Headers, nil
+	}
 	if err := p.configure(overlaid(maps.Clone(choices.Settings), r.answers.settings)); err != nil {
+		return nil, err
+	} else if err := p.askForRemote(choices.Grants); err != nil {
 		return nil, err
 	}
 

@@ -30,6 +30,8 @@ type recipe struct {
 	revealed map[string]string
 	// answers are what the person said when asked for a variable.
 	answers answers
+	// named are the secrets that the person has just named.
+	named []plugins.Secret
 }
 
 // newRecipe applies a person's choices to a plugin's entry, which may be empty.
@@ -48,6 +50,8 @@ func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
 	if len(choices.Grants.Secrets) > 0 {
 		r.Grants.Secrets = choices.Grants.Secrets
 	}
+	r.Headers, r.named = withHeaders(entry.Headers, choices.Headers), choices.Grants.Secrets
+	r.Grants.Hosts = slices.Concat(r.Grants.Hosts, choices.Grants.Hosts)
 	if len(choices.Grants.Files) > 0 {
 		r.Grants.Files = choices.Grants.Files
 	}
@@ -61,6 +65,9 @@ func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
 // since then are left out, because their names would change the digest.
 func lockedRecipe(entry config.Plugin, locked plugins.Locked) *recipe {
 	r := &recipe{Plugin: entry, locked: locked}
+	if kindOf(entry.Source) == remoteSource { // Its package has only the variables that its address and headers name.
+		return r
+	}
 	r.Settings, r.Grants.Secrets = map[string]string{}, nil
 	for _, name := range entry.ListedWith {
 		if value, ok := entry.Settings[name]; ok {
@@ -202,6 +209,10 @@ func serverName(pkg, folder string) string {
 
 // refuseServerChoices fails if choices that only a server's build can use were given for another kind of source.
 func refuseServerChoices(c *Candidate, choices Choices) error {
+	if len(choices.Headers) > 0 && (c.Origin == "" || kindOf(c.Source) != remoteSource) {
+		return hint.With(errors.New("--header is for a remote: source, and "+c.Source+" is not one"),
+			"leave it out; a package that is already built keeps the headers that it was built with")
+	}
 	if c.Origin != "" || choices.Bin == "" && len(choices.Args) == 0 {
 		return nil
 	}

@@ -133,7 +133,7 @@ func (i *Installer) checkServer(ctx context.Context, c *Candidate, r *recipe) er
 // serverNotes says how to grant what a server is likely to need.
 func serverNotes(p *Plan) (notes []string) {
 	server, grants := p.Package.Server, p.Entry.Grants
-	if server == nil {
+	if server == nil || server.Remote != nil {
 		return nil
 	}
 	if len(server.Mentions) > 0 && len(grants.Hosts) == 0 {

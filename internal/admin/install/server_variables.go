@@ -24,6 +24,8 @@ type Variable struct {
 	Stored []string
 	// Mentions are the hosts that the server's code mentions.
 	Mentions []string
+	// Hosts are where the secret goes, if that is known. Only its value is then asked for.
+	Hosts []string
 }
 
 // An Answer is what a person gives for a [Variable].

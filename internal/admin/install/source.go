@@ -56,6 +56,7 @@ const (
 	localSource sourceKind = iota
 	standardSource
 	npmSource
+	remoteSource
 	urlSource
 	registrySource
 )
@@ -69,6 +70,8 @@ func kindOf(source string) sourceKind {
 		return standardSource
 	case first == "http:" || first == "https:":
 		return urlSource
+	case strings.HasPrefix(first, remotePrefix) && strings.Trim(first[len(remotePrefix):], "0123456789") != "": // remote:5000/a is a registry
+		return remoteSource
 	case first == "oci:":
 		return registrySource
 	case first == "" || first == "." || first == ".." || first == "~" || first == "file:" || filepath.IsAbs(source):
@@ -90,6 +93,9 @@ func canonical(source string) (string, error) {
 		return ref.String(), err
 	case npmSource:
 		_, _, err := npm.ParseSpec(strings.TrimPrefix(source, npmPrefix))
+		return source, err
+	case remoteSource:
+		_, err := parseAddress(strings.TrimPrefix(source, remotePrefix))
 		return source, err
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
@@ -127,6 +133,8 @@ func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candi
 	switch kindOf(source) {
 	case npmSource:
 		return i.fromNPM(ctx, source, r)
+	case remoteSource:
+		return i.fromRemote(ctx, source, r)
 	case standardSource:
 		return i.standard(ctx, source)
 	case urlSource:

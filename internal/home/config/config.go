@@ -87,6 +87,8 @@ type Plugin struct {
 	RunIn string   `json:"run_in,omitempty"`
 	Bin   string   `json:"bin,omitempty"`
 	Args  []string `json:"args,omitempty"`
+	// Headers are sent to a remote server. In a value, {NAME} stands for a secret or a setting.
+	Headers map[string]string `json:"headers,omitempty"`
 	// ListedWith names the settings and secrets that the server had when its package was built.
 	ListedWith []string `json:"listed_with,omitempty"`
 }
@@ -95,6 +97,7 @@ type Plugin struct {
 const (
 	InWasm    = "wasm"
 	InSandbox = "sandbox"
+	InRemote  = "remote"
 )
 
 // CheckRunIn returns an error unless place is empty or a place in which a server can be asked to run.

@@ -103,7 +103,11 @@ func needsSync(err error) error {
 
 // RunsLike reports whether code that is running for old can go on running for p. Hosts may differ,
 // because they are checked for each request. Files may not, because running code may hold them open.
+// The stream from a remote server outlasts its request, so such a plugin's hosts and secrets may not differ either.
 func (p *Plugin) RunsLike(old *Plugin) bool {
+	if server := p.Package.Server; old != nil && server != nil && server.Remote != nil && !p.Network.Covers(old.Network) {
+		return false
+	}
 	return old != nil && p.Limits == old.Limits && maps.Equal(p.Values, old.Values) && maps.Equal(p.Network.Revealed(), old.Network.Revealed()) &&
 		reflect.DeepEqual(p.Locked, old.Locked) && slices.Equal(p.Grants.Files, old.Grants.Files)
 }

@@ -44,7 +44,12 @@ func (r *Rights) Sees(id string) bool {
 
 // Decide applies the policy to a call. It calls arguments only if a rule has a condition.
 func (r *Rights) Decide(ctx context.Context, tool string, arguments func() ([]byte, error)) policy.Decision {
-	return r.Rules.Decide(ctx, policy.Call{Tool: tool, Tenant: r.Caller.Tenant, User: r.Caller.Name, Roles: r.Caller.Roles, Arguments: arguments})
+	return r.DecideAnnotated(ctx, tool, nil, arguments)
+}
+
+// DecideAnnotated is [Rights.Decide] for a tool whose listing has annotations.
+func (r *Rights) DecideAnnotated(ctx context.Context, tool string, annotations []byte, arguments func() ([]byte, error)) policy.Decision {
+	return r.Rules.Decide(ctx, policy.Call{Tool: tool, Tenant: r.Caller.Tenant, User: r.Caller.Name, Roles: r.Caller.Roles, Arguments: arguments, Annotations: annotations})
 }
 
 // RoleDenial is the denial of something that the caller's roles do not allow.

@@ -22,6 +22,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("roles", cel.ListType(cel.StringType)),
 		cel.Variable("tool", cel.StringType), cel.Variable("tenant", cel.StringType), cel.Variable("user", cel.StringType),
+		cel.Variable("annotations", cel.MapType(cel.StringType, cel.DynType)),
 		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(),
 	)
 })
@@ -72,7 +73,25 @@ func variablesOf(call Call) (map[string]any, error) {
 	if err := decoder.Decode(&args); err != nil {
 		return nil, err
 	}
-	return map[string]any{"args": withNumbers(args), "tool": call.Tool, "tenant": call.Tenant, "user": call.User, "roles": call.Roles}, nil
+	return map[string]any{
+		"args": withNumbers(args), "annotations": withDefaults(call.Annotations),
+		"tool": call.Tool, "tenant": call.Tenant, "user": call.User, "roles": call.Roles,
+	}, nil
+}
+
+// withDefaults returns a tool's annotations. Each of MCP's hints that is absent, or is not true or false, gets its
+// default, which assumes the worst. So a condition on a hint never fails, and works for every tool.
+func withDefaults(annotations json.RawMessage) map[string]any {
+	var all map[string]any
+	if json.Unmarshal(annotations, &all) != nil || all == nil {
+		all = map[string]any{}
+	}
+	for hint, fallback := range map[string]bool{"readOnlyHint": false, "destructiveHint": all["readOnlyHint"] != true, "idempotentHint": false, "openWorldHint": true} {
+		if _, given := all[hint].(bool); !given {
+			all[hint] = fallback
+		}
+	}
+	return all
 }
 
 // withNumbers keeps whole numbers exact, so that a condition on an id sees the id that the tool will.

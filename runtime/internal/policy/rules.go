@@ -16,6 +16,8 @@ type Call struct {
 	Roles              []string
 	// Arguments returns the JSON that conditions see. It is called only for a rule that has one.
 	Arguments func() ([]byte, error)
+	// Annotations are what the tool's listing says of it, as JSON. They may be nil.
+	Annotations []byte
 }
 
 // A Decision is what becomes of a call.

@@ -1,7 +1,7 @@
 // Package source defines what the gate needs from anything that runs a plugin's tools.
 //
-// Its subpackages are the implementations: guest runs a Wasm module, and shelltools runs the commands
-// that a manifest declares. A new kind of tool is one more subpackage. The function open in
+// Its subpackages are the implementations: guest runs a Wasm module, shelltools runs the commands that a
+// manifest declares, and mcpclient speaks to a server in a sandbox or at a URL. A new kind of tool is one more subpackage. The function open in
 // runtime/sources.go makes the source for each plugin.
 //
 // A source checks no roles or policy and writes no audit record, because the gate has done so or will.
@@ -18,6 +18,7 @@ import (
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/grants"
+	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/pluginvars"
 	"github.com/halter/halter/runtime/internal/relay"
 )
@@ -46,6 +47,9 @@ type Source interface {
 
 // ErrNoMethod is the error for a request that a plugin does not implement.
 var ErrNoMethod = errors.New("the plugin does not have this method")
+
+// AllCapabilities is what a server is told of a client whose capabilities are not known: all that halter can pass on.
+var AllCapabilities = json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{"listChanged":true}}`)
 
 // A Method is an MCP request about prompts, resources or roots.
 type Method string
@@ -76,6 +80,7 @@ type Call struct {
 // grants, and notes it for the audit trail. Its methods must be called one at a time, except that any
 // goroutine may call HTTP at any time. Package access implements it, and describes the methods.
 type Access interface {
+	Requester() identity.Requester
 	HTTP(ctx context.Context, request *http.Request) (*http.Response, error)
 	Reveal(ctx context.Context) (map[string]string, error)
 	Run(ctx context.Context, command Command) (Exit, error)

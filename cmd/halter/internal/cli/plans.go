@@ -42,6 +42,15 @@ func (f *installFlags) choices() (c install.Choices, err error) {
 		}
 		c.Settings[key] = value
 	}
+	for _, header := range f.headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok { // The flag is not repeated, since it may hold a key.
+			return c, misuse("--header takes 'NAME: VALUE'")
+		} else if c.Headers == nil {
+			c.Headers = map[string]string{}
+		}
+		c.Headers[strings.TrimSpace(name)] = value
+	}
 	c.Grants, err = f.capabilities()
 	return c, err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +21,7 @@ import (
 type serverFlags struct {
 	runIn, bin string
 	args       []string
+	headers    []string
 }
 
 // registerServer adds the flags, and lets the command take the server's arguments after --. Call it last, since it
@@ -26,6 +29,7 @@ type serverFlags struct {
 func (f *serverFlags) registerServer(cmd *cobra.Command, own int) {
 	cmd.Flags().StringVar(&f.runIn, "run-in", "", "run a server in this `PLACE`: wasm, which is the default")
 	cmd.Flags().StringVar(&f.bin, "bin", "", "run the command of this `NAME`, if a server's package has several")
+	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "send a remote server this header, as `'NAME: VALUE'`; {SECRET} in the value stands for a secret")
 	split := func(args []string) []string {
 		if dash := cmd.ArgsLenAtDash(); dash >= own {
 			f.args = append([]string{}, args[dash:]...)
@@ -47,6 +51,7 @@ func (f *serverFlags) registerServer(cmd *cobra.Command, own int) {
 func (f *installFlags) registerListing(cmd *cobra.Command, own int) {
 	cmd.Flags().StringArrayVar(&f.settings, "set", nil, "list a server with this variable, as `KEY=VALUE`; the package keeps only its name")
 	cmd.Flags().StringArrayVar(&f.secrets, "secret", nil, "list a server with a placeholder in the variable of this `NAME`")
+	cmd.Flags().StringArrayVar(&f.hosts, "host", nil, "list a remote server at this `HOST`, which is not a public address")
 	f.registerServer(cmd, own)
 }
 
@@ -55,6 +60,12 @@ func askForVariable(ctx context.Context, v install.Variable) (answer install.Ans
 	if !v.Secret {
 		tell("The server needs the variable %s. It can read the value, which is kept in halter.yaml.", v.Name)
 		answer.Value, err = askLine(ctx, v.Name)
+		return answer, err
+	}
+	if answer.Hosts = v.Hosts; len(v.Hosts) > 0 {
+		tell("The server needs the secret %s. halter stores it, and sends it only to %s.", v.Name, strings.Join(v.Hosts, ", "))
+		value, err := askHidden(ctx, "Value of "+v.Name)
+		answer.Value = strings.TrimSpace(string(value))
 		return answer, err
 	}
 	tell("The server needs the secret %s. It gets a placeholder, and halter sends the value only to the hosts that you name.", v.Name)
@@ -98,6 +109,13 @@ func askLine(ctx context.Context, prompt string) (string, error) {
 // server shows what a package that was built from a server runs.
 func (s sheet) server(server *plugins.Server) {
 	if server == nil {
+		return
+	}
+	if remote := server.Remote; remote != nil {
+		s.field("runs", "elsewhere, over "+map[plugins.Transport]string{plugins.StreamableHTTP: "streamable HTTP", plugins.SSE: "SSE"}[remote.Transport]+"; only its listing is pinned")
+		for _, name := range slices.Sorted(maps.Keys(remote.Headers)) {
+			s.field("header", name+": "+remote.Headers[name])
+		}
 		return
 	}
 	s.field("runs", install.CommandLine(server)+" (in Wasm, from "+count(len(server.Tree), "npm package")+")")

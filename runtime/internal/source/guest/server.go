@@ -12,6 +12,7 @@ import (
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/rawjson"
 	"github.com/halter/halter/runtime/internal/relay"
+	"github.com/halter/halter/runtime/internal/source"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
 
@@ -29,7 +30,7 @@ func capabilitiesOrAll(declared json.RawMessage) json.RawMessage {
 	if declared != nil {
 		return declared
 	}
-	return json.RawMessage(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{"listChanged":true}}`)
+	return source.AllCapabilities
 }
 
 // forward puts a server's question to the client. It returns the result or the error of a JSON-RPC response, so

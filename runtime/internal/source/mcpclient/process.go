@@ -1,9 +1,17 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"strings"
 
+	"github.com/mark3labs/mcp-go/client/transport"
+
+	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/runtime/internal/source"
 )
 
@@ -28,4 +36,54 @@ type Process struct {
 	// Several calls may run at once. end returns what the caller should be told beside the result, such as a
 	// denial that the server met meanwhile, or nil.
 	During func(call *source.Call) (end func() error)
+}
+
+// OverPipes returns the connector for a server that start runs in a sandbox.
+func OverPipes(start Start) Connector { return start }
+
+func (Start) runsIn() string { return config.InSandbox }
+
+func (start Start) connect(x *exchange, c *connection) (link, error) {
+	resume := x.clock.pause() // A sandbox may have to pull an image, and bounds its own start.
+	p, err := start(x.ctx, x.Call)
+	if resume(); err != nil {
+		return link{}, err
+	}
+	out := newStdout(c, p.Stdout, p.ending)
+	t := transport.NewIO(out, p.Stdin, nil)
+	transport.WithCommandLogger(silent)(t)
+	t.SetNotificationHandler(c.heard)
+	t.SetRequestHandler(func(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+		return c.respond(ctx, request), nil
+	})
+	return link{
+		transport: t, during: p.During,
+		close: func() {
+			p.Stop()
+			_ = t.Close()
+		},
+		lastWords: func() string {
+			return section("its last lines on stderr", p.LastLines()) + section("its last lines on stdout that were not MCP", out.lastNoise())
+		},
+	}, t.Start(c.alive)
+}
+
+// ending says why the process's output has ended.
+func (p *Process) ending() error {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	exit, late := until(ctx, func() (error, error) { return p.Wait(), nil })
+	if late != nil {
+		return broke(errors.New("the server closed its output"))
+	}
+	return broke(fmt.Errorf("the server ended: %w", cmp.Or(exit, errors.New("exit code 0"))))
+}
+
+// section returns the end of a process's output under a title, or "" if there is none.
+func section(title, text string) string {
+	const most = 4 << 10
+	if text = strings.TrimSpace(text[max(0, len(text)-most):]); text == "" {
+		return ""
+	}
+	return "\n" + title + ":\n" + printable.Text(text)
 }
