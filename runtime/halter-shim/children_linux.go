@@ -17,7 +17,7 @@ type children struct {
 	waiting   map[int]chan<- syscall.WaitStatus
 	suspended bool
 	childless bool
-	changed   *sync.Cond // a process was started
+	changed   *sync.Cond // a process was started or resumed
 }
 
 func newChildren() *children {
@@ -33,10 +33,7 @@ func newChildren() *children {
 func (c *children) start(program string, argv []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.suspended {
-		_ = syscall.Kill(everyone, syscall.SIGCONT)
-		c.suspended = false
-	}
+	c.resumeLocked()
 	pid, err := syscall.ForkExec(program, argv, attr)
 	if err != nil {
 		return 0, nil, err
@@ -46,6 +43,21 @@ func (c *children) start(program string, argv []string, attr *syscall.ProcAttr) 
 	c.childless = false
 	c.changed.Broadcast()
 	return pid, ended, nil
+}
+
+// resume continues the processes of a suspended sandbox.
+func (c *children) resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.resumeLocked()
+	c.changed.Broadcast()
+}
+
+func (c *children) resumeLocked() {
+	if c.suspended {
+		_ = syscall.Kill(everyone, syscall.SIGCONT)
+		c.suspended = false
+	}
 }
 
 // reap waits for SIGCHLD instead of blocking in wait4, because Go's monitor polls while any thread is in a system call.

@@ -15,11 +15,10 @@ import (
 
 // harden puts the shim out of reach of the commands, which run as the same user.
 func harden(args []string) error {
-	if len(args) > 1 {
-		if err := become(args[1]); err != nil {
-			return fmt.Errorf("become user %s: %w", args[1], err)
-		}
+	if err := dropPrivileges(args[min(1, len(args)):]); err != nil {
+		return fmt.Errorf("drop privileges: %w", err)
 	}
+	syscall.CloseOnExec(4) // Bubblewrap leaves open the pipe on which it waited for the map of users.
 	// This blocks ptrace and /proc/1/fd, through which a command could pose as the shim.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("refuse tracing: %w", err)
@@ -34,26 +33,38 @@ func harden(args []string) error {
 	return nil
 }
 
-// become switches from root to the user, and then drops the capabilities that the switch needed.
-func become(user string) error {
-	var uid, gid int
-	if _, err := fmt.Sscanf(user, "%d:%d", &uid, &gid); err != nil {
+// dropPrivileges switches from root to the user, if one is given as UID:GID. Of the capabilities that the engine gave the
+// shim, it keeps only the one to listen on low ports, which commands do not inherit.
+func dropPrivileges(user []string) error {
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	if err := unix.Capget(&header, &sets[0]); err != nil || sets[0].Permitted == 0 && len(user) == 0 {
 		return err
 	}
 	for capability := uintptr(0); ; capability++ {
-		_, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0)
-		if errno == unix.EINVAL { // The kernel has no more capabilities.
+		bounded, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, capability, 0, 0, 0)
+		if err != nil { // The kernel has no more capabilities.
 			break
-		} else if errno != 0 {
-			return errno
+		} else if bounded == 1 {
+			// AppArmor may deny this. No program can gain a capability even then, because of no_new_privs.
+			_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, capability, 0)
 		}
 	}
-	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
-		return err
+	if len(user) > 0 {
+		var uid, gid int
+		if _, err := fmt.Sscanf(user[0], "%d:%d", &uid, &gid); err != nil {
+			return err
+		}
+		if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1, 0); errno != 0 {
+			return errno
+		}
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
+			return err
+		}
 	}
-	header, none := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
-	if errno != 0 {
+	// Emptying the inheritable set empties the ambient set too.
+	kept := sets[0].Permitted & (1 << unix.CAP_NET_BIND_SERVICE)
+	sets = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
 		return errno
 	}
 	return nil

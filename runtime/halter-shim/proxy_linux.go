@@ -8,13 +8,12 @@ import (
 	"net/netip"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/halter/halter/runtime/internal/sandbox/protocol"
 )
 
-// listen opens the sandbox's only way out, and points programs at it.
-func (s *shim) listen() error {
+// listenAsProxy opens the way to the harness's HTTP proxy, and points programs at it.
+func (s *shim) listenAsProxy() error {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("listen for the proxy: %w", err)
@@ -23,68 +22,34 @@ func (s *shim) listen() error {
 		s.setenv(name, "http://"+listener.Addr().String())
 	}
 	s.setenv("NODE_USE_ENV_PROXY", "1")
-	go func() {
-		// Allow half of the harness's limit, because a connection that is closed here may still be open there.
-		open := make(chan struct{}, protocol.MaxConnections/2)
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				time.Sleep(100 * time.Millisecond)
-				continue
-			}
-			open <- struct{}{}
-			go func() {
-				s.relay(conn.(*net.TCPConn))
-				<-open
-			}()
-		}
-	}()
+	go s.network.serveEach(listener, s.network.relay)
 	return nil
 }
 
 // relay passes a connection to the harness, unless it is for a server in the sandbox. NO_PROXY cannot tell the two
 // apart, because a loopback address may also mean a granted server on the harness's machine.
-func (s *shim) relay(client *net.TCPConn) {
-	defer client.Close()
+func (n *network) relay(client net.Conn) {
 	requests := bufio.NewReaderSize(client, 32<<10) // the longest line of a request to a server in the sandbox
 	first, err := requests.ReadSlice('\n')
 	if err != nil && len(first) == 0 {
 		return
 	}
 	line := string(first)
-	if server, head := dialInside(line, requests, client); server != nil {
+	if server, head := n.dialInside(line, requests, client); server != nil {
 		defer server.Close()
 		splice(client, io.MultiReader(strings.NewReader(head), requests), server, server.CloseWrite)
-	} else if stream, err := s.session.OpenStream(); err == nil {
+	} else if stream, err := n.open(protocol.KindProxy); err == nil {
 		splice(client, io.MultiReader(strings.NewReader(line), requests), stream, stream.Close)
-	}
-}
-
-// splice copies both ways until the server has finished.
-func splice(client io.Writer, requests io.Reader, server io.ReadWriter, closeWrite func() error) {
-	go func() {
-		_, _ = io.Copy(server, requests)
-		_ = closeWrite()
-	}()
-	if _, err := io.Copy(client, server); err != nil {
-		// Drain the stream, or its writer in the harness would block forever.
-		_ = closeWrite()
-		_, _ = io.Copy(io.Discard, server)
 	}
 }
 
 // dialInside connects to the server that a proxy request names, if that listens in the sandbox.
 // It then consumes the request's head, and returns what to send the server in its place.
-func dialInside(line string, requests *bufio.Reader, client io.Writer) (*net.TCPConn, string) {
+func (n *network) dialInside(line string, requests *bufio.Reader, client io.Writer) (*net.TCPConn, string) {
 	method, rest, _ := strings.Cut(line, " ")
 	target, version, _ := strings.Cut(rest, " ")
 	authority, path, _ := strings.Cut(strings.TrimPrefix(target, "http://"), "/")
-	var server *net.TCPConn
-	for _, address := range loopback(authority) {
-		if server, _ = net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address)); server != nil {
-			break
-		}
-	}
+	server := n.dialServer(loopback(authority))
 	if server == nil {
 		return nil, ""
 	}

@@ -22,6 +22,7 @@ type shim struct {
 	session      *yamux.Session
 	children     *children
 	limits       limits
+	network      *network // nil if the sandbox has none
 	env          []string
 	shell        string
 	servesVolume atomic.Bool
@@ -29,9 +30,12 @@ type shim struct {
 
 // serve runs the shim. The first argument is "serve", which overrides the image's own command. An engine that can start
 // the shim only as root adds UID:GID. In a pod the argument is "pod" for PID 1, and "relay" for the relay.
+// Git runs it with "ssh".
 func serve(args []string) error {
 	if slices.Equal(args, []string{"relay"}) {
 		return relay()
+	} else if len(args) > 0 && args[0] == "ssh" {
+		os.Exit(actAsSSH(args[1:]))
 	}
 	// The shim signals every process that it can see, which outside a sandbox would hit the user's own processes.
 	if os.Getpid() != 1 {
@@ -96,9 +100,12 @@ func (s *shim) answer(stream *yamux.Stream) {
 		if err != nil {
 			exit.Error = fmt.Sprintf("%.1000s", err) // it may quote the request, and must fit a frame
 		}
+		s.network.announceServers()
 		_ = protocol.Send(stream, protocol.KindExit, exit)
 	case protocol.KindSuspend:
 		s.children.suspend()
+	default:
+		s.network.answer(kind, payload, stream)
 	}
 }
 
@@ -131,7 +138,7 @@ func (s *shim) setUp(payload []byte, ready *protocol.Ready) error {
 		s.setenv("TAR_OPTIONS", "--no-same-owner") // As root, tar would try to chown files.
 	}
 	if setup.Proxy {
-		if err := s.listen(); err != nil {
+		if err := s.openNetwork(setup); err != nil {
 			return err
 		}
 	}

@@ -133,6 +133,14 @@ func (p Pattern) Covers(q Pattern) bool {
 		!q.Any() && (p.wildcard || !q.wildcard) && p.matchHost(q.host)
 }
 
+// Ports returns the ports that p allows.
+func (p Pattern) Ports() []int {
+	if p.port == 0 {
+		return []int{80, 443}
+	}
+	return []int{p.port}
+}
+
 // Wildcard reports whether p is * or *.domain.
 func (p Pattern) Wildcard() bool { return p.wildcard }
 

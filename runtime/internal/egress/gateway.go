@@ -1,7 +1,7 @@
 // Package egress is the only route to the network for guests and sandboxes.
 //
-// Every request, whether it comes from [Gateway.Do] or [Gateway.ServeProxy], takes one path: the
-// host is checked against a [Grant], the caller observes the use, placeholders are swapped for
+// Every request, whether it comes from [Gateway.Do], [Gateway.ServeProxy] or [Gateway.ServeTCP], takes one path:
+// the host is checked against a [Grant], the caller observes the use, placeholders are swapped for
 // secrets, an address that the grant allows is dialled, and the secrets are scrubbed from the reply.
 package egress
 

@@ -53,6 +53,9 @@ type Denial struct {
 
 func (d *Denial) Error() string {
 	address := net.JoinHostPort(d.Host, strconv.Itoa(d.Port))
+	if d.Port == 0 { // The host was only looked up.
+		address = d.Host
+	}
 	if len(d.Misplaced) == 0 {
 		return "may not reach " + address + ": " + d.Reason
 	}

@@ -20,6 +20,8 @@ type Secret struct {
 	Places []string
 	// Bound are the secret's own hosts. A request to one of them can be denied for a placeholder in another place.
 	Bound []hosts.Pattern
+	// Homeless is set if the secret is not bound to any host, and Hosts is only where it is looked for.
+	Homeless bool
 	// Value is called for each request that carries the placeholder.
 	Value func(context.Context) (string, error)
 }

@@ -39,6 +39,9 @@ func patterns(names []string) []hosts.Pattern {
 	return all
 }
 
+// LocalPorts returns the granted ports of the machine's own loopback.
+func (g *Grants) LocalPorts() []int { return egress.GrantedPorts(g.hosts, "localhost") }
+
 // Covers reports whether g has every host and secret of other.
 func (g *Grants) Covers(other *Grants) bool {
 	return subset(other.hosts, g.hosts) && subset(other.Secrets, g.Secrets)

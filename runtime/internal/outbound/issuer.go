@@ -60,6 +60,8 @@ func (i *Issuer) Grant(ctx context.Context, c *config.Config, from Sender) (*egr
 			swap.Hosts = patterns(granted.Hosts)
 		} else if b.secret != nil && len(b.secret.Hosts) > 0 {
 			swap.Hosts = patterns(b.secret.Hosts)
+		} else {
+			swap.Homeless = true
 		}
 		if swap.Bound = swap.Hosts; b.secret != nil {
 			swap.Bound = patterns(b.secret.Hosts)

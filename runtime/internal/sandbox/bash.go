@@ -21,7 +21,7 @@ import (
 // BashDescription describes the Bash tool to a model.
 const BashDescription = `Run a bash command in a sandbox, and return its output and errors together.
 
-Commands start in the project. It is in /workspace, and also at its path on the user's machine if pwd shows that. The current directory carries over to the next call; variables and functions do not. The project and the home folder keep their files, /tmp keeps them for a while, and the rest is read-only. Changes to /memories and /skills are stored when the command ends. There is no terminal, no input and no root. The network reaches granted hosts only, through the proxy that is already set.
+Commands start in the project. It is in /workspace, and also at its path on the user's machine if pwd shows that. The current directory carries over to the next call; variables and functions do not. The project and the home folder keep their files, /tmp keeps them for a while, and the rest is read-only. Changes to /memories and /skills are stored when the command ends. There is no terminal, no input and no root. The network reaches granted hosts and ports only.
 
 Output past 30,000 characters is saved in a file that Read and Grep can open. For a server or a long job, set run_in_background: the call returns at once and names the file that gets the output.`
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -31,6 +32,35 @@ func TestHardening(t *testing.T) {
 			checkHardening(t, r, os.Geteuid())
 		}
 	})
+}
+
+// Bubblewrap gives the shim the right to listen on ports 53 and 80 in another way for each kind of user.
+func TestNamesWorkAndCommandsGetNoPrivilegeFromIt(t *testing.T) {
+	t.Parallel()
+	owners := map[string]int{"bwrap": os.Geteuid()}
+	if os.Geteuid() == 0 {
+		owners["bwrap for another user"] = someone
+	}
+	for name, owner := range owners {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, onBwrap)
+			testenv.Must(t, os.Chown(r.spec.Workspace, owner, -1))
+			r.spec.Proxy, r.spec.Network = func(context.Context, net.Conn) {}, namingNetwork{}
+			r.prints("cat </dev/tcp/first.example.com/80; echo; cat </dev/tcp/192.0.2.7/81", "first.example.com:80\n192.0.2.7:81")
+			r.prints(`grep -E '^Cap' /proc/self/status | cut -f2 | sort -u`, "0000000000000000")
+			r.prints("ls /proc/self/fd </dev/null", "0\n1\n2\n3")
+			r.ok("exec 5<>/dev/ptmx")
+		})
+	}
+}
+
+// A namingNetwork allows every connection, and answers it with the host and the port that were meant.
+type namingNetwork struct{ Network }
+
+func (namingNetwork) ServeTCP(_ context.Context, host string, port int, conn net.Conn, accept func()) {
+	accept()
+	fmt.Fprintf(conn, "%s:%d", host, port)
 }
 
 func TestRootRunsCommandsAsTheWorkspacesOwner(t *testing.T) {
@@ -144,7 +174,8 @@ func TestUnprivilegedHarness(t *testing.T) {
 	testenv.Must(t, err)
 	self := writeProgram(t, filepath.Join(dir, "test"), program)
 
-	tests := []string{"TestFirstCommand", "TestHardening", "TestProtectedPaths", "TestNothingOutlivesAKilledHarness", "TestIdleSandboxIsSuspendedAndResumed"}
+	tests := []string{"TestFirstCommand", "TestHardening", "TestProtectedPaths", "TestNothingOutlivesAKilledHarness", "TestIdleSandboxIsSuspendedAndResumed",
+		"TestNamesWorkAndCommandsGetNoPrivilegeFromIt"}
 	again := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", "^("+strings.Join(tests, "|")+")$/^bwrap$")
 	again.Dir, again.SysProcAttr = dir, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: someone, Gid: someone}}
 	again.Env = []string{"PATH=/usr/bin:/bin", "TMPDIR=" + dir, "HALTER_BWRAP=" + r.env["HALTER_BWRAP"], shimVariable + "=" + r.shimFile(dir)}

@@ -22,6 +22,7 @@ type instance struct {
 	pool  *Pool
 	spec  Spec
 	lease *Lease // nil unless it is on Kubernetes
+	ports *portForwarder
 	ctx   context.Context
 	end   context.CancelCauseFunc
 
@@ -36,6 +37,7 @@ type instance struct {
 
 	// Guarded by the pool's lock.
 	commands, jobs int
+	visitors       int       // connections from the host
 	used           time.Time // when a command last began or ended
 	quiet          time.Time // when a command or a job last ended
 	ran, suspended bool
@@ -50,6 +52,7 @@ func newInstance(s *Sandbox) *instance {
 		id: strings.ToLower(rand.Text()[:12]), pool: s.pool, spec: s.spec,
 		pulling: make(chan struct{}), ready: make(chan struct{}),
 	}
+	in.ports = newPortForwarder(s, in)
 	if s.spec.Volume != nil {
 		in.lease = s.pool.Lease(*s.spec.Volume)
 	}
@@ -68,7 +71,7 @@ func (in *instance) live() {
 		log.Debug("sandbox started", "owner", in.record.Label, "engine", in.record.Engine)
 		close(in.ready)
 		in.pool.sweepOnce()
-		in.pool.work.Go(in.serveProxy)
+		in.pool.work.Go(in.serveNetwork)
 		<-in.ctx.Done()
 	}
 	log.Debug("sandbox ends", "why", in.why())
@@ -215,7 +218,7 @@ func (in *instance) onIdle() {
 
 // suspend pauses the instance's processes, unless it is busy. It is called with the pool's lock.
 func (in *instance) suspend() {
-	if !in.ran || in.suspended || in.serving || in.commands+in.jobs > 0 || in.ctx.Err() != nil {
+	if !in.ran || in.suspended || in.serving || in.commands+in.jobs+in.visitors > 0 || in.ctx.Err() != nil {
 		return
 	}
 	in.suspended = true

@@ -69,6 +69,7 @@ func (in *instance) newLayout(facts engine.Facts) (*layout, error) {
 	}
 	etc := accounts(inside)
 	etc["hosts"] = "127.0.0.1 localhost sandbox\n::1 localhost\n"
+	etc["resolv.conf"] = "nameserver 127.0.0.1\n" // The shim answers there.
 	for name, text := range etc {
 		if err := writeOpenFile(filepath.Join(own, name), text); err != nil {
 			return nil, err

@@ -17,6 +17,7 @@ type Sandbox struct {
 
 	current *instance
 	closed  bool
+	ports   Ports
 	// Notes go to each running call of Bash, or wait for the next.
 	listeners []*notes
 	pending   notes
@@ -30,6 +31,16 @@ func (s *Sandbox) Close() {
 	if s.current != nil {
 		s.current.retire(errors.New("the sandbox was closed"))
 	}
+}
+
+// Jobs returns how many background jobs are running.
+func (s *Sandbox) Jobs() int {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	if s.current == nil || s.current.gone() != nil {
+		return 0
+	}
+	return s.current.jobs
 }
 
 // Suspend does now what [Spec.SuspendAfter] would do later. It does not wait for the sandbox.
@@ -115,6 +126,7 @@ func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance
 				}
 			})
 			s.syncGit(in)
+			in.ports.update()
 			return in, nil
 		}
 		s.pool.mu.Lock()

@@ -81,6 +81,9 @@ type Spec struct {
 
 	// Proxy serves one connection from the sandbox as an HTTP proxy. If it is nil, the sandbox has no network.
 	Proxy func(ctx context.Context, conn net.Conn)
+	// Network, if set beside Proxy, serves the programs that ignore the proxy. With GitSSH it also serves git's SSH remotes.
+	Network Network
+	GitSSH  bool
 	// CACert holds certificates, as PEM, that programs trust beside those of the image.
 	CACert []byte
 }

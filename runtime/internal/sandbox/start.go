@@ -118,6 +118,8 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup protocol.Setup,
 		Env: spec.environment(), Path: []string{homePath + "/.local/bin", homePath + "/go/bin"},
 		Proxy: spec.Proxy != nil, CACert: spec.CACert, PathFirst: spec.Path,
 	}
+	in.ports.sent = in.ports.sandbox.currentPorts()
+	setup.TCP, setup.GitSSH, setup.Ports = spec.Network != nil, spec.GitSSH, in.ports.sent
 	if len(spec.hostPaths()) > 0 {
 		setup.Start = spec.startDir()
 	}

@@ -10,9 +10,11 @@ import (
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/audit"
+	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/outbound"
+	"github.com/halter/halter/runtime/internal/sandbox"
 )
 
 // A connection leads out of a sandbox. It is the [outbound.Observer] of its requests.
@@ -21,15 +23,55 @@ type connection struct {
 	set     *grants.Set
 	granted *outbound.Grants
 	cancel  context.CancelFunc
+	// overSSH is set if halter itself speaks SSH on the connection.
+	overSSH bool
 	// background is what the connection did while no call was running.
 	background audit.Usage
 }
 
-// serveProxy serves one connection of a sandbox, with the grants that hold when it opens.
-func (s *Shells) serveProxy(ctx context.Context, sh *shell, conn net.Conn) {
+// A network is the [sandbox.Network] of one sandbox.
+type network struct {
+	shells *Shells
+	shell  *shell
+}
+
+func (n network) serveProxy(ctx context.Context, conn net.Conn) {
+	r := new(connection)
+	n.serve(ctx, r, func(ctx context.Context, grant *egress.Grant) { r.set.Network.ServeProxy(ctx, grant, conn) })
+}
+
+func (n network) ServeTCP(ctx context.Context, host string, port int, conn net.Conn, accept func()) {
+	r := new(connection)
+	n.serve(ctx, r, func(ctx context.Context, grant *egress.Grant) {
+		// TCP has no way to tell the program why, so the reason goes into the command's result.
+		if err := r.set.Network.ServeTCP(ctx, grant, host, port, conn, accept); err != nil {
+			n.shell.Note(r.set.Scrubber().String(hint.Text(err)))
+		}
+	})
+}
+
+func (n network) LookUp(ctx context.Context, host string) (ports []int) {
+	n.serve(ctx, new(connection), func(_ context.Context, grant *egress.Grant) { ports = grant.LookUp(host) })
+	return ports
+}
+
+// portsOf returns the ports that cross the boundary of a sandbox. Only that of Bash shows its servers.
+func portsOf(set *grants.Set, key Key) (ports sandbox.Ports) {
+	if granted, err := networkGrants(set, key); err == nil {
+		if ports.Host = granted.LocalPorts(); key.Plugin == "" {
+			ports.Shown = set.Config.Sandboxes[key.Workspace.Profile].Ports
+		}
+	}
+	return ports
+}
+
+// serve lets use serve one connection of the sandbox, with the grants that hold when it opens.
+func (n network) serve(ctx context.Context, r *connection, use func(context.Context, *egress.Grant)) {
+	s, sh := n.shells, n.shell
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r, began := &connection{shell: sh, cancel: cancel}, time.Now()
+	began := time.Now()
+	r.shell, r.cancel = sh, cancel
 	if err := s.open(r); err != nil {
 		sh.Note(hint.Text(err))
 		return
@@ -48,7 +90,7 @@ func (s *Shells) serveProxy(ctx context.Context, sh *shell, conn net.Conn) {
 		return
 	}
 	grant.Cause = r.parentSpan
-	r.set.Network.ServeProxy(ctx, grant, conn)
+	use(ctx, grant)
 
 	record := store.Record{
 		Time: began, Call: rand.Text(), Tenant: from.Tenant, User: from.Name, Session: "background",
@@ -84,7 +126,7 @@ func (s *Shells) forget(r *connection) {
 // allowedBy reports whether a set still grants all that the connection was opened with.
 func (r *connection) allowedBy(set *grants.Set) bool {
 	now, err := networkGrants(set, r.shell.key)
-	return err == nil && set.Network == r.set.Network && now.Covers(r.granted)
+	return err == nil && set.Network == r.set.Network && now.Covers(r.granted) && (!r.overSSH || sshStillGranted(r.set, set, r.shell.key))
 }
 
 // parentSpan returns the context for the span of a request. A connection does not say which command

@@ -12,7 +12,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +51,8 @@ type Shells struct {
 	newest      *grants.Set
 	all         map[Key]*shell
 	connections map[*connection]struct{}
+	// endedJobs holds a note for the next sandbox of each key whose background jobs were ended.
+	endedJobs map[Key]string
 }
 
 // A Key says whose sandbox it is, and what it is for.
@@ -75,7 +76,7 @@ func KeyOf(caller identity.Caller, w workspace.Workspace, p *grants.Plugin) Key 
 
 // New returns shells that have no sandbox yet.
 func New(options Options, set *grants.Set) *Shells {
-	s := &Shells{options: options, newest: set, all: map[Key]*shell{}, connections: map[*connection]struct{}{}}
+	s := &Shells{options: options, newest: set, all: map[Key]*shell{}, connections: map[*connection]struct{}{}, endedJobs: map[Key]string{}}
 	s.Pool = sandbox.NewPool(sandbox.Options{
 		Shim: options.Shim, Dir: filepath.Join(options.Home.Data, "sandboxes"), Cache: filepath.Join(options.Home.Cache, "shim"), Log: options.Log,
 		Namespaces: func() []sandbox.Namespace { return namespaces(options.Home, s.Newest()) },
@@ -100,12 +101,25 @@ func (s *Shells) Update(next *grants.Set) {
 	s.newest = next
 	s.closeWhere(func(sh *shell) bool {
 		now, err := newSetup(s.options.Home, next, sh.key)
-		return err != nil || !now.equal(sh.setup)
+		if err == nil && now.equal(sh.setup) {
+			sh.SetPorts(portsOf(next, sh.key))
+			return false
+		}
+		s.noteEndedJobs(sh, "its profile or its grants changed")
+		return true
 	})
 	for r := range s.connections {
 		if !r.allowedBy(next) {
 			r.cancel()
 		}
+	}
+}
+
+// noteEndedJobs makes the next result say why the background jobs of a sandbox that is about to be closed are gone. The
+// caller holds the lock.
+func (s *Shells) noteEndedJobs(sh *shell, why string) {
+	if sh.Jobs() > 0 {
+		s.endedJobs[sh.key] = "This is a new sandbox, because " + why + ". Its background jobs were ended and /tmp is gone; other files are kept."
 	}
 }
 
@@ -180,7 +194,7 @@ func (s *Shells) enter(c *Call, held trueValues) (*shell, error) {
 		spec := setup.spec
 		spec.Env = maps.Clone(spec.Env)
 		maps.Copy(spec.Env, held.values)
-		spec.Proxy = func(ctx context.Context, conn net.Conn) { s.serveProxy(ctx, sh, conn) }
+		spec.Proxy, spec.Network, spec.GitSSH = network{s, sh}.serveProxy, network{s, sh}, c.Key.Plugin == ""
 		if c.Key.Plugin == "" {
 			spec.GitConfig = func(ctx context.Context) string { return s.gitConfig(ctx, sh.key, setup.spec) }
 		}
@@ -191,6 +205,11 @@ func (s *Shells) enter(c *Call, held trueValues) (*shell, error) {
 			}
 		}
 		sh.Sandbox, s.all[c.Key] = s.Pool.Sandbox(spec), sh
+		sh.SetPorts(portsOf(s.newest, c.Key))
+		if note, ok := s.endedJobs[c.Key]; ok {
+			sh.Note(note)
+			delete(s.endedJobs, c.Key)
+		}
 	}
 	sh.enter(c)
 	return sh, nil
@@ -214,6 +233,7 @@ func (s *Shells) makeRoom(user identity.User, limit int) error {
 	} else if oldest == nil {
 		return hint.With(fmt.Errorf("the command did not run: this user has commands running in %d sandboxes, which is the limit", theirs), "wait for one to end")
 	}
+	s.noteEndedJobs(oldest, "the last one had to make room for another")
 	s.closeWhere(func(sh *shell) bool { return sh == oldest })
 	return nil
 }

@@ -30,6 +30,8 @@ var (
 type bwrap struct {
 	facts Facts
 	sizes bool // This version can limit the size of a tmpfs.
+	// A setuid bubblewrap gives no capabilities to a user other than root.
+	setuid bool
 }
 
 // FindBwrap returns bubblewrap: the named program, or else the one on the PATH.
@@ -56,7 +58,11 @@ func FindBwrap(ctx context.Context, program string) (Engine, error) {
 	facts := Facts{Name: Bwrap, Version: strings.Fields(string(out))[1], Address: path, Arch: runtime.GOARCH}
 	facts.ShowsHostUsr, facts.DisguisesRoot, facts.ChildProcess = true, true, true
 	facts.StartHint = "bubblewrap needs user namespaces, which a container or AppArmor may forbid: allow them, or start Docker or Podman"
-	return &bwrap{facts, major > 0 || minor >= 7}, nil
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	return &bwrap{facts, major > 0 || minor >= 7, info.Mode()&os.ModeSetuid != 0 && os.Geteuid() != 0}, nil
 }
 
 func (b *bwrap) Facts() Facts { return b.facts }
@@ -82,13 +88,16 @@ func (b *bwrap) arguments(plan Plan) []string {
 	}
 	add := func(more ...string) { args = append(args, more...) }
 	shim := []string{"--", ShimPath, "serve"}
+	if !b.setuid {
+		add("--cap-add", "CAP_NET_BIND_SERVICE", "--cap-add", "CAP_SETPCAP")
+	}
 	switch {
 	case plan.User.UID != os.Geteuid():
 		// The harness is root and the commands' user is not. Bubblewrap cannot map that user, so the shim switches to it.
-		add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP")
+		add("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 		shim = append(shim, fmt.Sprintf("%d:%d", plan.User.UID, plan.User.GID))
-	case plan.User.UID == 0:
-		add("--unshare-user", "--uid", strconv.Itoa(StandIn), "--gid", strconv.Itoa(StandIn))
+	case b.mapsUser(plan):
+		add(userMapArguments...)
 	}
 	add("--ro-bind", "/usr", "/usr")
 	if info, err := os.Lstat("/usr/local/etc"); err == nil && info.IsDir() {
@@ -139,7 +148,15 @@ func (b *bwrap) arguments(plan Plan) []string {
 	return append(args, shim...)
 }
 
-func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
+// mapsUser reports whether the sandbox gets a user namespace whose map halter writes.
+func (b *bwrap) mapsUser(plan Plan) bool { return plan.User.UID == os.Geteuid() && !b.setuid }
+
+func (b *bwrap) Start(ctx context.Context, plan Plan) (Conn, error) {
+	users, err := newUserMap()
+	defer users.close()
+	if err != nil {
+		return nil, err
+	}
 	stdin, toShim, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -157,6 +174,9 @@ func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
 	c.cmd.Dir, c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = "/", stdin, stdout, &c.stderrStart
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	c.cmd.WaitDelay = time.Second
+	if b.mapsUser(plan) {
+		c.cmd.ExtraFiles = users.files()
+	}
 	started := make(chan error)
 	go func() {
 		// With --die-with-parent, bubblewrap dies when this thread ends, so the thread must be kept.
@@ -171,6 +191,18 @@ func (b *bwrap) Start(_ context.Context, plan Plan) (Conn, error) {
 	if err := <-started; err != nil {
 		_ = c.Close()
 		return nil, err
+	}
+	if b.mapsUser(plan) {
+		inside := User{UID: os.Geteuid(), GID: os.Getegid()}
+		if inside.UID == 0 {
+			inside = User{UID: StandIn, GID: StandIn}
+		}
+		if err := users.write(ctx, inside); err != nil {
+			// Bubblewrap's child waits for its parent, and would outlive it if only the parent were killed.
+			_ = syscall.Kill(-c.cmd.Process.Pid, syscall.SIGKILL)
+			_ = c.Remove()
+			return nil, fmt.Errorf("map the sandbox's user: %w", err)
+		}
 	}
 	return c, nil
 }

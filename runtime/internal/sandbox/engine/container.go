@@ -59,6 +59,7 @@ func (d *Daemon) container(plan Plan) (client.ContainerCreateOptions, error) {
 	}
 	host := &container.HostConfig{
 		NetworkMode: "none", IpcMode: "private", ReadonlyRootfs: true, CapDrop: []string{"ALL"},
+		Sysctls: map[string]string{lowPorts: "0"},
 		// With SELinux's labels on, the workspace would have to be relabelled to be read.
 		SecurityOpt: []string{"no-new-privileges", "label=disable"},
 		LogConfig:   container.LogConfig{Type: "none"}, // the stream carries users' data

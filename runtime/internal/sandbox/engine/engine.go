@@ -27,14 +27,17 @@ const ShimPath = "/.halter/shim"
 // StandIn is the user and group id that commands see when the engine disguises root, or when the host has no such ids.
 const StandIn = 1000
 
+// lowPorts is the setting of a network namespace that lets the shim listen on any port without a capability.
+const lowPorts = "net.ipv4.ip_unprivileged_port_start"
+
 // goarchOf translates what `uname -m` says, for the machines that there is a shim for.
 var goarchOf = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 
 // An Engine starts sandboxes.
 type Engine interface {
 	Facts() Facts
-	// Start returns a sandbox with no network, no capabilities and a read-only root. The context
-	// bounds only the start.
+	// Start returns a sandbox with no network, no capabilities for its commands and a read-only root.
+	// The context bounds only the start.
 	Start(context.Context, Plan) (Conn, error)
 }
 

@@ -63,7 +63,7 @@ func newManifest(name string, volumeClaim VolumeClaim, plan Plan) (manifest, err
 		"dnsPolicy": "None", "dnsConfig": object{"nameservers": []string{"127.0.0.1"}}, "nodeSelector": object{"kubernetes.io/os": "linux"},
 		"securityContext": object{
 			"runAsNonRoot": true, "runAsUser": plan.User.UID, "runAsGroup": plan.User.GID, "seccompProfile": object{"type": "RuntimeDefault"},
-			"fsGroup": plan.User.GID, "fsGroupChangePolicy": "OnRootMismatch",
+			"fsGroup": plan.User.GID, "fsGroupChangePolicy": "OnRootMismatch", "sysctls": []object{{"name": lowPorts, "value": "0"}},
 		},
 	}
 	if plan.Runtime != "" {

@@ -2,7 +2,7 @@
 //
 // The shim's standard input and output carry one yamux session. The harness opens a stream for
 // each request and sends frames on it: a kind, a length and a payload. It cancels a command by
-// closing its half of the stream. A stream that the shim opens is a connection to the proxy.
+// closing its half of the stream. The streams that the shim opens concern the network.
 package protocol
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes whenever a shim and a harness from different builds would misread each other.
-const Version = 1
+const Version = 2
 
 // Scratch is a small folder in every sandbox for the shim's own files.
 const Scratch = "/.halter/run"
@@ -61,6 +61,11 @@ type Setup struct {
 	Path   []string // folders to add to the end of PATH
 	Proxy  bool
 	CACert []byte
+	// TCP adds to Proxy what programs need that do not use it: names, and connections to any host and port.
+	TCP   bool  `json:",omitempty"`
+	Ports Ports `json:",omitzero"`
+	// GitSSH makes git ask the harness for its SSH connections.
+	GitSSH bool `json:",omitempty"`
 	// PathFirst lists folders to put at the start of PATH.
 	PathFirst []string `json:",omitempty"`
 	// GitConfig holds settings for git, which a repository's config and the home folder's override.

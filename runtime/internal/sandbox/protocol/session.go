@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// MaxConnections bounds the connections that one sandbox has open to the proxy.
+// MaxConnections bounds the connections that one sandbox has open to the harness.
 const MaxConnections = 256
 
 // HarnessSession starts the harness's end of a session.
