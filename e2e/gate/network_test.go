@@ -103,7 +103,10 @@ func (w *wiredWorld) grantNetwork(more install.SandboxNetwork) {
 
 func (w *wiredWorld) revokeNetwork(less install.SandboxNetwork) {
 	w.t.Helper()
-	w.operate(func(i *install.Installer) error { _, err := i.RevokeNetwork(w.t.Context(), "default", less); return err })
+	w.operate(func(i *install.Installer) error {
+		_, err := i.RevokeNetwork(w.t.Context(), "default", less)
+		return err
+	})
 }
 
 // serve starts a server in the sandbox, and returns its job once it listens.
@@ -254,7 +257,7 @@ func grantedHostsAreReached(t *testing.T, w *wiredWorld) {
 		is(t, w.ok("~/tcp dial 192.0.2.7:6379"), "distant got hello")
 		w.ok("exec 3<>/dev/tcp/192.0.2.7/6379 && echo hello >&3")
 		job, _ := w.serve(":5432")
-		is(t, w.ok("~/tcp dial db.example.org:5432; kill "+job)[:17], "distant got hello")
+		is(t, w.ok("~/tcp dial db.example.org:5432; kill " + job)[:17], "distant got hello")
 	}
 	w.revoke(defaultSandbox, plugins.Capabilities{Hosts: []string{"db.example.org:5432"}})
 	has(t, w.fails("~/tcp dial db.example.org:5432"), "--host db.example.org:5432")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -18,7 +19,7 @@ func harden(args []string) error {
 	if err := dropPrivileges(args[min(1, len(args)):]); err != nil {
 		return fmt.Errorf("drop privileges: %w", err)
 	}
-	syscall.CloseOnExec(4) // Bubblewrap leaves open the pipe on which it waited for the map of users.
+	withholdFiles()
 	// This blocks ptrace and /proc/1/fd, through which a command could pose as the shim.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("refuse tracing: %w", err)
@@ -31,6 +32,17 @@ func harden(args []string) error {
 	runtime.GOMAXPROCS(1) // goroutines then hand over to each other without waking a thread
 	reserveThreads(10)
 	return nil
+}
+
+// withholdFiles keeps commands from inheriting open files. Bubblewrap passes on a pipe of its own, and any file that
+// halter itself inherited.
+func withholdFiles() {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // dropPrivileges switches from root to the user, if one is given as UID:GID. Of the capabilities that the engine gave the
