@@ -118,6 +118,9 @@ func (s *shim) setUp(payload []byte, ready *protocol.Ready) error {
 		s.servesVolume.Store(true)
 		return prepareVolume(setup.VolumeFiles)
 	}
+	if err := guardMounts(setup.Mounts); err != nil {
+		return err
+	}
 	// Podman hands its own proxy variables to containers, and they may hold a password. Kubernetes
 	// names its API server to every pod, even without service links.
 	s.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {

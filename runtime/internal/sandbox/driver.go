@@ -2,9 +2,7 @@ package sandbox
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strings"
 
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/sandbox/engine"
@@ -81,7 +79,8 @@ type Report struct {
 	// Warnings say in sentences where the sandbox is weaker than it could be.
 	Warnings []string
 
-	arch string
+	arch    string
+	desktop bool
 }
 
 // Probe reports on a Spec. It starts no sandbox and pulls no image.
@@ -103,7 +102,7 @@ func (p *Pool) Probe(ctx context.Context, spec Spec) (Report, error) {
 	facts := chosen.engine.Facts()
 	report := Report{
 		Engine: facts.Name, Version: facts.Version, Address: facts.Address,
-		Image: chosen.image, Pull: chosen.image != "" && chosen.imageID == "", Runtime: spec.Runtime, arch: facts.Arch,
+		Image: chosen.image, Pull: chosen.image != "" && chosen.imageID == "", Runtime: spec.Runtime, arch: facts.Arch, desktop: facts.Desktop,
 	}
 	if !facts.Memory {
 		report.Warnings = append(report.Warnings, "memory is watched, not enforced: a command can pass the limit for a moment")
@@ -119,25 +118,4 @@ func (p *Pool) Probe(ctx context.Context, spec Spec) (Report, error) {
 			"halter runs as root in a folder of root's, so to the host commands are root without capabilities; give the folder to another user")
 	}
 	return report, nil
-}
-
-// Try is Probe, but it also runs a command in a new sandbox that sees no folder of the host, and then removes that
-// sandbox. It starts none if that would take pulling an image or making a volume.
-func (p *Pool) Try(ctx context.Context, spec Spec) (Report, error) {
-	report, err := p.Probe(ctx, spec)
-	if err != nil || report.Pull || spec.Volume != nil {
-		return report, err
-	} else if _, err := p.shimProgram(report.arch); err != nil {
-		report.Warnings = append(report.Warnings, "no sandbox was started: "+err.Error())
-		return report, nil //nolint:nilerr // it is a warning
-	}
-	spec.WorkspaceID, spec.Workspace, spec.Mounts = "trial "+rand.Text(), "", nil
-	var complaint strings.Builder
-	exit, err := p.Sandbox(spec).Run(ctx, Command{Argv: []string{"sh", "-c", ":"}, Stderr: &complaint})
-	if err == nil && exit.Code != 0 { // A plugin's commands may need no shell.
-		report.Warnings = append(report.Warnings, fmt.Sprintf("it starts, but its shell ends with status %d, so Bash will fail: %.200s",
-			exit.Code, strings.TrimSpace(complaint.String()+strings.Join(exit.Notes, " "))))
-	}
-	_ = p.Clear(context.WithoutCancel(ctx), spec.WorkspaceID) // At worst, two empty folders stay behind.
-	return report, err
 }

@@ -233,5 +233,9 @@ func (in *instance) suspend() {
 
 // died ends an instance whose connection is lost.
 func (in *instance) died() {
-	in.end(cmp.Or(in.lease.Failure(), errors.New("the sandbox died or was removed from outside")))
+	var lost error
+	if in.started() {
+		lost = in.lostMount(in.conn.Stderr())
+	}
+	in.end(cmp.Or(in.lease.Failure(), lost, errors.New("the sandbox died or was removed from outside")))
 }

@@ -102,7 +102,7 @@ func (s *Sandbox) listen() func() []string {
 
 var (
 	errNewWorktree  = errors.New("the repository has a new worktree, which needs mounts")
-	errReplacedPath = errors.New("a mounted or protected path was replaced from outside")
+	errReplacedPath = errReplaced
 )
 
 // acquire returns a running instance, which is kept until release is called. It reports a slow start to progress.

@@ -90,7 +90,12 @@ func (in *instance) launch(chosen choice) (err error) {
 	ready, err := setUp(ctx, in.session, setup)
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
-		if _ = in.disconnect(); in.conn.Stderr() != "" {
+		_ = in.disconnect()
+		if lost := in.lostMount(err.Error() + in.conn.Stderr()); errors.Is(lost, errReplaced) {
+			return errMoved
+		} else if lost != nil {
+			return lost
+		} else if in.conn.Stderr() != "" {
 			return errors.New(in.conn.Stderr())
 		}
 		return err
@@ -120,6 +125,7 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup protocol.Setup,
 	}
 	in.ports.sent = in.ports.sandbox.currentPorts()
 	setup.TCP, setup.GitSSH, setup.Ports = spec.Network != nil, spec.GitSSH, in.ports.sent
+	setup.Mounts = visibleMounts(plan.Mounts)
 	if len(spec.hostPaths()) > 0 {
 		setup.Start = spec.startDir()
 	}

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +34,9 @@ type Mirror struct {
 	// mounted lists the folders that always exist. folders lists those of them that are not inside another.
 	mounted, folders []string
 	storing          chan struct{}
+	// renews is set if a changed memory gets a new file. On macOS, Docker's own virtual machine manager keeps serving
+	// the old content of a file that is overwritten.
+	renews bool
 
 	mu      sync.Mutex
 	lock    *flock.Flock // held while the copy exists
@@ -71,7 +75,7 @@ func New(parent string, folders []string) *Mirror {
 	})
 	return &Mirror{
 		dir: filepath.Join(parent, rand.Text()), mounted: folders, folders: outermost, storing: make(chan struct{}, 1),
-		copies: map[string]*copied{}, outdated: map[string]bool{}, unstorable: map[string]stamp{},
+		copies: map[string]*copied{}, outdated: map[string]bool{}, unstorable: map[string]stamp{}, renews: runtime.GOOS == "darwin",
 	}
 }
 

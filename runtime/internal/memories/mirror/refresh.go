@@ -133,12 +133,12 @@ func (m *Mirror) update(ctx context.Context, name string, file *store.Memory) er
 	return nil
 }
 
-// write changes the existing file in place, because a background job may have it open to append to.
+// write changes the existing file in place where it can, because a background job may have it open to append to.
 func (m *Mirror) write(ctx context.Context, file store.Memory) error {
 	const flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	name := file.Path[1:]
-	if info, err := m.disk.Lstat(ctx, name); err == nil && info.Mode().IsRegular() && stampOf(info).Nlink > 1 {
-		_ = m.disk.Remove(ctx, name) // It is hard-linked, and its other names are other memories.
+	if info, err := m.disk.Lstat(ctx, name); err == nil && info.Mode().IsRegular() && (m.renews || stampOf(info).Nlink > 1) {
+		_ = m.disk.Remove(ctx, name) // The other names of a hard-linked file are other memories.
 	}
 	f, err := m.disk.Open(ctx, name, flag)
 	if errors.Is(err, fs.ErrNotExist) {

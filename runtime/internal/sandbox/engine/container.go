@@ -32,7 +32,10 @@ func (d *Daemon) Start(ctx context.Context, plan Plan) (_ Conn, err error) {
 		}
 	}()
 	created, err := d.api.ContainerCreate(ctx, options)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "bind source path does not exist") {
+		return nil, hint.With(fmt.Errorf("create the container: %w", err),
+			"the engine cannot see that folder: keep projects and halter's home in your home folder, or share the folder with the engine's virtual machine")
+	} else if err != nil {
 		return nil, fmt.Errorf("create the container: %w", err)
 	}
 	// ContainerAttach cannot turn detach keys off, and Podman would look for them in all input.
@@ -61,7 +64,8 @@ func (d *Daemon) container(plan Plan) (client.ContainerCreateOptions, error) {
 		NetworkMode: "none", IpcMode: "private", ReadonlyRootfs: true, CapDrop: []string{"ALL"},
 		Sysctls: map[string]string{lowPorts: "0"},
 		// With SELinux's labels on, the workspace would have to be relabelled to be read.
-		SecurityOpt: []string{"no-new-privileges", "label=disable"},
+		// The shim sets no-new-privileges itself, since Docker from a snap cannot start a container that has it.
+		SecurityOpt: []string{"label=disable"},
 		LogConfig:   container.LogConfig{Type: "none"}, // the stream carries users' data
 		AutoRemove:  true, Init: new(false), Runtime: plan.Runtime, Tmpfs: map[string]string{},
 	}
@@ -69,7 +73,7 @@ func (d *Daemon) container(plan Plan) (client.ContainerCreateOptions, error) {
 	switch {
 	case d.rootless && d.facts.Name == Podman:
 		host.UsernsMode = "keep-id"
-	case d.rootless:
+	case d.rootless || d.userIsRoot:
 		config.User = "0:0"
 	case d.facts.Name == Docker:
 		host.UsernsMode = "host"

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -42,7 +43,9 @@ type Daemon struct {
 	api      *client.Client
 	facts    Facts
 	rootless bool
-	runtimes []string
+	// userIsRoot is set if containers see the files of the user as those of root, although the engine is not rootless.
+	userIsRoot bool
+	runtimes   []string
 }
 
 // Connect connects to the engine at a local address. It may store a small file in the cache folder.
@@ -164,6 +167,9 @@ func (d *Daemon) describe(ctx context.Context) error {
 	d.facts.Version = info.ServerVersion
 	d.facts.Arch = cmp.Or(goarchOf[info.Architecture], info.Architecture)
 	d.rootless = slices.Contains(info.SecurityOptions, "name=rootless")
+	// Docker Desktop for Linux maps the user to root. Docker Desktop for Windows, which also answers in WSL, does not.
+	d.facts.Desktop = info.OperatingSystem == "Docker Desktop"
+	d.userIsRoot = d.facts.Desktop && runtime.GOOS == "linux" && !strings.Contains(strings.ToLower(info.KernelVersion), "microsoft")
 	if cgroups := !d.rootless || info.CgroupVersion == "2" && info.CgroupDriver == "systemd"; cgroups {
 		d.facts.Memory, d.facts.CPUs, d.facts.Processes = info.MemoryLimit, info.CPUCfsQuota, info.PidsLimit
 	}

@@ -54,6 +54,7 @@ type Facts struct {
 
 	ShowsHostUsr  bool   // Sandboxes see the host's /usr instead of an image.
 	DisguisesRoot bool   // Commands that run as root see themselves as [StandIn].
+	Desktop       bool   // The engine is Docker Desktop, which shares folders with a virtual machine.
 	ChildProcess  bool   // A sandbox is a child process of its harness, so only that harness can end it.
 	StartHint     string // What to try when a start fails, if the engine has advice of its own.
 }

@@ -72,6 +72,8 @@ type Setup struct {
 	GitConfig string `json:",omitempty"`
 	// Start is a folder that the shim tries to enter.
 	Start string `json:",omitempty"`
+	// Mounts are what the engine was asked to mount. The shim runs nothing unless they all hold.
+	Mounts []Mount `json:",omitempty"`
 	// Limits that the engine cannot enforce, which the shim enforces as well as it can. Zero means no limit.
 	Memory    int64
 	Processes int
@@ -79,6 +81,15 @@ type Setup struct {
 	// files of Volume on every later stream.
 	VolumeFiles map[string]string `json:",omitempty"`
 }
+
+// A Mount is a path of the sandbox at which a file or folder of the host shows.
+type Mount struct {
+	Path     string
+	Writable bool `json:",omitempty"`
+}
+
+// MountLost begins what the shim says of a missing mount: in Ready, or on its standard error just before it exits.
+const MountLost = "the engine has dropped the mount at"
 
 // Ready answers Setup.
 type Ready struct {
