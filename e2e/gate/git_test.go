@@ -176,3 +176,33 @@ func TestCommittingInASubfolderAndInALinkedWorktree(t *testing.T) {
 		is(t, w.host(state), want)
 	})
 }
+
+func TestUnderCommitGitPassesOverProtectedFiles(t *testing.T) {
+	onEngines(t, func(t *testing.T, profile string) {
+		w := newRepository(t, profile+", git: commit")
+		w.host(`cd ws; git switch -qc other; echo 2 | tee top .idea/s.xml >.idea/new.xml; git add .; git commit -qm idea; git switch -q main
+			echo mine >'.idea/my [own].xml'`)
+		s := w.local()
+		has(t, s.bash("git switch -q other; cat top"), "2\n", `halter protects [".idea/new.xml" ".idea/s.xml"]`)
+		is(t, w.host("cd ws; git branch --show-current; git status -s -uno; git ls-files -t .idea; cat .idea/s.xml; git config core.sparseCheckout || :"),
+			"other\n D .idea/new.xml\n M .idea/s.xml\nH .idea/new.xml\nH .idea/s.xml\n1")
+		is(t, s.bash("echo 3 >top; git stash -q; git status -s -uno; git stash pop -q; git commit -qam top; git show --format= --name-only"), "top")
+
+		s.bash("git switch -qc fix main; echo 2 >part/file; git add -A; git commit -qm fix")
+		has(t, s.bash("git rebase other"), "Successfully rebased")
+		is(t, w.host("cd ws; git log --format=%s | xargs; git restore .idea; git status -s; cat .idea/s.xml"), "fix top idea first\n2")
+	})
+}
+
+func TestTheSandboxFollowsChangesToTheRepositoryItself(t *testing.T) {
+	onEngines(t, func(t *testing.T, profile string) {
+		w := newRepository(t, profile+", git: commit")
+		w.host("git -C ws branch kept")
+		s := w.local()
+		has(t, s.fails("Bash", "command", "rm -rf .git; git init -qb main; git add top; git commit -qm anew"), "only a copy")
+		has(t, s.bash("git log --format=%s kept main"), "first\nThis is a new sandbox")
+
+		w.host("cd ws; mkdir module; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module")
+		has(t, s.fails("Bash", "command", "git init module"), "Read-only", "new submodule")
+	})
+}

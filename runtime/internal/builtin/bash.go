@@ -39,27 +39,32 @@ func bash(ctx context.Context, a *access.Access, client *relay.Relay, arguments 
 	if err != nil {
 		return nil, err
 	}
-	incomplete := explainUnwritten(out.Text)
-	result := source.Text(strings.Join(slices.Concat([]string{out.Text}, incomplete, explainReadOnly(a, out.Text), report.Sentences), "\n"))
-	result.IsError, result.TimedOut = out.Failed || report.Refused || len(incomplete) > 0, out.TimedOut
+	aboutGit, incomplete := explainUnwritten(out.Text)
+	result := source.Text(strings.Join(slices.Concat([]string{out.Text}, aboutGit, explainReadOnly(a, out.Text), report.Sentences), "\n"))
+	result.IsError, result.TimedOut = out.Failed || report.Refused || incomplete, out.TimedOut
 	return result, nil
 }
 
 // unwritten matches what git says of a file that it could not check out. Git then carries on, and may exit with 0.
-var unwritten = regexp.MustCompile(`(?m)^(?:error|warning): unable to (?:unlink(?: old)?|create file|create symlink) '?(.{1,300}?)'?: (?:Read-only file system|Device or resource busy|Resource busy)$`)
+var unwritten = regexp.MustCompile(`(?m)^(error|warning): unable to (?:unlink(?: old)?|create file|create symlink) '?(.{1,300}?)'?: (?:Read-only file system|Device or resource busy|Resource busy)$`)
 
-// explainUnwritten says that a checkout is incomplete, if it is.
-func explainUnwritten(output string) []string {
+// explainUnwritten says that a checkout is incomplete, if it is. Git only warns of a file that it could not delete, and
+// its index is then right.
+func explainUnwritten(output string) (sentences []string, incomplete bool) {
 	if !strings.Contains(output, ": unable to ") {
-		return nil
+		return nil, false
 	}
 	for _, match := range unwritten.FindAllStringSubmatch(output, 100) {
-		if !files.InGitFolder(match[1]) {
-			return []string{"Git did not finish: it could not update " + printable.Word(match[1]) + ", since halter protects that path from commands. " +
-				"`git status` lists the files that kept their old content. Do not commit them. Either ask the user to run `git restore` on them, or `git add` them and check out the previous branch again."}
+		switch name := printable.Word(match[2]); {
+		case files.InGitFolder(match[2]):
+		case match[1] == "error":
+			return []string{"Git did not finish: it could not update " + name + ", since halter protects that path from commands. " +
+				"`git status` lists the files that kept their old content. Do not commit them. Either ask the user to run `git restore` on them, or `git add` them and check out the previous branch again."}, true
+		case sentences == nil:
+			sentences = []string{"Git could not delete " + name + ", since halter protects that path from commands. If the file exists, it is now untracked. Do not commit it."}
 		}
 	}
-	return nil
+	return sentences, false
 }
 
 // explainReadOnly names the setting that kept a command from writing, since only a person can change it.

@@ -38,9 +38,8 @@ func (in *instance) findGit(l *layout, protected *files.Protected) {
 	g := &gitLayout{Repository: r, workspace: root, outside: !gitcopy.Inside(r.Common, root), atHostPath: len(spec.hostPaths()) > 0}
 	g.direct = protected.GitWrite && !g.outside
 	if r.Top != "" && !g.direct && !spec.ReadOnly { // The host's git enters them whether or not the sandbox sees the repository.
-		for _, w := range append(g.relevant(), r.Worktree) {
-			protected.ReadOnly = append(protected.ReadOnly, r.EmptySubmodules(w)...)
-		}
+		l.submodules = r.Submodules(append(g.relevant(), r.Worktree))
+		protected.ReadOnly = append(protected.ReadOnly, l.submodules.Empty()...)
 	}
 	if !found || g.outside && (!g.atHostPath || !spec.canShow(r.Common)) {
 		return
@@ -110,6 +109,19 @@ func (g *gitLayout) relevant() []gitcopy.Worktree {
 	})
 }
 
+// gitOutdated returns why the repository needs a new sandbox, or nil.
+func (l *layout) gitOutdated() error {
+	switch {
+	case !l.git.current():
+		return errors.New("the repository has a new worktree, which needs mounts")
+	case l.submodules.Added():
+		return errors.New("the repository has a new submodule, which needs mounts")
+	case l.gitCopy().Deleted():
+		return errors.New("a command deleted the copy of the git folder")
+	}
+	return nil
+}
+
 // current reports whether the mounts still cover the repository's worktrees.
 func (g *gitLayout) current() bool {
 	if g != nil && g.blind {
@@ -127,6 +139,15 @@ func (l *layout) showGit() error {
 	mounts := []gitcopy.Mount{{Source: g.Common, At: g.Common}}
 	if g.copy != nil {
 		mounts = g.copy.Mounts
+		var readOnly []string
+		for _, m := range l.mounts {
+			if !m.Writable && within(m.Path, workspacePath) {
+				readOnly = append(readOnly, filepath.Join(g.workspace, strings.TrimPrefix(m.Path, workspacePath)))
+			}
+		}
+		if err := g.copy.LeaveAlone(readOnly); err != nil {
+			return err
+		}
 	}
 	for _, m := range mounts {
 		host := m.At
@@ -167,9 +188,9 @@ func (l *layout) gitSettings() string {
 
 // syncGit keeps the copy of the git folder in step with the host, and notes what went wrong for the next result.
 func (s *Sandbox) syncGit(in *instance) (ok bool) {
-	problems := in.layout.gitCopy().Sync()
-	for _, problem := range problems {
-		s.Note(problem)
+	problems, notes := in.layout.gitCopy().Sync()
+	for _, sentence := range slices.Concat(problems, notes) {
+		s.Note(sentence)
 	}
 	return len(problems) == 0
 }

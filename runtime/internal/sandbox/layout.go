@@ -17,6 +17,7 @@ import (
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/sandbox/engine"
+	"github.com/halter/halter/runtime/internal/sandbox/gitcopy"
 )
 
 // maxMounts bounds a sandbox's mounts, most of which cover protected paths.
@@ -32,9 +33,10 @@ type layout struct {
 	seen   []pathState // the host paths that the mounts depend on, parents first
 	// These are mounted over hidden paths.
 	emptyDir, emptyFile string
-	git                 *gitLayout // nil if no repository needs mounts of its own
-	gitWithheld         bool       // The workspace is a subfolder of a repository that no grant shows.
-	note                string     // for the result of the first command
+	git                 *gitLayout          // nil if no repository needs mounts of its own
+	submodules          *gitcopy.Submodules // nil if commands cannot make a repository that the host's git would enter
+	gitWithheld         bool                // The workspace is a subfolder of a repository that no grant shows.
+	note                string              // for the result of the first command
 }
 
 // A pathState is a host path as it was before the mounts were made.

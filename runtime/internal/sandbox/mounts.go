@@ -11,8 +11,6 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/protocol"
 )
 
-var errReplaced = errors.New("a mounted or protected path was replaced from outside")
-
 // visibleMounts returns the mounts for the shim to check. It leaves out those that a later mount covers, and the files
 // in /etc, which protect nothing and which an engine may supply itself.
 func visibleMounts(mounts []engine.Mount) (visible []protocol.Mount) {
@@ -37,7 +35,7 @@ func (in *instance) lostMount(said string) error {
 	case !lost:
 		return nil
 	case in.lease == nil && !in.layout.intact():
-		return errReplaced
+		return errReplacedPath
 	}
 	return hint.With(errors.New(protocol.MountLost+which+", so the sandbox cannot protect its paths and runs nothing"),
 		"update the engine; in Docker Desktop, choose another virtual machine manager or another way of sharing files")

@@ -100,10 +100,7 @@ func (s *Sandbox) listen() func() []string {
 	}
 }
 
-var (
-	errNewWorktree  = errors.New("the repository has a new worktree, which needs mounts")
-	errReplacedPath = errReplaced
-)
+var errReplacedPath = errors.New("a mounted or protected path was replaced from outside")
 
 // acquire returns a running instance, which is kept until release is called. It reports a slow start to progress.
 func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance, error) {
@@ -116,10 +113,10 @@ func (s *Sandbox) acquire(ctx context.Context, progress func(string)) (*instance
 			in.release()
 			return nil, err
 		}
-		why := errNewWorktree
+		why := in.layout.gitOutdated()
 		if !in.layout.intact() {
 			why = cmp.Or(in.lease.Failure(), errReplacedPath)
-		} else if in.layout.git.current() {
+		} else if why == nil {
 			in.noted.Do(func() {
 				if in.layout.note != "" {
 					s.Note(in.layout.note)

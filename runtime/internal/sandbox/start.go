@@ -91,7 +91,7 @@ func (in *instance) launch(chosen choice) (err error) {
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		_ = in.disconnect()
-		if lost := in.lostMount(err.Error() + in.conn.Stderr()); errors.Is(lost, errReplaced) {
+		if lost := in.lostMount(err.Error() + in.conn.Stderr()); errors.Is(lost, errReplacedPath) {
 			return errMoved
 		} else if lost != nil {
 			return lost

@@ -11,6 +11,7 @@ import (
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/network/places"
 	"github.com/halter/halter/runtime/internal/sandbox"
+	"github.com/halter/halter/runtime/internal/sandbox/gitcopy"
 )
 
 // gitConfig returns the settings that git has in the sandbox of Bash: the user's name, and a password for each host that
@@ -25,10 +26,14 @@ func (s *Shells) gitConfig(ctx context.Context, key Key, spec sandbox.Spec) stri
 
 // gitIdentity asks the host's git, because a conditional include can give each folder another identity.
 func gitIdentity(ctx context.Context, folder string) (text string) {
+	program, err := gitcopy.Program(folder)
+	if err != nil {
+		return ""
+	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	// Without git or an identity there is no output, and git in the sandbox says what is missing.
-	out, _ := exec.CommandContext(ctx, "git", "-C", folder, "config", "-z", "--get-regexp", `^user\.(name|email)$`).Output()
+	out, _ := exec.CommandContext(ctx, program, "-C", folder, "config", "-z", "--get-regexp", `^user\.(name|email)$`).Output()
 	for setting := range strings.SplitSeq(string(out), "\x00") {
 		if key, value, ok := strings.Cut(setting, "\n"); ok && len(value) <= 1000 {
 			text += fmt.Sprintf("[user]\n%s = %s\n", strings.TrimPrefix(key, "user."), gitQuote(value))

@@ -45,19 +45,25 @@ type Copy struct {
 
 	options Options
 	common  string
+	bare    bool
 	mu      sync.Mutex
 	folders []*folder // nil once the copy is closed
+	deleted bool      // A command has deleted the copy, or a part that git never deletes.
 }
 
 // unfinished names the folders of an operation that has stopped halfway. They can name commands, so the host's git never sees them.
 var unfinished = []string{"rebase-merge", "rebase-apply", "sequencer"}
+
+const alternates = "objects/info/alternates"
+
+var errDeleted = errors.New("a command deleted the git folder, which is only a copy of the user's; the next command gets a new one")
 
 // New copies what git needs of a repository.
 func New(r Repository, options Options) (_ *Copy, err error) {
 	if r.setting("extensions", "refstorage") == "reftable" {
 		return nil, errors.New("the repository keeps its refs in a reftable")
 	}
-	c := &Copy{options: options, common: r.Common}
+	c := &Copy{options: options, common: r.Common, bare: r.setting("core", "bare") == "true"}
 	defer func() {
 		if err != nil {
 			c.discard()
@@ -65,6 +71,12 @@ func New(r Repository, options Options) (_ *Copy, err error) {
 	}()
 	hashSize := r.hashSize()
 	main := &folder{hashSize: hashSize}
+	if options.Writable {
+		main.git = hostGit{Common: r.Common, Partial: r.setting("remote", "promisor") == "true" || r.setting("extensions", "partialclone") != ""}
+		if main.git.Program, err = Program(r.Top); err != nil {
+			return nil, err
+		}
+	}
 	worktrees := options.Nested
 	if r.Dir == r.Common {
 		main.top, main.sub = r.Top, r.Sub
@@ -134,7 +146,6 @@ func (c *Copy) checkouts() []*folder {
 
 // prepareShared gives the copy objects and refs of its own, and mounts the host's folders in it. No such mount is writable.
 func (c *Copy) prepareShared(f *folder) error {
-	const alternates = "objects/info/alternates"
 	if err := cmp.Or(f.copy.mkdirs("objects/info"), f.copy.mkdirs("objects/pack"), f.copy.mkdirs("refs/heads"), f.copy.mkdirs("refs/tags"),
 		f.copy.root.WriteFile(alternates, []byte(path.Join(c.options.At, "host/objects")+"\n"), 0o666), f.copy.own(alternates), f.copyIn("packed-refs")); err != nil {
 		return err
@@ -168,18 +179,35 @@ func (c *Copy) prepareShared(f *folder) error {
 }
 
 // Sync carries the changes of each side to the other. It returns a sentence for each change of a command's that did
-// not reach the host. It does nothing on a nil or closed copy.
-func (c *Copy) Sync() (problems []string) {
+// not reach the host, and notes on those that did. It does nothing on a nil or closed copy.
+func (c *Copy) Sync() (problems, notes []string) {
 	if c == nil {
-		return nil
+		return nil, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	problems, err := c.sync()
+	if len(c.folders) > 0 {
+		main := c.folders[0]
+		if main.dropped != "" {
+			problems = slices.Insert(problems, 0, main.dropped)
+		}
+		notes, main.notes, main.dropped = main.notes, nil, ""
+	}
 	if err != nil {
 		problems = append(problems, "Git's state in the sandbox and on the host may differ until a later command, since "+err.Error()+".")
 	}
-	return problems
+	return problems, notes
+}
+
+// Deleted reports whether a command has deleted the copy, which then carries nothing more. It is false for nil.
+func (c *Copy) Deleted() bool {
+	if c == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.deleted
 }
 
 // sync carries the objects, the indexes, the refs and the rest, in that order. Wherever it stops, the host has the
@@ -189,6 +217,10 @@ func (c *Copy) sync() (refusals []string, failed error) {
 		return nil, nil
 	}
 	main := c.folders[0]
+	// After `rm -rf .git; git init`, every branch would seem to have been deleted on purpose.
+	if c.deleted = c.deleted || main.copy.stat(alternates) == nil; c.deleted {
+		return nil, errDeleted
+	}
 	wasPacked := main.copy.packedInfo != nil
 	ours, err := main.copy.readRefs()
 	if err := cmp.Or(err, main.returnObjects()); err != nil {
@@ -196,6 +228,9 @@ func (c *Copy) sync() (refusals []string, failed error) {
 	}
 	if wasPacked && main.copy.packedInfo == nil { // Git never deletes packed-refs, so the missing refs are restored.
 		maps.DeleteFunc(main.agreed, func(name, _ string) bool { return ours[name] == "" })
+	}
+	if refusals, err = main.syncEach([]string{"shallow"}, true); err != nil { // It says which objects a ref needs.
+		return refusals, err
 	}
 	for _, f := range c.checkouts() {
 		err := f.syncFile("index", true)
@@ -209,7 +244,7 @@ func (c *Copy) sync() (refusals []string, failed error) {
 			return refusals, err
 		}
 	}
-	moved, more, failed := main.syncRefs(ours)
+	moved, more, failed := main.syncRefs(ours, sync.OnceValue(c.checkedOutElsewhere))
 	refusals = append(refusals, more...)
 	logged := moved || slices.ContainsFunc(c.folders, (*folder).logged)
 	for _, f := range c.folders {
@@ -217,6 +252,22 @@ func (c *Copy) sync() (refusals []string, failed error) {
 		refusals, failed = append(refusals, more...), cmp.Or(failed, err)
 	}
 	return refusals, failed
+}
+
+// checkedOutElsewhere returns the branches of the worktrees whose files commands cannot change.
+func (c *Copy) checkedOutElsewhere() map[string]bool {
+	host, branches := &c.folders[0].host, map[string]bool{}
+	if !c.bare {
+		branches[host.checkedOut("HEAD")] = true
+	}
+	linked, _ := os.ReadDir(filepath.Join(c.common, "worktrees")) // Most repositories have none.
+	for _, w := range linked {
+		branches[host.checkedOut("worktrees/"+w.Name()+"/HEAD")] = true
+	}
+	for _, f := range c.checkouts() {
+		delete(branches, f.host.checkedOut("HEAD"))
+	}
+	return branches
 }
 
 // HandOver carries the changes to the host, and sets an unfinished rebase aside for the next copy.

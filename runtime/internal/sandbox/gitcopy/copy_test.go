@@ -1,6 +1,8 @@
 package gitcopy
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -39,7 +41,8 @@ func (r rig) run(script string) string {
 
 func (r rig) sync(problem string) {
 	r.t.Helper()
-	if got := strings.Join(r.Sync(), " "); !strings.Contains(got, problem) || problem == "" && got != "" {
+	problems, _ := r.Sync()
+	if got := strings.Join(problems, " "); !strings.Contains(got, problem) || problem == "" && got != "" {
 		r.t.Errorf("the problems are %q, want %q", got, problem)
 	}
 }
@@ -88,7 +91,7 @@ func TestRefsAndObjects(t *testing.T) {
 
 func TestOnlyNewObjectsReachTheHost(t *testing.T) {
 	r := newRig(t, "")
-	large := "lfs/objects/aa/aa/" + strings.Repeat("a", 64)
+	large := fmt.Sprintf("lfs/objects/aa/aa/%x", sha256.Sum256([]byte("other\n")))
 	r.run(`old=objects/$(git rev-parse HEAD:a | sed 's|..|&/|'); cd $copy; mkdir -p $(dirname $old) lfs/objects/aa/aa
 		echo other | tee $old objects/info/packs objects/pack/notes lfs/notes >` + large)
 	r.sync("")

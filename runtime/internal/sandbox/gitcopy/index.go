@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
@@ -46,6 +47,20 @@ func (e entry) in(folder string) bool {
 func sameContent(a, b entry) bool {
 	return a.name == b.name && a.flags&stageMask == b.flags&stageMask &&
 		bytes.Equal(a.fixed[modeAt:modeAt+4], b.fixed[modeAt:modeAt+4]) && bytes.Equal(a.fixed[statusSize:], b.fixed[statusSize:])
+}
+
+// newBlobs returns the ids of the files' contents that only the first list has.
+func newBlobs(entries, old []entry) (ids []string) {
+	known := make(map[string]bool, len(old))
+	for _, e := range old {
+		known[string(e.fixed[statusSize:])] = !e.isSubmodule()
+	}
+	for _, e := range entries {
+		if id := e.fixed[statusSize:]; !known[string(id)] && !e.isSubmodule() {
+			ids = append(ids, hex.EncodeToString(id))
+		}
+	}
+	return ids
 }
 
 // parseIndex returns the entries of an index of version 2, 3 or 4. No data is an empty index. With errPartial, it

@@ -209,15 +209,36 @@ func (r refs) clashes(name string) bool {
 	return false
 }
 
+// checkRefs refuses refs whose objects the host does not have in full. A branch must name a commit.
+func (f *folder) checkRefs(values refs, names ...string) error {
+	var objects []string
+	for _, name := range names {
+		if id := values[name]; commitID.MatchString(id) && isBranch(name) {
+			objects = append(objects, id+"^{commit}")
+		} else if commitID.MatchString(id) {
+			objects = append(objects, id)
+		}
+	}
+	if err := f.git.checkComplete(objects...); err != nil {
+		return err
+	}
+	for _, name := range names {
+		f.checked[values[name]] = true
+	}
+	return nil
+}
+
 // syncRefs carries each ref that a command changed to the host. It then gives the copy the
 // host's refs. ours is what the copy had before its objects were returned.
-func (f *folder) syncRefs(ours refs) (moved bool, refusals []string, failed error) {
+func (f *folder) syncRefs(ours refs, checkedOutElsewhere func() map[string]bool) (moved bool, refusals []string, failed error) {
 	theirs, err := f.host.readRefs()
 	if err != nil {
 		return false, nil, err
 	}
-	waiting := map[string]bool{}
-	for _, name := range differences(f.agreed, ours) {
+	waiting, changed := map[string]bool{}, differences(f.agreed, ours)
+	f.checked = map[string]bool{}
+	allComplete := f.checkRefs(ours, slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return ours[name] == theirs[name] })...) == nil
+	for _, name := range changed {
 		var why refusal
 		switch value := ours[name]; {
 		case value == theirs[name]:
@@ -225,9 +246,20 @@ func (f *folder) syncRefs(ours refs) (moved bool, refusals []string, failed erro
 			why = "it names neither an object nor a ref"
 		case theirs[name] != f.agreed[name] || theirs[name] == "" && theirs.clashes(name):
 			why, err = errBothChanged, f.save(value)
+		case strings.HasPrefix(strings.ToLower(name), "refs/replace/"):
+			why, err = "it would make the host's git show and check out one object in place of another", f.save(value)
+		case checkedOutElsewhere()[name]:
+			why, err = "that branch is checked out in a worktree outside the workspace", f.save(value)
 		default:
-			if err = f.host.swapRef(name, theirs[name], value); err == nil {
-				theirs.set(name, value)
+			if !allComplete {
+				err = f.checkRefs(ours, name)
+			}
+			if errors.As(err, &why) {
+				err = nil
+			} else if err == nil {
+				if err = f.host.swapRef(name, theirs[name], value); err == nil {
+					theirs.set(name, value)
+				}
 			}
 		}
 		if err != nil {
@@ -236,7 +268,7 @@ func (f *folder) syncRefs(ours refs) (moved bool, refusals []string, failed erro
 		}
 		f.agreed.set(name, ours[name])
 		if moved = true; why != "" {
-			refusals = append(refusals, fmt.Sprintf("Git's change to %.200q was undone, since %s.%s", name, why, whereSaved(ours[name])))
+			refusals = append(refusals, fmt.Sprintf("Git's change to %.200q was undone, since %s.%s", name, why, f.whereSaved(ours[name])))
 		}
 	}
 	maps.DeleteFunc(theirs, func(_, value string) bool { return value == broken })

@@ -65,27 +65,6 @@ func (r Repository) tracksSub() bool {
 	return slices.ContainsFunc(entries, func(e entry) bool { return e.in(r.Sub) })
 }
 
-// EmptySubmodules returns the folders of a worktree's submodules that are not checked out. They must be read-only, since
-// the host's git would enter a repository that a command made there.
-func (r Repository) EmptySubmodules(w Worktree) (folders []string) {
-	indexes, _ := os.ReadDir(w.Dir)
-	for _, index := range indexes {
-		if index.Name() != "index" && !strings.HasPrefix(index.Name(), "sharedindex.") {
-			continue
-		}
-		entries, _ := parseIndex([]byte(files.ReadGitFile(filepath.Join(w.Dir, index.Name()), maxFile)), r.hashSize())
-		for _, e := range entries {
-			if e.isSubmodule() && e.name != "" {
-				name := filepath.Join(w.Top, e.name)
-				if _, err := os.Lstat(filepath.Join(name, ".git")); err != nil {
-					folders = append(folders, name)
-				}
-			}
-		}
-	}
-	return folders
-}
-
 // Linked returns the repository's linked worktrees that exist on the host.
 func (r Repository) Linked() (all []Worktree) {
 	parent := filepath.Join(r.Common, "worktrees")

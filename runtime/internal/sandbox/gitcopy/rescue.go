@@ -3,6 +3,7 @@ package gitcopy
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,22 +13,28 @@ import (
 // savedRefs is where the host keeps a commit that would otherwise end with the copy. Each ref is named for its commit.
 const savedRefs = "refs/halter/saved/"
 
-// save keeps a commit in the host's repository. It ignores any text but an id.
+// save keeps a commit in the host's repository. It ignores any text but the id of an object that the host has in full.
 func (f *folder) save(id string) error {
-	if id = strings.TrimSpace(id); !commitID.MatchString(id) {
+	if id = strings.TrimSpace(id); !commitID.MatchString(id) || f.isSaved(id) {
 		return nil
 	}
-	host := &f.main.host
-	loose, _ := host.looseRef(savedRefs + id)
-	if packed, _ := host.packedRefs(); cmp.Or(loose, packed[savedRefs+id]) != "" {
+	if err := f.main.git.checkComplete(id); errors.As(err, new(refusal)) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return host.swapRef(savedRefs+id, "", id)
+	return f.main.host.swapRef(savedRefs+id, "", id)
 }
 
-func whereSaved(ids ...string) (sentences string) {
+func (f *folder) isSaved(id string) bool {
+	loose, _ := f.main.host.looseRef(savedRefs + id)
+	packed, _ := f.main.host.packedRefs()
+	return cmp.Or(loose, packed[savedRefs+id]) != ""
+}
+
+func (f *folder) whereSaved(ids ...string) (sentences string) {
 	for _, id := range ids {
-		if id = strings.TrimSpace(id); commitID.MatchString(id) {
+		if id = strings.TrimSpace(id); commitID.MatchString(id) && f.isSaved(id) {
 			sentences += " A commit that this left behind is kept as " + savedRefs + id + "."
 		}
 	}
@@ -75,13 +82,13 @@ const originFile = "git-origin.json"
 
 // An origin says which repository the copies in a folder stand in for.
 type origin struct {
-	Common   string
+	hostGit
 	Copies   []string // The first has the objects and refs.
 	UID, GID int
 }
 
 func (c *Copy) writeOrigin() error {
-	o := origin{Common: c.common, UID: c.options.UID, GID: c.options.GID}
+	o := origin{hostGit: c.folders[0].git, UID: c.options.UID, GID: c.options.GID}
 	for _, f := range c.folders {
 		o.Copies = append(o.Copies, filepath.Base(f.copy.dir))
 	}
@@ -104,7 +111,7 @@ func Rescue(parent string) error {
 }
 
 func (o origin) rescue(parent string) error {
-	main, options := &folder{}, Options{UID: o.UID, GID: o.GID}
+	main, options := &folder{git: o.hostGit}, Options{UID: o.UID, GID: o.GID}
 	main.main = main
 	defer main.host.close()
 	if err := main.host.open(o.Common, options); err != nil {

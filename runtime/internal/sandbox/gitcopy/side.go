@@ -113,6 +113,11 @@ func (s *side) line(name string) string {
 	return string(v.data)
 }
 
+// checkedOut returns the branch or the commit that a HEAD names.
+func (s *side) checkedOut(head string) string {
+	return strings.TrimSpace(strings.TrimPrefix(s.line(head), "ref: "))
+}
+
 // write replaces or removes a file under git's own lock. The file keeps the time of v, by which git judges whether
 // the index can be trusted. It fails if the file has changed since it was described as was.
 func (s *side) write(name string, v version, was fs.FileInfo) (err error) {

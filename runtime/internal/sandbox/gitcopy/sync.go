@@ -20,9 +20,9 @@ var (
 	ofWorktree = []string{
 		"HEAD", "ORIG_HEAD", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD",
 	}
-	ofRepository = []string{"shallow", "logs/refs/stash", "config"}
+	ofRepository = []string{"logs/refs/stash", "config"}
 	// These go into the copy and never back.
-	settingsOfWorktree   = []string{"config.worktree", "info/sparse-checkout"}
+	settingsOfWorktree   = []string{"config.worktree", sparseFile}
 	settingsOfLinked     = []string{"commondir", "gitdir"}
 	settingsOfRepository = []string{"info/exclude", "info/attributes"}
 )
@@ -36,8 +36,17 @@ type folder struct {
 	guarded    bool // See [Options.NoCredentials].
 	hashSize   int
 
-	index  []byte // the host's, as of the last sync
-	agreed refs   // the refs as they were when both sides last agreed, in the main folder only
+	index     []byte          // the host's, as of the last sync
+	leftAlone map[string]bool // the protected paths with tracked files; see [Copy.LeaveAlone]
+
+	// These are set in the main folder only.
+	git     hostGit
+	agreed  refs            // the refs as they were when both sides last agreed
+	checked map[string]bool // the objects that the last sync of the refs found to be complete
+	sparse  bool            // Some folder leaves files alone.
+	// dropped tells of the first object that failed its check. It and notes are for the next result.
+	dropped string
+	notes   []string
 }
 
 // A refusal says why a change is not carried to the host.
@@ -48,16 +57,23 @@ func (r refusal) Error() string { return string(r) }
 // logged reports whether HEAD has moved on either side. Only then are the branches' reflogs worth listing.
 func (f *folder) logged() bool { return f.host.changed("logs/HEAD") || f.copy.changed("logs/HEAD") }
 
+// syncEach carries some files, and undoes the changes that are refused.
+func (f *folder) syncEach(names []string, back bool) (refusals []string, failed error) {
+	for _, name := range names {
+		err := f.syncFile(name, back && f.writable)
+		if why, refused := errors.AsType[refusal](err); refused {
+			refusals, err = append(refusals, fmt.Sprintf("Git's change to %s was undone, since %s.", name, why)), f.copyIn(name)
+		}
+		failed = cmp.Or(failed, err)
+	}
+	return refusals, failed
+}
+
 // syncFiles carries all but the objects, the refs and an index that commands can change.
 func (f *folder) syncFiles(branchLogs bool) (refusals []string, failed error) {
 	each := func(names []string, back bool) {
-		for _, name := range names {
-			err := f.syncFile(name, back && f.writable)
-			if why, refused := errors.AsType[refusal](err); refused {
-				refusals, err = append(refusals, fmt.Sprintf("Git's change to %s was undone, since %s.", name, why)), f.copyIn(name)
-			}
-			failed = cmp.Or(failed, err)
-		}
+		more, err := f.syncEach(names, back)
+		refusals, failed = append(refusals, more...), cmp.Or(failed, err)
 	}
 	seen := f.top != ""
 	if !seen || !f.writable {
@@ -94,13 +110,12 @@ func (f *folder) syncFiles(branchLogs bool) (refusals []string, failed error) {
 // undo gives the copy the host's HEAD and index, and takes back the move of their branch, also in ours. It first saves
 // the commits that this leaves behind.
 func (f *folder) undo(why refusal, ours refs) (sentences string, err error) {
-	branchOf := func(s *side) string { return strings.TrimSpace(strings.TrimPrefix(s.line("HEAD"), "ref: ")) }
-	branch, left := branchOf(&f.host), f.autostashes()
+	branch, left := f.host.checkedOut("HEAD"), f.autostashes()
 	was := f.main.agreed[branch]
 	if ours[branch] != was {
 		left = append(left, ours[branch])
 	}
-	if head := branchOf(&f.copy); head != branch {
+	if head := f.copy.checkedOut("HEAD"); head != branch {
 		left = append(left, head)
 	}
 	if err := f.saveAll(left); err != nil {
@@ -121,7 +136,7 @@ func (f *folder) undo(why refusal, ours refs) (sentences string, err error) {
 		}
 	}
 	return "halter did not carry this command's changes to HEAD, its branch and the index to the host, since " + string(why) +
-		". The files in the workspace were left as they are: see `git status`." + whereSaved(left...), nil
+		". The files in the workspace were left as they are: see `git status`." + f.whereSaved(left...), nil
 }
 
 // syncFile carries a file to the side that has not changed it. It carries it to the host only if back is set.
@@ -136,10 +151,8 @@ func (f *folder) syncFile(name string, back bool) error {
 	if err != nil {
 		return refusal(err.Error())
 	}
-	if !strings.HasPrefix(name, "logs/refs/heads/") {
-		if err := f.main.returnObjects(); err != nil {
-			return err
-		}
+	if err := f.main.returnObjects(); err != nil {
+		return err
 	}
 	theirs, err := f.host.read(name, maxFile)
 	if err != nil {
@@ -157,8 +170,16 @@ func (f *folder) syncFile(name string, back bool) error {
 		return cmp.Or(f.saveAll(idsIn(name, ours, theirs)), error(errBothChanged))
 	case name == "HEAD" && !isHead(string(ours.data)):
 		return refusal("it names neither a branch nor a commit")
+	case name == "HEAD" && !strings.HasPrefix(string(ours.data), "ref: "):
+		err = f.main.git.checkComplete(strings.TrimSpace(string(ours.data)) + "^{commit}")
+	case strings.HasPrefix(name, "logs/"):
+		err = f.main.checkLog(ours, theirs)
+	case name == "shallow":
+		err = f.checkShallow(ours, theirs)
 	}
-	if err := f.host.write(name, ours, theirs.info); err != nil {
+	if err != nil {
+		return err
+	} else if err := f.host.write(name, ours, theirs.info); err != nil {
 		return err
 	}
 	f.copy.synced[name] = ours.info
@@ -176,7 +197,10 @@ func (f *folder) copyIn(name string) error {
 	if f.guarded && (name == "config" || name == "config.worktree") {
 		v.data = withoutCredentials(v.data)
 	}
-	if name == "index" && f.sub != "" && v.info != nil {
+	if name == "config" && f.sparse {
+		v.data = append(v.data, sparseConfig...)
+	}
+	if name == "index" && f.marksEntries() && v.info != nil {
 		entries, err := parseIndex(v.data, f.hashSize)
 		if err != nil {
 			return err
@@ -184,7 +208,11 @@ func (f *folder) copyIn(name string) error {
 		for i, e := range entries {
 			entries[i] = f.shown(e)
 		}
-		v.data = formatIndex(entries, f.hashSize)
+		if v.data = formatIndex(entries, f.hashSize); f.leftAlone != nil {
+			if err := f.copy.write(sparseFile, version{f.sparsePatterns(entries), v.info}, f.copy.stat(sparseFile)); err != nil {
+				return err
+			}
+		}
 	}
 	if err := f.copy.write(name, v, f.copy.stat(name)); err != nil {
 		return err
@@ -195,9 +223,12 @@ func (f *folder) copyIn(name string) error {
 	return nil
 }
 
-// shown returns an entry as the copy has it. Without the mark, git would take a file that it cannot see to be deleted.
+func (f *folder) marksEntries() bool { return f.sub != "" || f.leftAlone != nil }
+
+// shown returns an entry as the copy has it. Without the mark, git would take a file that it cannot see to be deleted,
+// and would try to update a file that it cannot write.
 func (f *folder) shown(e entry) entry {
-	if !e.in(f.sub) && e.flags&stageMask == 0 {
+	if (!e.in(f.sub) || f.leavesAlone(e.name)) && e.flags&stageMask == 0 {
 		e.more |= skipWorktree
 	}
 	return e
@@ -229,6 +260,10 @@ func (f *folder) returnIndex(ours, theirs version, changedOnHost bool) error {
 	}
 	if err := checkEntries(entries, current, f.sub); err != nil {
 		return err
+	} else if err := f.main.git.checkComplete(newBlobs(entries, current)...); err != nil {
+		return err
+	} else if f.leftAlone != nil {
+		f.unmark(entries, current)
 	}
 	outside := slices.DeleteFunc(slices.Clone(current), func(e entry) bool { return e.in(f.sub) })
 	for i, e := range entries {
@@ -240,8 +275,8 @@ func (f *folder) returnIndex(ours, theirs version, changedOnHost bool) error {
 	if err := f.host.write("index", version{data, ours.info}, theirs.info); err != nil {
 		return err
 	}
-	if f.index, f.copy.synced["index"] = data, ours.info; f.sub != "" {
-		return f.copyIn("index") // A command may have cleared the marks on the files outside.
+	if f.index, f.copy.synced["index"] = data, ours.info; f.marksEntries() {
+		return f.copyIn("index") // A command may have cleared the marks.
 	}
 	return nil
 }
