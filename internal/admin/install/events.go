@@ -68,10 +68,10 @@ func differences(before, after *config.State) (events []store.Record) {
 		}
 		if old.Git != now.Git {
 			event := "grant"
-			if now.Git == "" || now.Git == config.GitRead && old.Git != "" || old.Git == config.GitWrite {
+			if config.GitIncludes(old.Git, now.Git) {
 				event = "revoke"
 			}
-			add(event, "", "sandbox "+name+": git is now "+now.Git)
+			add(event, "", "sandbox "+name+": git is now "+cmp.Or(now.Git, "the default"))
 		}
 		if less := remaining(old.NetworkLines(), now.NetworkLines(), equal); len(less) > 0 {
 			add("revoke", "", "sandbox "+name+": "+strings.Join(less, "; "))

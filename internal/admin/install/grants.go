@@ -72,12 +72,28 @@ func (i *Installer) Revoke(ctx context.Context, from Grantee, less plugins.Capab
 
 // SetGit sets what the commands of a sandbox profile may do with the workspace's repository.
 func (i *Installer) SetGit(ctx context.Context, name, level string) error {
+	return i.changeGit(ctx, name, func(string) (string, error) { return level, i.managed.CheckGit(level) })
+}
+
+// RevokeGit returns a profile that has at least this level of git to the default. It does not leave the level read,
+// which shows more than the default does.
+func (i *Installer) RevokeGit(ctx context.Context, name, level string) error {
+	return i.changeGit(ctx, name, func(had string) (string, error) {
+		if !config.GitIncludes(had, level) {
+			return "", hint.With(fmt.Errorf("there is no grant of git %s", level), "its level is: %s", cmp.Or(had, "the default"))
+		}
+		return "", nil
+	})
+}
+
+func (i *Installer) changeGit(ctx context.Context, name string, edit func(had string) (string, error)) error {
 	return i.change(ctx, func(state *config.State) error {
 		profile, err := state.Config.Profile(name)
 		if err != nil {
 			return err
+		} else if profile.Git, err = edit(profile.Git); err != nil {
+			return err
 		}
-		profile.Git = level
 		state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{name: profile})
 		return nil
 	})

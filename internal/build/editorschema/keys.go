@@ -28,6 +28,7 @@ var constraints = map[string]object{
 	"config.Managed.format":      {"maximum": 1},
 	"config.Managed.digests":     digest,
 	"config.Managed.revoked":     digest,
+	"config.Managed.git":         oneOf(config.GitRead, config.GitCommit, config.GitWrite),
 	"config.Managed.reveal":      secretName,
 	"config.Model.provider":      oneOf("anthropic", "openai"),
 	"config.Model.secret":        secretName,
@@ -86,6 +87,7 @@ var descriptions = map[string]string{
 	"config.Managed.reveal":  "The only stored secrets whose true values a plugin may be granted. An empty list forbids it.",
 	"config.Managed.ports":   "The only ports that a sandbox may show on the host. An empty list forbids it.",
 	"config.Managed.ssh":     "The only hosts that a sandbox's git may reach with an SSH key. An empty list forbids it.",
+	"config.Managed.git":     "The highest level of git that a sandbox profile may have.",
 	"config.Managed.policy":  "Rules that a home's own can only make stricter.",
 	"config.Managed.offline": "Forbids every contact with a registry.",
 

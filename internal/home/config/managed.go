@@ -33,6 +33,8 @@ type Managed struct {
 	// Ports and SSH name the only ports and SSH hosts that a sandbox profile may have.
 	Ports []int    `json:"ports,omitzero"`
 	SSH   []string `json:"ssh,omitzero"`
+	// Git is the highest level that a sandbox profile may have under its key git.
+	Git string `json:"git,omitempty"`
 	// Policy is checked in addition to a home's own policy, so a home can only be stricter.
 	Policy  Policy `json:"policy,omitempty"`
 	Offline bool   `json:"offline,omitempty"`
@@ -79,6 +81,8 @@ func (h Home) LoadManaged() (*Managed, error) {
 			m.Ports = []int{}
 		case key == "ssh" && m.SSH == nil:
 			m.SSH = []string{}
+		case key == "git" && m.Git == "":
+			m.Git = GitRead
 		}
 	}
 	for i := range m.Trust {
@@ -97,6 +101,7 @@ func (m *Managed) check() error {
 		grants = yamlfile.At(m.Grants.Check(), "grants")
 	}
 	return cmp.Or(grants,
+		oneOf("git", m.Git, gitLevels...),
 		yamlfile.CheckList("digests", m.Digests, CheckDigest),
 		yamlfile.CheckList("reveal", m.Reveal, plugins.CheckSecretName),
 		yamlfile.CheckList("ports", m.Ports, checkPort),
@@ -122,6 +127,14 @@ func (m *Managed) CheckGrants(grants plugins.Capabilities) error {
 	}
 	if beyond := grants.Beyond(*m.Grants); !beyond.IsZero() {
 		return m.Refuse("the grant of %s", strings.Join(beyond.Lines(), ", "))
+	}
+	return nil
+}
+
+// CheckGit refuses a profile's level of git that is above m.Git.
+func (m *Managed) CheckGit(level string) error {
+	if m.Git != "" && !GitIncludes(m.Git, level) {
+		return m.Refuse("git: %s", level)
 	}
 	return nil
 }

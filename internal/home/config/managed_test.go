@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +32,22 @@ func TestAManagedKeyWithNoEntriesAllowsNothing(t *testing.T) {
 		capped := managed.CheckGrants(plugins.Capabilities{Hosts: []string{"example.org"}}) != nil
 		if managed.Vets() != want.vets || capped != want.caps {
 			t.Errorf("%q: vets %v and caps %v, want %+v", text, managed.Vets(), capped, want)
+		}
+	}
+}
+
+func TestAManagedFileCapsGit(t *testing.T) {
+	if os.Getuid() != 0 {
+		testenv.Missing(t, "root, to own managed.yaml")
+	}
+	for text, want := range map[string]string{"": "read commit write", "git:": "read", "git: commit": "read commit"} {
+		home := Home{Managed: filepath.Join(t.TempDir(), "managed.yaml")}
+		testenv.Must(t, os.WriteFile(home.Managed, []byte(text), 0o644))
+		managed, err := home.LoadManaged()
+		testenv.Must(t, err)
+		allowed := slices.DeleteFunc(slices.Clone(gitLevels), func(level string) bool { return managed.CheckGit(level) != nil })
+		if got := strings.Join(allowed, " "); got != want || managed.CheckGit("") != nil {
+			t.Errorf("%q allows %q, want %q and the default", text, got, want)
 		}
 	}
 }

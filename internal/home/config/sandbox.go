@@ -62,6 +62,13 @@ const (
 	GitWrite  = "write"
 )
 
+var gitLevels = []string{GitRead, GitCommit, GitWrite}
+
+// GitIncludes reports whether a level allows all that another does. The lowest level is "", which is the default.
+func GitIncludes(level, other string) bool {
+	return slices.Index(gitLevels, level) >= slices.Index(gitLevels, other)
+}
+
 // A Sandbox is a profile: what a shell runs on, and what it was granted.
 type Sandbox struct {
 	Engine       string            `json:"engine,omitempty"`
@@ -127,7 +134,7 @@ func (s Sandbox) check(name string) error {
 		s.checkKube(),
 		s.CheckNetwork(),
 		oneOf("workspace", string(s.Workspace), "read", "write"),
-		oneOf("git", s.Git, GitRead, GitCommit, GitWrite),
+		oneOf("git", s.Git, gitLevels...),
 		yamlfile.CheckList("files", s.Files, s.checkFolder),
 		s.Grants().Check(),
 	)

@@ -66,7 +66,7 @@ func (w Workspace) Ensure() error {
 func (w Workspace) Protected(set *grants.Set) files.Protected {
 	git := set.Config.Sandboxes[w.Profile].Git
 	// The host runs nothing from a private workspace, so the model may change the repositories in it.
-	return files.Protected{Hidden: set.Hidden, GitWrite: git == config.GitWrite || w.Private && git != config.GitRead}
+	return files.Protected{Hidden: set.Hidden, GitWrite: git == config.GitWrite && set.Managed.CheckGit(git) == nil || w.Private && git != config.GitRead}
 }
 
 // Writable reports whether the profile lets anything change the workspace.

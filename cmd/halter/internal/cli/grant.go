@@ -75,7 +75,7 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 		if err != nil {
 			return err
 		}
-		level, err := gitLevel(git, grantee, cmd.Name() == "revoke")
+		level, err := gitLevel(git, grantee)
 		if err != nil {
 			return err
 		} else if named.IsZero() && network.IsZero() && level == "" {
@@ -94,6 +94,8 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 		}
 		if level == "" {
 			return nil
+		} else if cmd.Name() == "revoke" {
+			return saying(installer.RevokeGit(ctx, grantee.Sandbox, level), "%s may now only read the workspace's repository, unless the workspace is private", who)
 		}
 		return saying(installer.SetGit(ctx, grantee.Sandbox, level), "%s may now %s", who, gitLevels[level])
 	})
@@ -106,8 +108,8 @@ var gitLevels = map[string]string{
 	config.GitWrite:  "change all of .git, including the hooks and config that your own git runs",
 }
 
-// gitLevel returns the level that --git leads to, or "" without the flag. Revoking leaves only reading.
-func gitLevel(flag string, of install.Grantee, revoking bool) (string, error) {
+// gitLevel returns the level that --git names, or "" without the flag.
+func gitLevel(flag string, of install.Grantee) (string, error) {
 	switch {
 	case flag == "":
 		return "", nil
@@ -115,10 +117,6 @@ func gitLevel(flag string, of install.Grantee, revoking bool) (string, error) {
 		return "", misuse("--git is for a sandbox, so it needs --sandbox PROFILE")
 	case gitLevels[flag] == "":
 		return "", misuse("--git %.60q is not read, commit or write", flag)
-	case revoking && flag == config.GitRead:
-		return "", misuse("a sandbox can always read the workspace's repository, so only commit or write can be revoked")
-	case revoking:
-		return config.GitRead, nil
 	}
 	return flag, nil
 }
