@@ -132,7 +132,7 @@ var clients = []client{
 		folder: inHome(".augment"), files: []string{"settings.json"},
 	},
 	{
-		name: "cline", title: "Cline", program: "cline", dialect: plainJSON,
+		name: "cline", title: "Cline", program: "cline", dialect: plainJSON, defaults: fields{{"timeout", callSeconds}},
 		folder: movedBy("CLINE_DIR", ".cline"), files: []string{"data/settings/cline_mcp_settings.json"},
 	},
 	{
@@ -175,7 +175,7 @@ var clients = []client{
 		folder: inHome(".qwen"), files: []string{"settings.json"}, projectFiles: []string{".qwen/settings.json"},
 	},
 	{
-		name: "roo", title: "Roo Code", dialect: plainJSON, workspace: ".",
+		name: "roo", title: "Roo Code", dialect: plainJSON, workspace: ".", defaults: fields{{"timeout", callSeconds}},
 		folder: inConfig("Code/User/globalStorage/rooveterinaryinc.roo-cline"), files: []string{"settings/mcp_settings.json"}, projectFiles: []string{".roo/mcp.json"},
 	},
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,6 +79,9 @@ func environmentFor(p passing, secrets []string) (e environment) {
 		case declared, hasPassword, strings.Contains(value, "$"), slices.Contains(optional, name) && looksSecret.MatchString(name):
 			e.omitted = append(e.omitted, name)
 		case p == byValue:
+			if absolute, err := filepath.Abs(value); err == nil && strings.HasSuffix(name, "_FILE") {
+				value = absolute // The client starts halter in another folder.
+			}
 			e.values = append(e.values, field{name, value})
 		}
 	}

@@ -83,6 +83,11 @@ func TestTheEnvironmentIsPassedOnWithoutItsSecrets(t *testing.T) {
 		!strings.Contains(notes, "MY_TRACKER, HTTPS_PROXY, HALTER_MASTER_KEY") {
 		t.Errorf("Claude Desktop got %v, with the notes %q", entry, notes)
 	}
+	t.Setenv("HALTER_MASTER_KEY_FILE", "my.key")
+	key, _ := filepath.Abs("my.key")
+	if entry, _ = connect("cline", ""); entry["env"].(map[string]any)["HALTER_MASTER_KEY_FILE"] != key || fmt.Sprint(entry["timeout"]) != "660" {
+		t.Errorf("Cline got %v", entry)
+	}
 	if entry, _ = connect("claude-code", ""); entry["env"] != nil {
 		t.Errorf("Claude Code got %v", entry)
 	}
