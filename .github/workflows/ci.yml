@@ -31,6 +31,36 @@ jobs:
           git config --global --add safe.directory "$PWD"
           .ci/run
 
+  # Neither runner has an engine for Linux containers, so these jobs start no sandbox.
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: actions/setup-go@v5
+        with: {go-version: "1.26.x", check-latest: true}
+      - run: make demo
+      - run: go test -count=1 -v -run TestTheNativeBuild ./e2e/platforms
+
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 30
+    env:
+      CGO_ENABLED: "0"
+      HALTER_TEST_BINARY: ${{ github.workspace }}\bin\halter.exe
+    defaults:
+      run: {shell: bash}
+    steps:
+      - run: git config --global core.autocrlf false # The binary embeds source files, byte for byte.
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - uses: actions/setup-go@v5
+        with: {go-version: "1.26.x", check-latest: true}
+      - run: go run ./internal/build/stage
+      - run: go build -trimpath -o bin/halter.exe ./cmd/halter
+      - run: go test -count=1 -v -run TestTheNativeBuild ./e2e/platforms
+
   dist:
     if: github.ref_type == 'tag'
     needs: test

@@ -141,3 +141,12 @@ func TestDemo(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestDemoWithoutAnEngine(t *testing.T) {
+	t.Parallel()
+	testenv.Halter(t)
+	none := "unix://" + filepath.Join(t.TempDir(), "none.sock")
+	demo := exec.Command(filepath.Join(testenv.Root(), "scripts", "demo"))
+	demo.Env = append(os.Environ(), "HALTER_BWRAP="+testenv.Program(t, "false"), "DOCKER_HOST="+none, "CONTAINER_HOST="+none)
+	contains(t, testenv.Output(t, demo), `{"lines":`, "wc may not read /etc/passwd", "Left out: a command in the sandbox", "start Docker or Podman")
+}

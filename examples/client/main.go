@@ -4,9 +4,9 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
-	"os"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/client"
@@ -15,16 +15,17 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) < 2 {
-		log.Fatal("usage: client halter serve --workspace DIR")
+	noShell := flag.Bool("no-shell", false, "leave out the command, which needs a sandbox engine")
+	if flag.Parse(); flag.NArg() == 0 {
+		log.Fatal("usage: client [-no-shell] halter serve --workspace DIR")
 	}
-	if err := run(context.Background()); err != nil {
+	if err := run(context.Background(), flag.Args(), *noShell); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) error {
-	server, err := client.NewStdioMCPClient(os.Args[1], nil, os.Args[2:]...)
+func run(ctx context.Context, command []string, noShell bool) error {
+	server, err := client.NewStdioMCPClient(command[0], nil, command[1:]...)
 	if err != nil {
 		return err
 	}
@@ -51,6 +52,9 @@ func run(ctx context.Context) error {
 		{"Bash", "command", "wc README.md && id", false},
 		{"wc-count", "path", "/etc/passwd", true},
 	} {
+		if noShell && call.tool == "Bash" {
+			continue
+		}
 		fmt.Printf("\n> %s %s=%q\n", call.tool, call.key, call.value)
 		result, err := server.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: call.tool, Arguments: map[string]string{call.key: call.value}}})
 		if err != nil {

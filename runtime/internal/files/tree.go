@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -82,7 +83,11 @@ func (t *Tree) unalias(name string) string {
 	}
 	meant, longest := name, 0
 	for _, m := range t.mounts {
-		if rest, ok := below(name, m.Alias); ok && len(m.Alias) > longest {
+		alias := m.Alias
+		if start := name[:min(len(name), len(alias))]; runtime.GOOS == "windows" && strings.EqualFold(start, alias) {
+			alias = start // Windows ignores case, and clients differ in how they write the drive.
+		}
+		if rest, ok := below(name, alias); ok && len(m.Alias) > longest {
 			meant, longest = path.Join(m.Path, rest), len(m.Alias)
 		}
 	}
