@@ -39,6 +39,8 @@ type Locked struct {
 	// NPM holds the npm packages that a server was built from, so that it can be built again. It maps each package's
 	// folder to NAME@VERSION, followed by a space and the integrity unless the package came inside another's tarball.
 	NPM map[string]string `json:"npm,omitempty"`
+	// Image is the container image that a server was built from, pinned by digest, so that it can be built again.
+	Image string `json:"image,omitempty"`
 }
 
 // ParseLock reads and checks the lock file called name. An empty file locks nothing.

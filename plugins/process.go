@@ -3,6 +3,7 @@ package plugins
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/halter/halter/internal/format/yamlfile"
@@ -12,6 +13,9 @@ import (
 type Process struct {
 	// Argv is the program, followed by its arguments. No shell interprets them.
 	Argv []string `json:"argv"`
+	// Dir is the folder that it starts in. The default is the workspace if the server was granted any of it, and else
+	// its home folder.
+	Dir string `json:"dir,omitempty"`
 	// Env holds the variables that the package itself sets.
 	Env map[string]string `json:"env,omitempty"`
 }
@@ -21,6 +25,8 @@ func (p *Process) check() error {
 		return nil
 	} else if len(p.Argv) == 0 {
 		return yamlfile.At(errors.New("a process needs a program"), "argv")
+	} else if p.Dir != "" && !path.IsAbs(p.Dir) {
+		return yamlfile.At(fmt.Errorf("%.200q is not an absolute path", p.Dir), "dir")
 	}
 	return yamlfile.CheckMap("env", p.Env, func(value, name string) error {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {

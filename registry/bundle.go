@@ -164,7 +164,7 @@ func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open o
 		b.Packages = append(b.Packages, BundledPackage{e.Reference, artifacts[e.Root], e.Signatures})
 	}
 	for _, e := range c.Images {
-		name, err := parseImage(e.Reference)
+		name, err := ParseImage(e.Reference)
 		manifest, ok := graphs[e.Root].Node(e.Manifest)
 		if err != nil || !ok || manifest.IsIndex() {
 			return errCatalog

@@ -149,7 +149,7 @@ func (p *bundlePlan) addPackage(pkg BundledPackage) error {
 }
 
 func (p *bundlePlan) addImage(ctx context.Context, c *Client, source ImageSource, spoolDir string) (err error) {
-	r, err := parseImage(source.Reference)
+	r, err := ParseImage(source.Reference)
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (p *bundlePlan) imageFromArchive(ctx context.Context, archive io.Reader, di
 		}
 	})
 	return images.FromArchive(ctx, archive, spool, func(tag string) bool {
-		saved, err := parseImage(tag)
+		saved, err := ParseImage(tag)
 		return err == nil && saved.Repository() == r.Repository() && saved.Tag == r.Tag
 	}, platform)
 }

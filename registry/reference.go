@@ -65,8 +65,8 @@ func parseRepository(ref string) (Reference, error) {
 	return r, nil
 }
 
-// parseImage reads the name of a container image, with Docker's defaults for registry and tag.
-func parseImage(ref string) (Reference, error) {
+// ParseImage reads the name of a container image, with Docker's defaults for registry and tag.
+func ParseImage(ref string) (Reference, error) {
 	if !namesRegistry(ref) {
 		ref = dockerHub + "/" + ref
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/registry"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/sandbox"
 	"github.com/halter/halter/runtime/internal/shells"
@@ -73,6 +74,21 @@ func engineFor(c *grants.Set, image string) string {
 		return engine
 	}
 	return ""
+}
+
+// An Image is a container image that an engine has.
+type Image struct {
+	ID string
+	// RepoDigests name it in the registries that it was pulled from or pushed to, as REPOSITORY@DIGEST.
+	RepoDigests []string
+	Config      registry.ImageConfig
+}
+
+// FindImage describes an image that the default profile's engine has, and returns nil for any other. It pulls nothing.
+func (h *Harness) FindImage(ctx context.Context, image string) (*Image, error) {
+	c := h.services.Shells.Newest()
+	found, err := h.services.Shells.Pool.FindImage(ctx, sandbox.Spec{Engine: c.Config.Sandboxes[config.DefaultSandbox].Engine, Image: image, ImageID: c.Lock.Images[image]})
+	return (*Image)(found), err
 }
 
 // SaveImage writes an image as `docker save` does. The engine pulls it first if need be.

@@ -68,10 +68,13 @@ func Resolve(root []byte, fetch oci.Fetcher, open oci.Opener, want oci.Platform,
 	return image, image.check(want)
 }
 
+// Config returns the image's config, as JSON.
+func (i *Image) Config() ([]byte, error) { return i.Open.Read(*i.Manifest.Config, maxConfig) }
+
 // check refuses an image that an engine would not load, so that the bundle's maker learns of it and can still fix
 // it. If want is the zero Platform, any platform passes.
 func (i *Image) check(want oci.Platform) error {
-	raw, err := i.Open.Read(*i.Manifest.Config, maxConfig)
+	raw, err := i.Config()
 	if err != nil {
 		return err
 	}

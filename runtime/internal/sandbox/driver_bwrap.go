@@ -14,9 +14,11 @@ import (
 
 func init() { drivers[engine.Bwrap] = driver{(*Pool).chooseBwrap, (*Pool).askHarnessToStop} }
 
+var errNoImages = hint.With(errors.New("bubblewrap takes no image or runtime"), "set engine: docker or podman in the profile")
+
 func (p *Pool) chooseBwrap(ctx context.Context, spec Spec) (choice, error) {
 	if spec.needsContainer() {
-		return choice{}, hint.With(errors.New("bubblewrap takes no image or runtime"), "set engine: docker or podman in the profile")
+		return choice{}, errNoImages
 	}
 	found, err := engine.FindBwrap(ctx, p.options.getenv("HALTER_BWRAP"))
 	if err != nil {

@@ -37,18 +37,44 @@ func (p *Pool) chooseDaemon(ctx context.Context, spec Spec) (choice, error) {
 		return choice{}, err
 	}
 	chosen := choice{engine: d, daemon: d, image: spec.image()}
-	for _, ref := range []string{spec.ImageID, chosen.image} {
-		if ref != "" && chosen.imageID == "" {
-			if chosen.imageID, err = d.ImageID(ctx, ref); err != nil {
-				return choice{}, hint.With(err, "check the image's name, and that %s works", d.Facts().Name)
-			}
-		}
-	}
-	if chosen.imageID == "" && p.options.Offline() {
+	if image, err := findImage(ctx, d, spec); err != nil {
+		return choice{}, err
+	} else if image != nil {
+		chosen.imageID = image.ID
+	} else if p.options.Offline() {
 		return choice{}, hint.With(fmt.Errorf("%s does not have the image %s, and halter is offline", d.Facts().Name, chosen.image),
 			"import a bundle that holds it, or load it with `%s load`", d.Facts().Name)
 	}
 	return chosen, nil
+}
+
+// findImage returns the spec's image, or nil if the daemon does not have it. An image that was never in a registry is
+// pinned by its id, so a digest is also tried as an id.
+func findImage(ctx context.Context, d *engine.Daemon, spec Spec) (*engine.Image, error) {
+	_, digest, _ := strings.Cut(spec.image(), "@")
+	for _, ref := range []string{spec.ImageID, spec.image(), digest} {
+		if ref == "" {
+			continue
+		} else if image, err := d.Image(ctx, ref); image != nil || err != nil {
+			return image, hint.With(err, "check the image's name, and that %s works", d.Facts().Name)
+		}
+	}
+	return nil, nil
+}
+
+// FindImage describes the spec's image, or returns nil if the spec's engine does not have it. It pulls nothing.
+func (p *Pool) FindImage(ctx context.Context, spec Spec) (*engine.Image, error) {
+	switch spec = spec.withDefaults(); spec.Engine {
+	case engine.Kube: // The nodes pull their own images.
+		return nil, nil
+	case engine.Bwrap:
+		return nil, errNoImages
+	}
+	d, err := p.findDaemon(ctx, spec.Engine)
+	if err != nil {
+		return nil, err
+	}
+	return findImage(ctx, d, spec)
 }
 
 func (p *Pool) pull(ctx context.Context, chosen *choice) (err error) {

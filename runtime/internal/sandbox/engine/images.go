@@ -15,21 +15,45 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
+
+	packages "github.com/halter/halter/registry"
 )
 
 // ImageID returns the id of an image, or "" if the engine does not have it.
 func (d *Daemon) ImageID(ctx context.Context, ref string) (string, error) {
+	image, err := d.Image(ctx, ref)
+	if image == nil {
+		return "", err
+	}
+	return image.ID, nil
+}
+
+// An Image is a container image that an engine has. runtime.Image has the same fields and describes them.
+type Image struct {
+	ID          string
+	RepoDigests []string
+	Config      packages.ImageConfig
+}
+
+// Image describes an image. It returns nil if the engine does not have it.
+func (d *Daemon) Image(ctx context.Context, ref string) (*Image, error) {
 	// The reference becomes part of a URL's path.
 	if _, err := name.ParseReference(ref); err != nil || strings.Contains(ref, "..") {
-		return "", fmt.Errorf("%q is not the name of an image", ref)
+		return nil, fmt.Errorf("%q is not the name of an image", ref)
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	image, err := d.api.ImageInspect(ctx, ref)
+	found, err := d.api.ImageInspect(ctx, ref)
 	if errdefs.IsNotFound(err) {
-		return "", nil
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return image.ID, err
+	image := &Image{ID: found.ID, RepoDigests: found.RepoDigests}
+	if c := found.Config; c != nil {
+		image.Config = packages.ImageConfig{Entrypoint: c.Entrypoint, Cmd: c.Cmd, WorkingDir: c.WorkingDir, Labels: c.Labels}
+	}
+	return image, nil
 }
 
 // Pull has the engine pull an image, with the credentials of `docker login`.
