@@ -75,7 +75,7 @@ func newCall(v *view, e *endpoint, request Request) *call {
 		},
 		relay: relay.Relay{
 			Client: request.Client, Meta: request.Meta, Capabilities: v.session.clientCapabilities(), Plugin: e.plugin, Folder: v.workspace.Folder,
-			Scrubber: v.Scrubber(), Logger: v.harness.log, Announce: v.session.announce,
+			Scrubber: v.Scrubber(), Logger: v.harness.log, Announce: v.session.announce, LocalUser: v.Caller.IsLocal() && !v.workspace.Private,
 		},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/halter/halter/runtime/internal/source"
 	"github.com/halter/halter/runtime/internal/source/guest"
 	"github.com/halter/halter/runtime/internal/source/mcpclient"
+	"github.com/halter/halter/runtime/internal/source/sandboxed"
 	"github.com/halter/halter/runtime/internal/source/shelltools"
 	"github.com/halter/halter/runtime/internal/wasm"
 )
@@ -28,6 +29,8 @@ func newSources(home config.Home) sources {
 func (s sources) open(p *grants.Plugin) source.Source {
 	if server := p.Package.Server; server != nil && server.Remote != nil {
 		return mcpclient.New(mcpclient.Remote)
+	} else if server != nil && server.Process != nil {
+		return sandboxed.New()
 	}
 	return shelltools.New(p.Package, guest.New(s.engine, p))
 }
@@ -68,13 +71,20 @@ type Trial struct {
 }
 
 // ErrSecretInListing means that a server put one of [Trial.Revealed] in its listing, which is therefore not returned.
-var ErrSecretInListing = guest.ErrSecretInListing
+var ErrSecretInListing = source.ErrSecretInListing
 
 // DescribeServer is [Harness.Describe] for a module that runs a whole MCP server, which may not start without its
 // variables and folders. An error includes the last lines that the server wrote.
 func (h *Harness) DescribeServer(ctx context.Context, module []byte, manifest *plugins.Manifest, trial Trial) (*Description, error) {
-	d, err := guest.DescribeServer(ctx, h.sources.engine, module, manifest, guest.Trial(trial), h.log)
+	d, err := guest.DescribeServer(ctx, h.sources.engine, module, manifest, source.Trial(trial), h.log)
 	return (*Description)(d), err
+}
+
+// DescribeProcess is [Harness.DescribeServer] for a server that runs in a sandbox, on the default profile's engine and
+// with the manifest's image if it names one. The server finds folder at /package, read-only, unless that is "".
+func (h *Harness) DescribeProcess(ctx context.Context, process *plugins.Process, folder string, manifest *plugins.Manifest, trial Trial) (*Description, error) {
+	pkg, err := sandboxed.Describe(ctx, h.services.Shells, manifest, process, folder, source.Trial(trial))
+	return &Description{Package: pkg}, err
 }
 
 // ErrNotStreamable means that a URL does not speak streamable HTTP. It may speak the older SSE.

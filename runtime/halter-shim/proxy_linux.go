@@ -110,7 +110,8 @@ func (s *shim) trust(cert []byte) error {
 	const file = protocol.Scratch + "/ca.pem"
 	for _, name := range []string{
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
-		"PIP_CERT", "CARGO_HTTP_CAINFO",
+		"PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "NIX_SSL_CERT_FILE",
+		"HTTPLIB2_CA_CERTS", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 	} {
 		s.setenv(name, file)
 	}

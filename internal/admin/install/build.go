@@ -36,10 +36,8 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 		return nil, err
 	}
 	var c *Candidate
-	if kindOf(source) == npmSource {
-		c, err = i.fromNPM(ctx, source, r)
-	} else if kindOf(source) == remoteSource {
-		c, err = i.fromRemote(ctx, source, r)
+	if kind := kindOf(source); kind > standardSource && kind < urlSource { // These are built here.
+		c, err = i.fetch(ctx, source, r)
 	} else if source, err = config.Absolute(source, ""); err == nil {
 		c, err = i.fromFolder(ctx, source, r)
 	}

@@ -92,6 +92,9 @@ func manifestTexts(p *plugins.Package) map[string]string {
 // serverTexts groups the tree by name, so that a package which only moved to another folder is not a change.
 func serverTexts(s *plugins.Server) map[string]string {
 	texts := map[string]string{"command": CommandLine(s), "hosts that it mentions": strings.Join(s.Mentions, ", ")}
+	if s.Process != nil {
+		texts["process"] = plainjson.Of(s.Process)
+	}
 	if s.Remote != nil {
 		texts["transport"] = string(s.Remote.Transport)
 		for name, value := range s.Remote.Headers {
@@ -111,8 +114,11 @@ func serverTexts(s *plugins.Server) map[string]string {
 
 // CommandLine returns a server's command and arguments as a person would type them.
 func CommandLine(s *plugins.Server) string {
-	words := make([]string, len(s.Command))
-	for j, word := range s.Command {
+	words := slices.Clone(s.Command)
+	if s.Process != nil { // This is what runs, whatever the package calls it.
+		words = slices.Clone(s.Process.Argv)
+	}
+	for j, word := range words {
 		words[j] = printable.Word(word)
 	}
 	return strings.Join(words, " ")

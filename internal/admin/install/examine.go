@@ -133,7 +133,7 @@ func (i *Installer) examineBare(ctx context.Context, c *Candidate) (err error) {
 func (c *Candidate) locked() plugins.Locked {
 	return plugins.Locked{
 		Source: c.Source, Version: c.Package.Manifest.Version, Digest: c.Artifact.Digest,
-		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(),
+		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(), Image: c.lockedImage(),
 	}
 }
 

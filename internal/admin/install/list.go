@@ -62,7 +62,7 @@ func runsIn(pkg *plugins.Package) string {
 		return ""
 	case pkg.Server != nil && pkg.Server.Remote != nil:
 		return config.InRemote
-	case len(pkg.Tools) > 0 && !slices.ContainsFunc(pkg.Tools, inWasm):
+	case pkg.Server != nil && pkg.Server.Process != nil, len(pkg.Tools) > 0 && !slices.ContainsFunc(pkg.Tools, inWasm):
 		return config.InSandbox
 	}
 	return config.InWasm

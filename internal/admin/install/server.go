@@ -128,12 +128,18 @@ func (i *Installer) buildServer(ctx context.Context, source string, r *recipe, p
 		server.Tree = append(server.Tree, plugins.Dependency{Path: d.Path, Name: d.Name, Version: d.Version, Integrity: d.Integrity, License: d.License})
 	}
 	c := &Candidate{Source: source, Origin: p.origin, unpackaged: built.Warnings}
+	return c, i.finishServer(ctx, c, launch{module: built.Module, manifest: manifest, server: server, variables: built.Variables}, r)
+}
+
+// finishServer lists a server, and makes c its package.
+func (i *Installer) finishServer(ctx context.Context, c *Candidate, l launch, r *recipe) error {
+	server := l.server
 	if j := slices.IndexFunc(r.Args, isCredentialFlag); j >= 0 {
 		flag, _, _ := strings.Cut(r.Args[j], "=")
 		c.unpackaged = append(c.unpackaged, "the value of "+flag+" becomes part of the package, and the server can read it; if the server takes a variable instead, give that with --secret")
 	}
-	if err := i.start(ctx, c, launch{built.Module, manifest, server, built.Variables}, r); err != nil {
-		return nil, err
+	if err := i.start(ctx, c, l, r); err != nil {
+		return err
 	}
 	server.Settings = slices.Sorted(maps.Keys(r.Settings))
 	for _, secret := range r.Grants.Secrets {
@@ -141,7 +147,7 @@ func (i *Installer) buildServer(ctx context.Context, source string, r *recipe, p
 	}
 	slices.Sort(server.Secrets)
 	c.Package.Server = server
-	return c, c.seal(built.Module)
+	return c.seal(l.module)
 }
 
 // npmClient returns a client for one step, with the .npmrc of the project around dir. Call end when the step is over.

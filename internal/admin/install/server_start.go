@@ -19,12 +19,17 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
-// startTimeout is how long a server may take to start and to answer, unless its entry has a timeout of its own.
-const startTimeout = 15 * time.Second
+// These are how long a server may take to start and to answer, unless its entry has a timeout of its own.
+const (
+	startTimeout        = 15 * time.Second
+	processStartTimeout = 45 * time.Second
+)
 
 // A launch is a server that is ready to be listed.
 type launch struct {
-	module   []byte
+	module []byte
+	// folder holds the installed files of a server that runs in a sandbox, if it has any.
+	folder   string
 	manifest *plugins.Manifest
 	server   *plugins.Server
 	// variables are those that its code mentions, if that is known.
@@ -76,11 +81,23 @@ func (i *Installer) list(ctx context.Context, l launch, r *recipe, more []string
 	for _, secret := range r.Grants.Secrets {
 		trial.Secrets = append(trial.Secrets, secret.Name)
 	}
-	trial.Folders = foldersNamed(l.server, r.Settings)
+	if !isImage(l.manifest, l.server) {
+		trial.Folders = foldersNamed(l.server, r.Settings)
+	}
 	for _, grant := range r.Grants.Files {
 		trial.Folders = append(trial.Folders, grant.Path)
 	}
+	if l.server.Process != nil {
+		trial.Limits = r.Limits.Or(plugins.Limits{Timeout: plugins.Duration(processStartTimeout)})
+		return i.harness.DescribeProcess(ctx, l.server.Process, l.folder, l.manifest, trial)
+	}
 	return i.harness.DescribeServer(ctx, l.module, l.manifest, trial)
+}
+
+// isImage reports whether a server runs in an image of its own. A path among its arguments may be a part of that
+// image, which an empty folder must not cover.
+func isImage(manifest *plugins.Manifest, server *plugins.Server) bool {
+	return server.Process != nil && manifest.Image != ""
 }
 
 // foldersNamed returns the folders that a server's arguments and settings name, as the server would see them. For a
@@ -106,7 +123,7 @@ func foldersNamed(server *plugins.Server, settings map[string]string) (folders [
 }
 
 // checkServer starts a server that came as a built package, with the variables that it will have here.
-func (i *Installer) checkServer(ctx context.Context, c *Candidate, r *recipe) error {
+func (i *Installer) checkServer(ctx context.Context, c *Candidate, r *recipe) (err error) {
 	recorded := c.Package
 	server := recorded.Server
 	var missing []Variable
@@ -120,8 +137,13 @@ func (i *Installer) checkServer(ctx context.Context, c *Candidate, r *recipe) er
 			return err
 		}
 	}
-	here := &Candidate{Source: c.Source}
-	if err := i.start(ctx, here, launch{module: c.Artifact.Module, manifest: &recorded.Manifest, server: server}, r); err != nil {
+	here, l := &Candidate{Source: c.Source}, launch{module: c.Artifact.Module, manifest: &recorded.Manifest, server: server}
+	if c.Artifact.HasTree() {
+		if l.folder, err = c.Artifact.UnpackTree(ctx, i.home.Trees()); err != nil {
+			return err
+		}
+	}
+	if err := i.start(ctx, here, l, r); err != nil {
 		return err
 	}
 	if differences := listingChanges(recorded, here.Package); len(differences) > 0 {

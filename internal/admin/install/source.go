@@ -16,6 +16,7 @@ import (
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/trust"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
@@ -57,6 +58,7 @@ const (
 	standardSource
 	npmSource
 	remoteSource
+	imageSource
 	urlSource
 	registrySource
 )
@@ -72,6 +74,8 @@ func kindOf(source string) sourceKind {
 		return urlSource
 	case strings.HasPrefix(first, remotePrefix) && strings.Trim(first[len(remotePrefix):], "0123456789") != "": // remote:5000/a is a registry
 		return remoteSource
+	case trust.IsImage(source):
+		return imageSource
 	case first == "oci:":
 		return registrySource
 	case first == "" || first == "." || first == ".." || first == "~" || first == "file:" || filepath.IsAbs(source):
@@ -96,6 +100,9 @@ func canonical(source string) (string, error) {
 		return source, err
 	case remoteSource:
 		_, err := parseAddress(strings.TrimPrefix(source, remotePrefix))
+		return source, err
+	case imageSource:
+		_, err := parseImageSource(source)
 		return source, err
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
@@ -135,6 +142,8 @@ func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candi
 		return i.fromNPM(ctx, source, r)
 	case remoteSource:
 		return i.fromRemote(ctx, source, r)
+	case imageSource:
+		return i.fromImage(ctx, source, r)
 	case standardSource:
 		return i.standard(ctx, source)
 	case urlSource:

@@ -80,8 +80,21 @@ func RemoveCommand(entry config.Trust) string {
 	return "halter trust remove " + arguments
 }
 
+// ImagePrefix begins a source that names a server's container image.
+const ImagePrefix = "image:"
+
+// IsImage reports whether a source names a server's container image. image:5000/a is a registry with that name.
+func IsImage(source string) bool {
+	first, _, nested := strings.Cut(source, "/")
+	rest, ok := strings.CutPrefix(first, ImagePrefix)
+	return ok && (!nested || strings.Trim(rest, "0123456789") != "")
+}
+
 // Repository returns the part of a source that trust patterns are matched against.
 func Repository(source string) string {
+	if ref, err := registry.ParseImage(strings.TrimPrefix(source, ImagePrefix)); IsImage(source) && err == nil {
+		return ImagePrefix + ref.Repository()
+	}
 	if ref, err := registry.ParseReference(source); err == nil {
 		return ref.Repository()
 	}

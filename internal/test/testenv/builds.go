@@ -65,6 +65,23 @@ func Shim(t testing.TB) func(goarch string) ([]byte, error) {
 	}
 }
 
+// GoProgram builds a static program for Linux, once for each test process. pkg is a package as `go build` names it at
+// the top of this checkout.
+func GoProgram(t testing.TB, pkg string) []byte {
+	t.Helper()
+	program, err := buildOnce("program "+pkg, func() ([]byte, error) {
+		file := filepath.Join(t.TempDir(), "program")
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", file, pkg)
+		build.Dir, build.Env = Root(), append(slices.Clone(startEnv), "CGO_ENABLED=0", "GOOS=linux")
+		if out, err := build.CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
+		}
+		return os.ReadFile(file)
+	})
+	Must(t, err)
+	return program
+}
+
 // CompileCache returns a folder for compiled code that outlives the test, because compiling a Go
 // guest takes seconds and many tests load the same few.
 func CompileCache(t testing.TB) string {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/plugins"
@@ -21,9 +22,21 @@ func (a *Access) shellKey() shells.Key { return shells.KeyOf(a.Rights.Caller, a.
 
 // InSandbox lets run execute a command in the call's sandbox, as [shells.Shells.Run] describes.
 func (a *Access) InSandbox(ctx context.Context, usesMemories bool, run func(*sandbox.Sandbox) error) (shells.Report, error) {
-	return a.Shells.Run(ctx, &shells.Call{
-		Key: a.shellKey(), Rights: a.Rights, Used: &a.Used, Memories: a.View(a.Tool, &a.Consent), UsesMemories: usesMemories,
-	}, run)
+	return a.Shells.Run(ctx, a.shellCall(usesMemories), run)
+}
+
+func (a *Access) shellCall(usesMemories bool) *shells.Call {
+	return &shells.Call{Key: a.shellKey(), Rights: a.Rights, Used: &a.Used, Memories: a.View(a.Tool, &a.Consent), UsesMemories: usesMemories}
+}
+
+// StartServer starts the plugin's server in a sandbox of its own, for this user and workspace. The server outlives the call.
+func (a *Access) StartServer(ctx context.Context, stderr io.Writer) (*shells.Server, error) {
+	return a.Shells.StartServer(ctx, a.shellCall(true), a.Plugin, stderr)
+}
+
+// UseServer begins the call's use of a running server, as [shells.Server.Use] describes.
+func (a *Access) UseServer(ctx context.Context, server *shells.Server) (end func() error, ok bool) {
+	return server.Use(ctx, a.shellCall(true))
 }
 
 // Run runs a program in the plugin's own sandbox. halter's notes on the command follow its standard error.

@@ -21,6 +21,9 @@ type Grant struct {
 	// Strict denies a request with a misplaced secret even if it has another credential. Otherwise such a request is
 	// sent, and counts as denied only if the host refuses it.
 	Strict bool
+	// CloseAfterPlain ends a connection to the proxy after a request in plain HTTP. A client that runs for long would
+	// otherwise send its requests for other hosts on that connection, whose grant may be out of date by then.
+	CloseAfterPlain bool
 	// Observe is called for every granted request, redirect and tunnel, before the host is resolved or any secret is read.
 	// An error stops the request.
 	Observe func(Use) error

@@ -30,10 +30,12 @@ func (g *Gateway) ServeProxy(ctx context.Context, grant *Grant, conn net.Conn) {
 		switch {
 		case r.Method == http.MethodConnect:
 			if err := t.serveConnect(ctx, w, r.RequestURI); err != nil {
-				w.Header().Set("Connection", "close")
 				t.fail(w, r, err)
 			}
 		case r.URL.IsAbs():
+			if t.grant.CloseAfterPlain && r.Header.Get("Upgrade") == "" {
+				w.Header().Set("Connection", "close")
+			}
 			t.forward(w, r)
 		default:
 			http.Error(w, "halter: this is a proxy, so a request needs a full URL", http.StatusBadRequest)
@@ -59,6 +61,8 @@ func (t grantTransport) forward(w http.ResponseWriter, r *http.Request) {
 }
 
 func (t grantTransport) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	// A connection keeps the grant that it opened with, and a person may be about to mend that.
+	w.Header().Set("Connection", "close")
 	status := http.StatusBadGateway
 	if isDenial(err) {
 		status = http.StatusForbidden

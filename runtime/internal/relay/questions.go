@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files"
@@ -47,7 +48,7 @@ func (r *Relay) Ask(ctx context.Context, questions []Question) ([]json.RawMessag
 			if len(roots) == 0 {
 				roots = r.grantedRoots()
 			}
-			answers[i] = rawjson.Of(map[string]any{"roots": roots})
+			answers[i] = rawjson.Of(map[string]any{"roots": r.withHostPaths(roots)})
 		}
 	}
 	return answers, err
@@ -63,7 +64,7 @@ func (r *Relay) Forward(ctx context.Context, q Question) (json.RawMessage, error
 	case answers[0] == nil:
 		return nil, errors.ErrUnsupported
 	case q.Method == ListRoots:
-		return rawjson.Of(map[string]any{"roots": r.translateRoots(answers[0])}), nil
+		return rawjson.Of(map[string]any{"roots": r.withHostPaths(r.translateRoots(answers[0]))}), nil
 	}
 	return answers[0], nil
 }
@@ -130,6 +131,21 @@ func (r *Relay) translateRoots(reply []byte) []root {
 		}
 	}
 	return ours
+}
+
+// withHostPaths repeats the roots in the workspace under their paths on the host, for a server whose sandbox shows
+// both. A server that keeps to its roots then accepts the paths that a client gives it.
+func (r *Relay) withHostPaths(roots []root) []root {
+	if server := r.Plugin.Package.Server; !r.LocalUser || server == nil || server.Process == nil || !path.IsAbs(r.Folder) {
+		return roots
+	}
+	top := (&url.URL{Scheme: "file", Path: files.Workspace}).String()
+	for _, ours := range roots {
+		if rest, ok := strings.CutPrefix(ours.URI, top); ok && (rest == "" || rest[0] == '/') {
+			roots = append(roots, root{(&url.URL{Scheme: "file", Path: r.Folder}).String() + rest, ours.Name})
+		}
+	}
+	return roots
 }
 
 // grantedRoots returns the folders that the plugin was granted.

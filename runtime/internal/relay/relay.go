@@ -34,9 +34,11 @@ type Relay struct {
 	// Plugin is nil for a built-in tool, which can only report progress.
 	Plugin *grants.Plugin
 	// Folder is the workspace's folder on the host.
-	Folder   string
-	Scrubber *egress.Scrubber
-	Logger   *slog.Logger
+	Folder string
+	// LocalUser is set if the caller is this machine's own user, and Folder is a folder that they chose.
+	LocalUser bool
+	Scrubber  *egress.Scrubber
+	Logger    *slog.Logger
 	// Announce sends a notification that is about the whole session.
 	Announce func(method string, params json.RawMessage)
 

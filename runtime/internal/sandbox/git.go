@@ -41,7 +41,8 @@ func (in *instance) findGit(l *layout, protected *files.Protected) {
 		l.submodules = r.Submodules(append(g.relevant(), r.Worktree))
 		protected.ReadOnly = append(protected.ReadOnly, l.submodules.Empty()...)
 	}
-	if !found || g.outside && (!g.atHostPath || !spec.canShow(r.Common)) {
+	// A plugin's grant of the workspace does not cover a git folder outside it.
+	if !found || g.outside && (!g.atHostPath || spec.Owner.Plugin != "" || !spec.canShow(r.Common)) {
 		return
 	}
 	unasked := g.outside && !spec.GitGranted

@@ -32,7 +32,7 @@ func (s Spec) canShow(name string) bool {
 
 // hostPaths returns the paths at which the workspace shows besides /workspace. Commands start in the first.
 func (s Spec) hostPaths() []string {
-	if s.Workspace == "" || !s.canShow(s.RealPath) {
+	if !s.showsWorkspace() || !s.canShow(s.RealPath) {
 		return nil
 	}
 	// The name by which the user opened the workspace may lead through a link, which must not be mounted over.

@@ -25,7 +25,12 @@ func (l *layout) showPackage(spec Spec) (err error) {
 	} else {
 		err = os.Chmod(spec.Package, 0o755) // Sandboxes of several users share the folder.
 	}
+	if err != nil {
+		return err
+	}
 	l.mounts = append(l.mounts, engine.Mount{Host: spec.Package, Path: plugins.FilesFolder, Writable: spec.Installing})
+	info, err := l.lstat(spec.Package)
+	l.seen = append(l.seen, pathState{path: spec.Package, info: info}) // It is in the cache, which people delete.
 	return err
 }
 

@@ -67,7 +67,7 @@ func (s *Server) relay(feed *io.PipeWriter) {
 	defer context.AfterFunc(s.in.ctx, func() { _ = feed.Close() })() // A write may be waiting for a reader that has left.
 	_, _ = io.Copy(&sink{feed, func(error) {}}, s.process)
 	if s.why = s.in.why(); s.process.err == nil {
-		s.why = errors.New(strings.Join(append([]string{fmt.Sprintf("it ended with exit code %d", s.process.exit.Code)}, s.in.explain(s.process.exit)...), ". "))
+		s.why = errors.New(strings.Join(append([]string{fmt.Sprintf("exit code %d", s.process.exit.Code)}, s.in.explain(s.process.exit)...), ". "))
 	}
 	s.in.end(errServerEnded)
 	s.why = cmp.Or(s.why, s.process.err)
@@ -106,10 +106,21 @@ func (s *Server) Close() error {
 	return nil
 }
 
-// Hold keeps the sandbox for one call, which must call release. It fails if the server has ended or may take no more
-// calls, as when the sandbox was closed or one of its mounts was lost. Calls that hold the sandbox already can finish.
-func (s *Server) Hold() (release func(), err error) {
-	in := s.in
+// Hold keeps the sandbox for one call, which must call release. That returns the notes of [Sandbox.Note]. Hold fails if
+// the server has ended or may take no more calls, as when the sandbox was closed or one of its mounts was lost. Calls
+// that hold the sandbox already can finish.
+func (s *Server) Hold() (release func() (notes []string), err error) {
+	if err := s.in.hold(); err != nil {
+		return nil, err
+	}
+	heard := s.sandbox.listen()
+	return func() []string {
+		defer s.in.release()
+		return heard()
+	}, nil
+}
+
+func (in *instance) hold() error {
 	intact := in.layout.intact() && in.layout.git.current()
 	in.pool.mu.Lock()
 	defer in.pool.mu.Unlock()
@@ -117,11 +128,8 @@ func (s *Server) Hold() (release func(), err error) {
 		in.retire(errReplacedPath)
 	}
 	if err := in.gone(); err != nil {
-		return nil, err
+		return err
 	}
 	in.commands++
-	return in.release, nil
+	return nil
 }
-
-// In reports whether the server was started in that sandbox.
-func (s *Server) In(sandbox *Sandbox) bool { return s.sandbox == sandbox }

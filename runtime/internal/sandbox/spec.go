@@ -151,10 +151,15 @@ func (s Spec) startDir() string {
 	if paths := s.hostPaths(); len(paths) > 0 {
 		return paths[0]
 	}
-	if s.Workspace != "" || slices.ContainsFunc(s.Mounts, func(m Mount) bool { return within(m.Path, workspacePath) }) {
+	if s.showsWorkspace() {
 		return workspacePath
 	}
 	return homePath
+}
+
+// showsWorkspace reports whether there is anything at /workspace.
+func (s Spec) showsWorkspace() bool {
+	return s.Workspace != "" || slices.ContainsFunc(s.Mounts, func(m Mount) bool { return within(m.Path, workspacePath) })
 }
 
 // reserved lists the sandbox's own folders. A mount may neither lie in one nor contain one.

@@ -3,11 +3,8 @@ package shells
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"net"
-	"time"
 
-	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/audit"
 	"github.com/halter/halter/runtime/internal/egress"
@@ -24,9 +21,8 @@ type connection struct {
 	granted *outbound.Grants
 	cancel  context.CancelFunc
 	// overSSH is set if halter itself speaks SSH on the connection.
-	overSSH bool
-	// background is what the connection did while no call was running.
-	background audit.Usage
+	overSSH    bool
+	background *background
 }
 
 // A network is the [sandbox.Network] of one sandbox.
@@ -70,7 +66,6 @@ func (n network) serve(ctx context.Context, r *connection, use func(context.Cont
 	s, sh := n.shells, n.shell
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	began := time.Now()
 	r.shell, r.cancel = sh, cancel
 	if err := s.open(r); err != nil {
 		sh.Note(hint.Text(err))
@@ -89,19 +84,10 @@ func (n network) serve(ctx context.Context, r *connection, use func(context.Cont
 		sh.Note(hint.Text(err))
 		return
 	}
-	grant.Cause = r.parentSpan
+	grant.Cause, grant.CloseAfterPlain = r.parentSpan, sh.key.server != ""
+	r.background = &background{trail: s.options.Audit, from: from, scrubber: r.set.Scrubber()}
+	defer r.background.record()
 	use(ctx, grant)
-
-	record := store.Record{
-		Time: began, Call: rand.Text(), Tenant: from.Tenant, User: from.Name, Session: "background",
-		Tool: from.Tool, Outcome: store.OK, Duration: time.Since(began),
-	}
-	if r.background.AddTo(&record, r.set.Scrubber()); len(record.Denials) > 0 {
-		record.Outcome = store.Denied
-	}
-	if len(record.Hosts)+len(record.Denials) > 0 {
-		s.options.Audit.Add(record)
-	}
 }
 
 // open gives a connection the newest grants, and registers it so that [Shells.Update] can cut it off.
@@ -145,7 +131,7 @@ func (r *connection) forEachUsage(report func(*audit.Usage)) {
 	r.shell.mu.Lock()
 	defer r.shell.mu.Unlock()
 	if len(r.shell.calls) == 0 {
-		report(&r.background)
+		r.background.add(report)
 	}
 	for _, c := range r.shell.calls {
 		report(c.Used)

@@ -29,9 +29,7 @@ func (s *Shells) reveal(ctx context.Context, c *Call) (held trueValues, err erro
 	to := identity.Requester{User: c.Key.User, Workspace: c.Key.Workspace.Name}
 	held.values, err = s.options.Issuer.Reveal(ctx, set.Config, to, held.stored, c.Used, set.Scrubber(), c.Rights.Scrubber())
 	if err != nil && ctx.Err() == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.closeWhere(func(sh *shell) bool { return sh.key == c.Key })
+		s.forgetKey(c.Key)
 	}
 	return held, err
 }

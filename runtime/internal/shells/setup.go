@@ -37,10 +37,12 @@ type setup struct {
 	authority *outbound.Network
 	// revealed holds the stored name of each secret whose true value takes the place of its placeholder.
 	revealed map[string]string
+	// digest is that of the package whose server the sandbox runs, if it runs one.
+	digest string
 }
 
 func (s setup) equal(other setup) bool {
-	return s.authority == other.authority && maps.Equal(s.mirrored, other.mirrored) && maps.EqualFunc(s.packaged, other.packaged, bytes.Equal) &&
+	return s.authority == other.authority && s.digest == other.digest && maps.Equal(s.mirrored, other.mirrored) && maps.EqualFunc(s.packaged, other.packaged, bytes.Equal) &&
 		maps.Equal(s.revealed, other.revealed) && reflect.DeepEqual(s.spec, other.spec)
 }
 
@@ -80,6 +82,9 @@ func newSetup(home config.Home, set *grants.Set, key Key) (setup, error) {
 		p := set.Plugin(key.Plugin)
 		s.revealed = granted.Revealed()
 		s.mirrored, s.packaged, err = mirrored(p.Grants.Files), p.Package.Files, narrowToPlugin(home, &s.spec, p)
+		if key.server != "" {
+			s.fitToServer(key, p)
+		}
 	} else {
 		if key.User.IsLocal() { // The users of a server may not learn the names of the host's folders.
 			s.spec.RealPath = w.RealPath
@@ -98,8 +103,7 @@ func narrowToPlugin(home config.Home, spec *sandbox.Spec, p *grants.Plugin) erro
 	spec.Owner.Plugin, spec.Owner.Repository = p.Name, trust.Repository(p.Source)
 	folder, writable := spec.Workspace, !spec.ReadOnly
 	spec.Image, spec.Workspace = cmp.Or(p.Package.Manifest.Image, spec.Image), ""
-	spec.Env = maps.Clone(p.Values)
-	maps.DeleteFunc(spec.Env, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })
+	spec.Env = onlyVariables(p.Values)
 	for _, grant := range p.Grants.Files {
 		m := sandbox.Mount{Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write}
 		switch {
@@ -126,12 +130,21 @@ func narrowToPlugin(home config.Home, spec *sandbox.Spec, p *grants.Plugin) erro
 	return nil
 }
 
+// onlyVariables returns those of a plugin's values whose names can be environment variables.
+func onlyVariables(values map[string]string) map[string]string {
+	values = maps.Clone(values)
+	maps.DeleteFunc(values, func(name, _ string) bool { return plugins.CheckSecretName(name) != nil })
+	return values
+}
+
 // networkGrants returns the hosts and secrets of a sandbox.
 func networkGrants(set *grants.Set, key Key) (*outbound.Grants, error) {
 	if key.Plugin != "" {
 		p := set.Plugin(key.Plugin)
-		if p == nil {
+		if p == nil || key.server != "" && processOf(p) == nil {
 			return nil, fmt.Errorf("the plugin %s is no longer served", key.Plugin)
+		} else if key.server != "" {
+			return p.Network, nil
 		}
 		return p.Network, p.Need(plugins.AllowShell, "run commands")
 	}

@@ -33,6 +33,8 @@ type Call struct {
 	UsesMemories bool
 
 	span telemetry.Span
+	// For a server, digest names the package that the call means to run, and tree is the folder of its installed files.
+	digest, tree string
 }
 
 // Run lets run execute a command in the call's sandbox. It returns what became of the command's
@@ -42,51 +44,82 @@ func (s *Shells) Run(ctx context.Context, c *Call, run func(*sandbox.Sandbox) er
 		_, c.span = telemetry.Start(ctx, "sandbox command")
 	}
 	defer func() { callerr.EndSpan(c.span, err) }()
-	held, err := s.reveal(ctx, c)
-	if err != nil {
-		return report, err
-	}
-	sh, err := s.enter(c, held)
+	sh, finish, err := s.begin(ctx, c)
 	if err != nil {
 		return report, notRun(err)
 	}
-	defer sh.leave(c)
-	if sh.setup.spec.Volume == nil {
-		if err := c.Key.Workspace.Ensure(); err != nil {
-			return report, err
-		}
+	defer func() { report = finish() }()
+	return report, notRun(run(sh.Sandbox))
+}
+
+// begin returns the sandbox for a call, with its copies of files up to date. Unless it fails, the call must end with
+// finish, which stores the changes to memories and skills.
+func (s *Shells) begin(ctx context.Context, c *Call) (_ *shell, finish func() Report, err error) {
+	held, err := s.reveal(ctx, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	sh, err := s.enter(c, held)
+	if err != nil {
+		return nil, nil, err
 	}
 	guard, setting, exposed := s.options.Issuer.Exposure, c.Rights.Config.Exposure, exposure.Key(c.Key.User, c.Key.Workspace.Name)
-	defer guard.ExposeIf(ctx, setting, exposed, sh.seesFiles)
-	var visit *mirror.Visit
-	if volume, mirrors := sh.setup.spec.Volume, sh.mirrors(); volume != nil && len(mirrors) > 0 {
-		lease := s.Pool.Lease(*volume)
-		defer lease.Close()
+	var lease *sandbox.Lease
+	if volume := sh.setup.spec.Volume; volume != nil && len(sh.mirrors()) > 0 {
+		lease = s.Pool.Lease(*volume)
+	}
+	visit, err := sh.prepare(ctx, c, lease)
+	if visit != nil && visit.Private {
+		guard.Expose(ctx, setting, exposed)
+	}
+	finish = func() (report Report) {
+		if visit != nil {
+			report = sh.storeChanges(ctx, c, visit)
+		}
+		if lease != nil {
+			_ = lease.Close()
+		}
+		guard.ExposeIf(ctx, setting, exposed, sh.seesFiles)
+		sh.leave(c)
+		return report
+	}
+	if err != nil {
+		finish()
+		return nil, nil, err
+	}
+	return sh, finish, nil
+}
+
+// prepare makes the workspace, and fills the copies of the package's files and of memories. lease is set if those
+// copies are on a volume. The visit is nil if the sandbox sees no memories.
+func (sh *shell) prepare(ctx context.Context, c *Call, lease *sandbox.Lease) (*mirror.Visit, error) {
+	if sh.setup.spec.Volume == nil {
+		if err := c.Key.Workspace.Ensure(); err != nil {
+			return nil, err
+		}
+	}
+	if lease != nil {
 		epoch, err := lease.Epoch(ctx)
 		if err != nil {
-			return report, notRun(fmt.Errorf("the command did not run: %w", err))
+			return nil, fmt.Errorf("the command did not run: %w", err)
 		}
-		for _, m := range mirrors {
+		for _, m := range sh.mirrors() {
 			m.UseVolume(lease.Folder(filepath.ToSlash(m.Dir())), epoch)
 		}
 	}
 	if sh.packaged != nil {
 		if err := sh.packaged.Fill(ctx, sh.setup.packaged); err != nil {
-			return report, fmt.Errorf("the command did not run, since the package's files could not be copied in: %w", err)
+			return nil, fmt.Errorf("the command did not run, since the package's files could not be copied in: %w", err)
 		}
 	}
-	if sh.mirror != nil {
-		if visit, err = sh.mirror.Enter(ctx, &c.Memories, c.UsesMemories); err != nil {
-			return report, notRun(fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err))
-		} else if visit.Private {
-			guard.Expose(ctx, setting, exposed)
-		}
+	if sh.mirror == nil {
+		return nil, nil
 	}
-	err = run(sh.Sandbox)
-	if visit != nil {
-		report = sh.storeChanges(ctx, c, visit)
+	visit, err := sh.mirror.Enter(ctx, &c.Memories, c.UsesMemories)
+	if err != nil {
+		return nil, fmt.Errorf("the command did not run, since /memories and /skills could not be copied in: %w", err)
 	}
-	return report, notRun(err)
+	return visit, nil
 }
 
 // notRun words the error of a command whose sandbox was replaced just before it could start.

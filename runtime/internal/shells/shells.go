@@ -1,7 +1,7 @@
 // Package shells decides which sandbox belongs to whom, and what each sandbox is granted.
 //
 // Each user has one sandbox for Bash in each workspace, and one more for each plugin that runs
-// commands. Package sandbox starts and stops them. This package replaces a sandbox when its settings
+// commands or is a server. Package sandbox starts and stops them. This package replaces a sandbox when its settings
 // change, serves its network connections, and keeps its copy of memories up to date.
 package shells
 
@@ -63,6 +63,8 @@ type Key struct {
 	Roles string
 	// Plugin is empty for the sandbox of Bash.
 	Plugin string
+	// server tells apart the sandboxes of a plugin's servers, since each has its own. It is empty for any other sandbox.
+	server string
 }
 
 // KeyOf returns the key of a caller's sandbox for a plugin, or for Bash if the plugin is nil.
@@ -185,14 +187,14 @@ func (s *Shells) enter(c *Call, held trueValues) (*shell, error) {
 		setup, err := newSetup(s.options.Home, s.newest, c.Key)
 		if err != nil {
 			return nil, err
-		} else if !maps.Equal(setup.revealed, held.stored) { // The grants have changed since the values were read.
+		} else if !maps.Equal(setup.revealed, held.stored) || setup.digest != c.digest { // The config has changed since the call read it.
 			return nil, sandbox.ErrClosed
 		} else if err := s.makeRoom(c.Key.User, c.Rights.Role.Sandboxes); err != nil {
 			return nil, err
 		}
 		sh = &shell{key: c.Key, setup: setup, values: held.values}
 		spec := setup.spec
-		spec.Env = maps.Clone(spec.Env)
+		spec.Package, spec.Env = c.tree, maps.Clone(spec.Env)
 		maps.Copy(spec.Env, held.values)
 		spec.Proxy, spec.Network, spec.GitSSH = network{s, sh}.serveProxy, network{s, sh}, c.Key.Plugin == ""
 		if c.Key.Plugin == "" {

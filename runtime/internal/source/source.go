@@ -13,6 +13,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/halter/halter/plugins"
@@ -21,6 +22,7 @@ import (
 	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/pluginvars"
 	"github.com/halter/halter/runtime/internal/relay"
+	"github.com/halter/halter/runtime/internal/shells"
 )
 
 // A Source runs the tools, prompts and resources of one plugin, for all sessions. It is safe for
@@ -84,6 +86,8 @@ type Access interface {
 	HTTP(ctx context.Context, request *http.Request) (*http.Response, error)
 	Reveal(ctx context.Context) (map[string]string, error)
 	Run(ctx context.Context, command Command) (Exit, error)
+	StartServer(ctx context.Context, stderr io.Writer) (*shells.Server, error)
+	UseServer(ctx context.Context, server *shells.Server) (end func() error, ok bool)
 	Files() (*files.Tree, error)
 	FilesAndHome() (*files.Tree, error)
 	HomeFailure() error

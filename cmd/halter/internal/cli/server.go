@@ -118,7 +118,11 @@ func (s sheet) server(server *plugins.Server) {
 		}
 		return
 	}
-	s.field("runs", install.CommandLine(server)+" (in Wasm, from "+count(len(server.Tree), "npm package")+")")
+	where := "in Wasm, from " + count(len(server.Tree), "npm package")
+	if server.Process != nil {
+		where = "in a sandbox"
+	}
+	s.field("runs", install.CommandLine(server)+" ("+where+")")
 	s.field("variables", strings.Join(server.Variables(), ", "))
 	s.field("mentions", strings.Join(server.Mentions, ", "))
 }

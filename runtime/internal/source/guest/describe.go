@@ -37,7 +37,7 @@ func Describe(ctx context.Context, engine *wasm.Engine, module []byte, manifest 
 	for _, asked := range manifest.Capabilities.Files {
 		home.folders = append(home.folders, asked.Path)
 	}
-	return describe(ctx, engine, module, manifest, specOf(module, manifest.State, manifest.Limits), wasm.Call{Host: emptyHost{log, home}}, log, newRedactor(nil))
+	return describe(ctx, engine, module, manifest, specOf(module, manifest.State, manifest.Limits), wasm.Call{Host: emptyHost{log, home}}, log, source.NewRedactor(nil))
 }
 
 // Compile checks a module, and compiles it into the cache. The module may be empty.
@@ -54,7 +54,7 @@ func specOf(module []byte, state plugins.State, limits plugins.Limits) wasm.Spec
 	return newSpec(state, limits, func() ([]byte, error) { return module, nil })
 }
 
-func describe(ctx context.Context, engine *wasm.Engine, module []byte, manifest *plugins.Manifest, spec wasm.Spec, call wasm.Call, log *slog.Logger, hidden *redactor) (*Description, error) {
+func describe(ctx context.Context, engine *wasm.Engine, module []byte, manifest *plugins.Manifest, spec wasm.Spec, call wasm.Call, log *slog.Logger, hidden *source.Redactor) (*Description, error) {
 	info, err := Compile(ctx, engine, module)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func describe(ctx context.Context, engine *wasm.Engine, module []byte, manifest 
 	for _, kind := range []source.Kind{source.Prompts, source.Resources, source.Templates} {
 		// Such a listing may need a grant. It is then served only to a plugin that is granted dynamic_tools.
 		if *kind.In(d.Package), err = g.list(ctx, call, kind); err != nil {
-			log.Warn("the module cannot list its "+kind.Field()+" without grants", "error", hidden.fromError(err))
+			log.Warn("the module cannot list its "+kind.Field()+" without grants", "error", hidden.FromError(err))
 		}
 	}
 	if manifest.State != plugins.StateSession && !info.Command {

@@ -29,7 +29,7 @@ type link struct {
 	close      func()
 	// lastWords and during are set for a process.
 	lastWords func() string
-	during    func(*source.Call) (end func() error)
+	during    func(context.Context, *source.Call) (end func() error, ok bool)
 }
 
 // A connection is one session with a server.
@@ -94,7 +94,7 @@ func open(x *exchange, connector Connector, held *slot, closed func()) (*connect
 		closed()
 	})
 	if err == nil {
-		x.begin()
+		x.begin() // If the process has ended already, the handshake says why.
 		err = c.handshake(x)
 	}
 	if err != nil {
@@ -139,10 +139,15 @@ func (c *connection) admit(x *exchange) bool {
 		x.connection, c.running, c.latest = c, append(c.running, x), x.Call
 	}
 	c.mu.Unlock()
-	if usable {
-		x.begin()
+	if !usable || x.begin() {
+		return usable
 	}
-	return usable
+	if x.ctx.Err() == nil {
+		c.retire()
+	}
+	c.release(x)
+	x.connection = nil
+	return false
 }
 
 func (c *connection) release(x *exchange) {

@@ -76,11 +76,13 @@ func exchangeIn(ctx context.Context) *exchange {
 	return x
 }
 
-// begin tells a process that the call uses it.
-func (x *exchange) begin() {
-	if during := x.connection.during; during != nil {
-		x.ended = during(x.Call)
+// begin tells a process that the call uses it, and reports whether the call may.
+func (x *exchange) begin() (ok bool) {
+	if x.connection.during == nil {
+		return true
 	}
+	x.ended, ok = x.connection.during(x.ctx, x.Call)
+	return ok
 }
 
 // finish ends the call, and words its failure, if any.

@@ -35,7 +35,8 @@ type Process struct {
 	// During, if set, is called as each call begins to use the process, and end is called when that call is over.
 	// Several calls may run at once. end returns what the caller should be told beside the result, such as a
 	// denial that the server met meanwhile, or nil.
-	During func(call *source.Call) (end func() error)
+	// If ok is false, the call may not use this process, and gets a new one.
+	During func(ctx context.Context, call *source.Call) (end func() error, ok bool)
 }
 
 // OverPipes returns the connector for a server that start runs in a sandbox.

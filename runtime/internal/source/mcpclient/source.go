@@ -135,6 +135,8 @@ func (s *server) join(x *exchange, held *slot) (fresh bool, err error) {
 	defer func() { <-held.connecting }()
 	if old := s.current(held); old != nil && old.admit(x) {
 		return false, nil
+	} else if x.ctx.Err() != nil {
+		return false, context.Cause(x.ctx)
 	} else if old != nil && old.alive.Err() != nil {
 		select { // The old process may hold something that the new one needs, such as a lock.
 		case <-old.closed:
