@@ -152,6 +152,9 @@ func services(t *testing.T, header, script string) (vars []string) {
 	if strings.Contains(script, "$REGISTRY") {
 		vars = append(vars, "REGISTRY="+serveRegistry(t))
 	}
+	if strings.Contains(script, "$REMOTE") {
+		vars = append(vars, "REMOTE="+serveRemote(t))
+	}
 	if strings.Contains(script, "$MODEL") {
 		stalls := filepath.Join(t.TempDir(), "stalls")
 		vars = append(vars, "MODEL="+serveModel(t, stalls), "STALLS="+stalls)

@@ -100,13 +100,13 @@ func (u user) useEverything(ctx context.Context) error {
 // calls returns the calls that the scenario asks for, or else one call of each of the server's tools.
 func (u user) calls() (calls []mcp.CallToolParams, err error) {
 	if asked := gjson.Get(os.Getenv(contextVariable), "toolCalls"); asked.Exists() {
-		err := json.Unmarshal([]byte(asked.Raw), &calls)
-		for i := range calls {
-			calls[i].Name = "server-" + calls[i].Name
+		for _, call := range asked.Array() {
+			arguments, _ := call.Get("arguments").Value().(map[string]any)
 			// One call has null for a boolean, which the gate refuses since the schema does. The scenario takes it left out too.
-			maps.DeleteFunc(calls[i].Arguments.(map[string]any), func(_ string, value any) bool { return value == nil })
+			maps.DeleteFunc(arguments, func(_ string, value any) bool { return value == nil })
+			calls = append(calls, mcp.CallToolParams{Name: "server-" + call.Get("name").Str, Arguments: arguments})
 		}
-		return calls, err
+		return calls, nil
 	}
 	listing, err := u.halter("tools", "--json").Output()
 	for _, tool := range gjson.GetBytes(listing, `#(runs_in=="remote")#`).Array() {

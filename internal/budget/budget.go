@@ -97,6 +97,9 @@ func (l *ledger) allows(own, total, n, share int64) bool {
 }
 
 func (l *ledger) tryGrant(h *Hold, n, share int64) bool {
+	if h.closed { // A reader may outlast its call, and nothing would give these bytes back.
+		return true
+	}
 	ok := h.size+n <= small || l.allows(l.of(h.owner).held, l.total.held, n, share)
 	if ok {
 		l.add(h, n)

@@ -191,7 +191,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	}
 	if err := p.configure(overlaid(maps.Clone(choices.Settings), r.answers.settings)); err != nil {
 		return nil, err
-	} else if err := p.askForRemote(choices.Grants); err != nil {
+	} else if p.Asked, err = withPrivateAddress(p.Asked, p.Package, p.Entry.Settings, slices.Concat(choices.Grants.Hosts, p.Entry.Grants.Hosts)); err != nil {
 		return nil, err
 	}
 
@@ -200,7 +200,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	if locked, ok := i.state.Lock.Plugins[name]; ok && configured {
 		old = i.compareWithInstalled(p, locked)
 		oldSettings, _ := old.Manifest.Configure(before.Settings) // if the old settings are invalid, their hosts count as new
-		askedBefore = old.Manifest.Request(oldSettings)
+		askedBefore, _ = withPrivateAddress(old.Manifest.Request(oldSettings), old, before.Settings, before.Grants.Hosts) // as does an address that is not granted
 	} else if configured {
 		// A person wrote this entry by hand, so its grants already are their answer to what the package asks for.
 		askedBefore = p.Asked

@@ -40,6 +40,14 @@ func parseAddress(address string) (*url.URL, error) {
 	return parsed, nil
 }
 
+// suggestRemote adds a hint to the failure to get a module from a URL, if that URL looks like an MCP server's.
+func suggestRemote(err error, source string) error {
+	if address, _, _ := strings.Cut(source, "?"); strings.HasSuffix(address, ".wasm") || !strings.Contains(address, "mcp") && !strings.HasSuffix(address, "/sse") {
+		return err
+	}
+	return hint.With(err, "if this is the address of an MCP server, put remote: before it")
+}
+
 // fromRemote builds the package of the server that a source such as remote:https://mcp.example.com/mcp names.
 func (i *Installer) fromRemote(ctx context.Context, source string, r *recipe) (*Candidate, error) {
 	address := strings.TrimPrefix(source, remotePrefix)
@@ -133,16 +141,17 @@ func isLoopback(host string) bool {
 	return err == nil && address.IsLoopback()
 }
 
-// askForRemote makes a plan ask for a server at an address that its package could not ask for, if the person has granted that.
-func (p *Plan) askForRemote(named plugins.Capabilities) error {
-	if server := p.Package.Server; server == nil || server.Remote == nil {
-		return nil
+// withPrivateAddress returns what a package asks for. A remote server's package cannot ask for an address that is
+// not public, so once a person has granted that, it counts as asking for all that its server needs.
+func withPrivateAddress(asked plugins.Capabilities, pkg *plugins.Package, settings map[string]string, granted []string) (plugins.Capabilities, error) {
+	if pkg.Server == nil || pkg.Server.Remote == nil {
+		return asked, nil
 	}
-	request, err := needed(p.Package, p.Entry.Settings, slices.Concat(named.Hosts, p.Entry.Grants.Hosts))
-	if len(p.Asked.Hosts) == 0 {
-		p.Asked = request
+	request, err := needed(pkg, settings, granted)
+	if len(asked.Hosts) == 0 {
+		asked = request
 	}
-	return err
+	return asked, err
 }
 
 // listRemote asks a server for its listing, over the transport that it turns out to speak. It also returns the name
@@ -177,7 +186,7 @@ func (i *Installer) listRemote(ctx context.Context, pkg *plugins.Package, r *rec
 	}
 	failure := fmt.Errorf("cannot list the server at %s: %w", granted.Hosts[0], err)
 	// The plugin is not installed yet, so a hint cannot name it.
-	if flags, ok := strings.CutPrefix(hint.Of(err), "halter grant "+pkg.Manifest.Name+" "); ok {
+	if _, flags, ok := strings.Cut(hint.Of(err), " grant "+pkg.Manifest.Name+" "); ok {
 		return nil, "", hint.With(failure, "run the command again with --host %s %s", printable.Word(granted.Hosts[0]), flags)
 	}
 	return nil, "", hint.Default(failure, "check the address in the server's documentation; it often ends in /mcp or /sse")

@@ -106,7 +106,7 @@ func canonical(source string) (string, error) {
 		return source, err
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
-			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, a plugin's folder, a .wasm file or URL, or std/NAME")
+			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
 		}
 		name, err := config.Absolute(strings.TrimPrefix(source, "file://"), "")
 		if err != nil {
@@ -118,7 +118,7 @@ func canonical(source string) (string, error) {
 				_, err = registry.ParseReference(source)
 				return "", err
 			}
-			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, a plugin's folder, a .wasm file or URL, or std/NAME"
+			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME"
 			if slices.Contains(builtin.StandardNames(), source) {
 				next = "did you mean std/" + source + "?"
 			} else if _, _, err := npm.ParseSpec(source); err == nil && (source[0] == '@' || strings.Contains(source, "mcp")) {
@@ -149,13 +149,14 @@ func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candi
 	case urlSource:
 		module, err := withClient(i, "downloading", func(c *registry.Client) ([]byte, error) { return c.Download(ctx, source) })
 		if err != nil {
-			return nil, err
+			return nil, suggestRemote(err, source)
 		}
 		candidate, err := fromBareModule(source, module)
-		if err == nil {
-			candidate.Unsigned = errors.New("a file at a URL has no signature")
+		if err != nil {
+			return nil, suggestRemote(err, source)
 		}
-		return candidate, err
+		candidate.Unsigned = errors.New("a file at a URL has no signature")
+		return candidate, nil
 	case registrySource:
 		return i.pull(ctx, source, r.locked.Digest)
 	}

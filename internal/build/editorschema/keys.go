@@ -113,6 +113,7 @@ var descriptions = map[string]string{
 	"config.Plugin.run_in":      "Where a server runs: wasm, which is the default.",
 	"config.Plugin.bin":         "The command to run, if a server's package has several.",
 	"config.Plugin.args":        "A server's arguments, which are built into its package.",
+	"config.Plugin.headers":     "The headers for a remote server. In a value, {NAME} stands for a secret or a setting.",
 	"config.Plugin.listed_with": "The settings and secrets that a server had when its package was built. halter writes this.",
 	"config.Plugin.hide":        "Patterns of tools, prompts and resources that are neither listed nor usable.",
 	"config.Plugin.prefix":      `Tools are served as PREFIX-TOOL, or bare with "". Default: the plugin's name.`,

@@ -18,6 +18,7 @@ func (a *app) add() *cobra.Command {
 		Long: `Install a plugin from an OCI reference, a plugin's folder, a .wasm file or URL, or std/NAME.
 An MCP server for Node runs unchanged: name npm:PACKAGE[@VERSION], or a folder with a package.json.
 Its settings and secrets become its environment variables, and what follows -- its arguments.
+For a hosted MCP server, name remote:URL. Its key goes in --secret, or as {SECRET} in a --header.
 
 add shows the signer, the tools and the capabilities that the package asks for, and grants those
 with your consent. A grant flag replaces the request of its kind. A reference or a URL needs a trusted
@@ -25,6 +26,7 @@ signature, or --unsigned.`,
 		Example: `  halter add std/fetch --host '*.wikipedia.org'
   halter add registry.example.com/tools/github:1.2 --set org=acme --yes
   halter add npm:@modelcontextprotocol/server-filesystem --files /workspace:read -- /workspace
+  halter add remote:https://mcp.example.com/mcp --header 'X-API-Key: {EXAMPLE_KEY}'
   halter add ./my-plugin --as mine`,
 		Args: arguments(1, 1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {

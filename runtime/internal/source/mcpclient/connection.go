@@ -54,8 +54,8 @@ type connection struct {
 	flood flood
 	// questions counts the server's requests that have not been answered.
 	questions atomic.Int32
-	// rootsOwed is set if the server asked for roots while there was no client to ask.
-	rootsOwed atomic.Bool
+	// usesRoots is set once the server has asked for roots, and rootsOwed if there was then no client to ask.
+	usesRoots, rootsOwed atomic.Bool
 
 	mu      sync.Mutex
 	running []*exchange

@@ -50,6 +50,7 @@ type exchange struct {
 	asked           int
 	denial          error // of a question
 	logged          int
+	askedForRoots   chan struct{}
 }
 
 type exchangeKey struct{}
@@ -62,6 +63,7 @@ var (
 func newExchange(ctx context.Context, call *source.Call) *exchange {
 	x := &exchange{Call: call, limits: call.Plugin.Limits.Or(defaultLimits), token: strconv.FormatInt(tokens.Add(1), 10)}
 	x.ctx, x.cancel = context.WithCancelCause(context.WithValue(ctx, exchangeKey{}, x))
+	x.askedForRoots = make(chan struct{}, 1)
 	x.meta, _ = rawjson.Parse(call.Client.Meta) // If it cannot be read, nothing of it is passed on.
 	x.clock.expire = func(limit time.Duration) {
 		x.cancel(fmt.Errorf("%w: its server did not answer in %v", callerr.ErrTimeout, limit))
@@ -143,11 +145,28 @@ func (x *exchange) catchUp() {
 	x.accepted.Store(false)
 }
 
+// announceRoots tells a legacy server to ask for the roots again, and stays for that question, since only a running
+// call has a client to put it to. A modern server asks in each request that needs them.
 func (x *exchange) announceRoots() error {
-	if x.connection.modern { // It asks in each request that needs them.
+	c := x.connection
+	if c.modern || !c.usesRoots.Load() {
 		return nil
+	} else if err := c.notify(x.ctx, string(source.RootsChanged), nil); err != nil {
+		return err
 	}
-	return x.connection.notify(x.ctx, string(source.RootsChanged), nil)
+	select {
+	case <-x.askedForRoots:
+		x.awaitQuestion()
+	case <-x.ctx.Done():
+	case <-time.After(grace / 4):
+	}
+	return nil
+}
+
+// awaitQuestion waits until the question that the client is being asked, if any, has its answer.
+func (x *exchange) awaitQuestion() {
+	x.asking.Lock()
+	defer x.asking.Unlock()
 }
 
 // withMeta returns params with the _meta of the client's request. MCP's own keys are replaced by halter's, and the

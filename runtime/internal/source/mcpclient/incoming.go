@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -93,16 +94,27 @@ func (x *exchange) tell(method string, params rawjson.Object, size int) {
 }
 
 // respond answers a request of a legacy server. ctx carries the call on whose stream the request came, if there is one.
-func (c *connection) respond(ctx context.Context, request transport.JSONRPCRequest) *transport.JSONRPCResponse {
+// The request counts as open until deliver returns, so a server that takes no answers cannot pile them up.
+func (c *connection) respond(ctx context.Context, request transport.JSONRPCRequest, deliver func(response []byte) error) {
 	defer c.questions.Add(-1)
 	params := rawjson.Of(request.Params)
 	if c.questions.Add(1) > maxQuestions {
 		c.end(broke(fmt.Errorf("the server has sent more than %d requests without taking their answers", maxQuestions)))
 	}
 	if !c.tolerates(len(params)) {
-		return nil
-	} else if request.Method == string(mcp.MethodPing) {
+		return
+	}
+	if err := deliver(rawjson.Of(c.responseTo(ctx, request, params))); err != nil && c.alive.Err() == nil {
+		c.latestCall().Client.Log(ctx, slog.LevelWarn, "the answer to a request of the server could not be sent: "+err.Error())
+	}
+}
+
+func (c *connection) responseTo(ctx context.Context, request transport.JSONRPCRequest, params json.RawMessage) *transport.JSONRPCResponse {
+	if request.Method == string(mcp.MethodPing) {
 		return transport.NewJSONRPCResultResponse(request.ID, json.RawMessage("{}"))
+	}
+	if request.Method == relay.ListRoots {
+		c.usesRoots.Store(true)
 	}
 	x := exchangeIn(ctx)
 	if x == nil {
@@ -139,6 +151,9 @@ func (x *exchange) forward(q relay.Question) (json.RawMessage, error) {
 		return nil, errOver
 	} else if x.asked++; x.asked > maxQuestions {
 		return nil, fmt.Errorf("a call may ask up to %d questions", maxQuestions)
+	}
+	if q.Method == relay.ListRoots && len(x.askedForRoots) == 0 {
+		x.askedForRoots <- struct{}{}
 	}
 	defer x.clock.pause()()
 	answer, err := x.Client.Forward(x.ctx, relay.Question{Method: q.Method, Params: params.JSON()})

@@ -110,7 +110,7 @@ func (x *exchange) checkTool(tool plugins.Tool) (liveTool, error) {
 			entries[t.Name] = entry[liveTool]{t, pinned}
 		}
 		if len(held) > 0 && !x.Plugin.May(plugins.AllowDynamicTools) {
-			x.Client.Log(x.ctx, slog.LevelWarn, fmt.Sprintf("these tools are new or have changed, and are held back until `halter update %s`: %.500s", x.Plugin.Name, strings.Join(held, ", ")))
+			x.Client.Log(x.ctx, slog.LevelWarn, fmt.Sprintf("these tools are new or have changed, and are held back until `%s`: %.500s", x.updateCommand(), strings.Join(held, ", ")))
 		}
 		return entries, err
 	})
@@ -145,15 +145,17 @@ func (x *exchange) judge(noun, name string, listed, pinned bool) error {
 	switch {
 	case !listed && x.connection.slot.capabilities != string(source.AllCapabilities):
 		return hint.With(fmt.Errorf("the server does not offer the %s %s to this client", noun, name),
-			"it may need a client that supports elicitation, sampling or roots; if the server has dropped it: halter update %s", p.Name)
+			"it may need a client that supports elicitation, sampling or roots; if the server has dropped it: %s", x.updateCommand())
 	case !listed:
-		return hint.With(fmt.Errorf("the server no longer offers the %s %s", noun, name), "halter update %s", p.Name)
+		return hint.With(fmt.Errorf("the server no longer offers the %s %s", noun, name), "%s", x.updateCommand())
 	case !pinned && !p.May(plugins.AllowDynamicTools):
-		return callerr.Deny("a person can look at the change, and accept it: halter update "+p.Name,
+		return callerr.Deny("a person can look at the change, and accept it: "+x.updateCommand(),
 			"the %s %s/%s is held back, since its server has changed it after it was installed", noun, p.Name, name)
 	}
 	return nil
 }
+
+func (x *exchange) updateCommand() string { return "halter update " + x.Plugin.Name }
 
 // fingerprint is the same for two texts of JSON that differ only in spacing and in the order of keys.
 func fingerprint(data json.RawMessage) [sha256.Size]byte {

@@ -51,11 +51,16 @@ func (start Start) connect(x *exchange, c *connection) (link, error) {
 		return link{}, err
 	}
 	out := newStdout(c, p.Stdout, p.ending)
-	t := transport.NewIO(out, p.Stdin, nil)
+	in := stdin{p.Stdin, make(chan struct{}, 1)}
+	t := transport.NewIO(out, in, nil)
 	transport.WithCommandLogger(silent)(t)
 	t.SetNotificationHandler(c.heard)
 	t.SetRequestHandler(func(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
-		return c.respond(ctx, request), nil
+		c.respond(ctx, request, func(response []byte) error {
+			_, err := in.Write(append(response, '\n'))
+			return err
+		})
+		return nil, nil
 	})
 	return link{
 		transport: t, during: p.During,
@@ -67,6 +72,18 @@ func (start Start) connect(x *exchange, c *connection) (link, error) {
 			return section("its last lines on stderr", p.LastLines()) + section("its last lines on stdout that were not MCP", out.lastNoise())
 		},
 	}, t.Start(c.alive)
+}
+
+// A stdin lets one whole message through at a time, whether mcp-go or the connection writes it.
+type stdin struct {
+	io.WriteCloser
+	turn chan struct{}
+}
+
+func (s stdin) Write(message []byte) (int, error) {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	return s.WriteCloser.Write(message)
 }
 
 // ending says why the process's output has ended.

@@ -3,7 +3,6 @@ package mcpclient
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/runtime/internal/rawjson"
 )
 
 // silent takes mcp-go's log, whose failures reach the caller as errors.
@@ -45,11 +43,7 @@ func (remote) connect(x *exchange, c *connection) (link, error) {
 	t.SetNotificationHandler(c.heard)
 	t.SetRequestHandler(func(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 		// mcp-go would drop an answer that takes over 30 seconds, which is too little for a person. So it is sent here.
-		header := http.Header{}
-		if session := t.GetSessionId(); session != "" {
-			header.Set(transport.HeaderKeySessionID, session)
-		}
-		c.respondByPost(ctx, request, client, address, header)
+		c.respond(ctx, request, c.post(client, address, t.GetSessionId()))
 		return nil, nil
 	})
 	return link{transport: bothEras{t}, streamable: true, close: func() { _ = t.Close() }}, t.Start(c.alive)
@@ -60,28 +54,27 @@ type bothEras struct{ *transport.StreamableHTTP }
 
 func (bothEras) RequiresLegacyProtocol() bool { return false }
 
-// respondByPost answers a request of the server with a POST of its own.
-func (c *connection) respondByPost(asked context.Context, request transport.JSONRPCRequest, client *http.Client, address string, header http.Header) {
-	response := c.respond(asked, request)
-	if response == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(c.alive, time.Duration(c.limits.Timeout))
-	defer cancel()
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(rawjson.Of(response)))
-	if err == nil {
-		post.Header = header
-		header.Set("Content-Type", "application/json")
-		header.Set("Accept", "application/json, text/event-stream")
+// post returns the function that delivers an answer to a request of the server.
+func (c *connection) post(client *http.Client, address, session string) func(response []byte) error {
+	return func(response []byte) error {
+		ctx, cancel := context.WithTimeout(c.alive, time.Duration(c.limits.Timeout))
+		defer cancel()
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(response))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Accept", "application/json, text/event-stream")
+		if session != "" {
+			request.Header.Set(transport.HeaderKeySessionID, session)
+		}
 		if version := c.version.Load(); version != nil {
-			header.Set(transport.HeaderKeyProtocolVersion, *version)
+			request.Header.Set(transport.HeaderKeyProtocolVersion, *version)
 		}
-		var reply *http.Response
-		if reply, err = client.Do(post); err == nil {
-			err = reply.Body.Close()
+		reply, err := client.Do(request)
+		if err != nil {
+			return err
 		}
-	}
-	if err != nil && c.alive.Err() == nil {
-		c.latestCall().Client.Log(ctx, slog.LevelWarn, fmt.Sprintf("the answer to a request of the server could not be sent: %v", err))
+		return reply.Body.Close()
 	}
 }

@@ -19,7 +19,7 @@ func connectSSE(x *exchange, c *connection, address string, client *http.Client)
 	events := *client
 	events.Transport = withRequests{roundTripper{c}, func(request transport.JSONRPCRequest) {
 		if endpoint := t.GetEndpoint(); endpoint != nil {
-			c.respondByPost(c.alive, request, client, endpoint.String(), http.Header{})
+			c.respond(c.alive, request, c.post(client, endpoint.String(), ""))
 		}
 	}}
 	const never = 1000 * time.Hour // The call's own clock bounds each wait.

@@ -24,6 +24,7 @@ func (x *exchange) callTool(tool plugins.Tool, arguments json.RawMessage) (*sour
 	if err != nil {
 		return nil, err
 	}
+	x.awaitQuestion() // A server that has just started may be asking for the roots that the tool needs.
 	answer, err := x.runTool(live, arguments)
 	if x.agreesToVisit(err) {
 		answer, err = x.runTool(live, arguments)
