@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/halter/halter/internal/atomicfile"
 	"github.com/halter/halter/registry/internal/oci"
@@ -97,7 +96,7 @@ func (p repository) putManifest(w http.ResponseWriter, r *http.Request, id strin
 		w.Header().Set("Oci-Subject", n.Subject.Digest)
 	}
 	if oci.IsTag(id) {
-		if err := atomicfile.WritePrivate(p.tag(id), []byte(d.Digest)); err != nil {
+		if err := errors.Join(p.recordName(), atomicfile.WritePrivate(p.tag(id), []byte(d.Digest))); err != nil {
 			return err
 		}
 	}
@@ -180,13 +179,6 @@ func (p repository) serveTags(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	last := r.URL.Query().Get("last")
-	tags = slices.DeleteFunc(tags, func(tag string) bool { return tag <= last })
-	if n, err := strconv.Atoi(r.URL.Query().Get("n")); err == nil && n >= 0 && n < len(tags) {
-		if tags = tags[:n]; n > 0 {
-			w.Header().Set("Link", fmt.Sprintf(`</v2/%s/tags/list?n=%d&last=%s>; rel="next"`, p.name, n, tags[n-1]))
-		}
-	}
-	reply(w, http.StatusOK, "application/json", map[string]any{"name": p.name, "tags": tags})
+	reply(w, http.StatusOK, "application/json", map[string]any{"name": p.name, "tags": page(w, r, tags)})
 	return nil
 }

@@ -2,6 +2,7 @@
 //
 //	blobs/HEX                                  blobs and manifests, of all repositories
 //	uploads/ID                                 unfinished blobs
+//	repositories/HASH/name                     the repository's name
 //	repositories/HASH/manifests/HEX            the manifest's descriptor
 //	repositories/HASH/referrers/SUBJECT/HEX    empty
 //	repositories/HASH/tags/BASE32              a digest
@@ -108,6 +109,9 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Path == "/v2/" || r.URL.Path == "/v2" {
 		reply(w, http.StatusOK, "application/json", struct{}{})
 		return nil
+	}
+	if r.URL.Path == "/v2/_catalog" && r.Method == http.MethodGet {
+		return s.serveCatalog(w, r)
 	}
 	path, ok := strings.CutPrefix(r.URL.Path, "/v2/")
 	if strings.HasSuffix(path, "/blobs/uploads") {

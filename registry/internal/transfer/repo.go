@@ -24,11 +24,12 @@ type Access string
 
 // The kinds of Access.
 const (
+	List = Access("list") // the names of the registry's repositories
 	Pull = Access(transport.PullScope)
 	Push = Access(transport.PushScope)
 )
 
-const maxReferrerPages, maxTagPages = 16, 1000
+const maxReferrerPages, maxTagPages, maxCatalogPages = 16, 1000, 100
 
 // A Repo is a logged-in connection to one repository of a registry.
 type Repo struct {
@@ -67,7 +68,11 @@ func Connect(ctx context.Context, host, path string, access Access, o Options) (
 	backoff := remote.Backoff{Duration: 200 * time.Millisecond, Factor: 4, Jitter: 0.1, Steps: 3}
 	retrying := transport.NewRetry(r.guard, transport.WithRetryBackoff(backoff),
 		transport.WithRetryStatusCodes(http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout))
-	t, err := transport.NewWithContext(ctx, registry, auth, transport.NewUserAgent(retrying, "halter"), []string{r.name.Scope(string(access))})
+	scope := r.name.Scope(string(access))
+	if access == List {
+		scope = registry.Scope(string(access))
+	}
+	t, err := transport.NewWithContext(ctx, registry, auth, transport.NewUserAgent(retrying, "halter"), []string{scope})
 	if err == nil {
 		r.pusher, err = remote.NewPusher(remote.WithTransport(t), remote.WithRetryBackoff(backoff))
 	}
@@ -87,7 +92,10 @@ func (r *Repo) Close() { r.guard.CloseIdleConnections() }
 // redirect loop without end, can take the registry's word for a manifest's digest, reads only the first page of
 // referrers, and would hash every blob a second time.
 func (r *Repo) get(ctx context.Context, path string) (*http.Response, error) {
-	url := fmt.Sprintf("%s://%s/v2/%s/%s", r.guard.scheme, r.name.RegistryStr(), r.name.RepositoryStr(), path)
+	if path[0] != '/' { // Otherwise it is a path of the registry itself.
+		path = "/" + r.name.RepositoryStr() + "/" + path
+	}
+	url := fmt.Sprintf("%s://%s/v2%s", r.guard.scheme, r.name.RegistryStr(), path)
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -189,6 +197,17 @@ func (r *Repo) Tags(ctx context.Context) (all []string, err error) {
 		return err
 	})
 	return all, err
+}
+
+// Repositories lists the repositories of the whole registry, which needs the access [List].
+func (r *Repo) Repositories(ctx context.Context) (all []string, hasAPI bool, err error) {
+	hasAPI, err = r.list(ctx, "the list of repositories", "/_catalog", "?n=100", maxCatalogPages, lacksAPI, func(raw []byte) error {
+		var page struct{ Repositories []string }
+		err := json.Unmarshal(raw, &page)
+		all = append(all, page.Repositories...)
+		return err
+	})
+	return all, hasAPI, err
 }
 
 // list calls add with each page of a list. If the first status means that the list is unavailable, list returns false and no error.

@@ -42,6 +42,11 @@ var moduleTypes = []string{
 // IsModule reports whether the type of a layer is that of a Wasm module.
 func IsModule(layer oci.Descriptor) bool { return slices.Contains(moduleTypes, layer.MediaType) }
 
+// IsPlugin reports whether a layer shows that its manifest is a plugin's: it is a module, or halter's metadata.
+func IsPlugin(layer oci.Descriptor) bool {
+	return IsModule(layer) || strings.HasPrefix(layer.MediaType, metadataPrefix)
+}
+
 var errComponent = hint.With(errors.New("it is a Wasm component (wasip2), and halter runs core modules (wasip1)"),
 	"ask the publisher for a build for wasip1")
 
