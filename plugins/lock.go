@@ -41,6 +41,8 @@ type Locked struct {
 	NPM map[string]string `json:"npm,omitempty"`
 	// Image is the container image that a server was built from, pinned by digest, so that it can be built again.
 	Image string `json:"image,omitempty"`
+	// Asks is what halter's catalog made a server's package ask for, so that a rebuild does not depend on the catalog.
+	Asks Capabilities `json:"asks,omitzero"`
 }
 
 // ParseLock reads and checks the lock file called name. An empty file locks nothing.

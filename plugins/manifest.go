@@ -60,6 +60,9 @@ type Manifest struct {
 	Include []string `json:"include,omitempty"`
 	// Tools declares the tools that the module does not list itself.
 	Tools []DeclaredTool `json:"tools,omitempty"`
+
+	// anySetting is set for a server that runs here. Its settings are environment variables, which it does not declare.
+	anySetting bool
 }
 
 // ParseManifest reads and checks a manifest. name is the file name to use in errors.

@@ -58,6 +58,7 @@ func ParsePackage(data []byte) (*Package, error) {
 	if err := p.check(); err != nil {
 		return nil, fmt.Errorf("the package is not valid: %w", err)
 	}
+	p.Manifest.anySetting = p.Server != nil && p.Server.Remote == nil
 	return &p, nil
 }
 

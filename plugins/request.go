@@ -32,6 +32,19 @@ func (m *Manifest) Request(settings map[string]string) Capabilities {
 	return request
 }
 
+// AskFor sets what the package asks for, and declares a setting of type url for each host "{NAME}".
+func (m *Manifest) AskFor(request Capabilities) {
+	m.Capabilities = request
+	for _, host := range request.Hosts {
+		if name := settingIn(host); name != "" {
+			if m.Settings == nil {
+				m.Settings = map[string]Setting{}
+			}
+			m.Settings[name] = Setting{Type: "url"}
+		}
+	}
+}
+
 // Pending returns what [Manifest.Request] leaves out: the hosts and secrets that the package will ask for once a setting
 // has a value. Their hosts are written as "{NAME}". It is for showing to a person, and cannot be granted.
 func (m *Manifest) Pending(settings map[string]string) Capabilities {

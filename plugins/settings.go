@@ -63,15 +63,21 @@ func (s Setting) read(value string) (string, error) {
 	return value, nil
 }
 
-// Configure checks a user's settings against those that m declares, and returns them with the defaults added. A
-// package that declares no settings accepts any, because existing Extism plugins do not declare theirs.
+// Accepts reports whether a user may give a setting. A package that declares no settings accepts any, because existing
+// Extism plugins do not declare theirs. So does a server that runs here.
+func (m *Manifest) Accepts(setting string) bool {
+	_, declared := m.Settings[setting]
+	return declared || m.anySetting || len(m.Settings) == 0
+}
+
+// Configure checks a user's settings against those that m declares, and returns them with the defaults added.
 func (m *Manifest) Configure(settings map[string]string) (map[string]string, error) {
 	if len(m.Settings) == 0 {
 		return maps.Clone(settings), nil
 	}
 	declared := slices.Sorted(maps.Keys(m.Settings))
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if _, ok := m.Settings[name]; !ok {
+		if !m.Accepts(name) {
 			err := fmt.Errorf("%s has no setting %q", m.Name, name)
 			if meant := suggest.Closest(name, declared); meant != "" {
 				return nil, hint.With(err, "did you mean %q?", meant)
@@ -80,6 +86,7 @@ func (m *Manifest) Configure(settings map[string]string) (map[string]string, err
 		}
 	}
 	values := map[string]string{}
+	maps.Copy(values, settings)
 	for _, name := range declared {
 		setting := m.Settings[name]
 		value, given := settings[name]

@@ -35,6 +35,7 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 	if err != nil {
 		return nil, err
 	}
+	r.consultCatalog(source)
 	var c *Candidate
 	if kind := kindOf(source); kind > standardSource && kind < urlSource { // These are built here.
 		c, err = i.fetch(ctx, source, r)

@@ -134,6 +134,7 @@ func (c *Candidate) locked() plugins.Locked {
 	return plugins.Locked{
 		Source: c.Source, Version: c.Package.Manifest.Version, Digest: c.Artifact.Digest,
 		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(), Image: c.lockedImage(),
+		Asks: c.lockedRequest(),
 	}
 }
 

@@ -243,7 +243,7 @@ func (i *Installer) packageOrEmpty(locked plugins.Locked) *plugins.Package {
 func (p *Plan) configure(given map[string]string) error {
 	manifest, settings := &p.Package.Manifest, map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(p.Entry.Settings)) {
-		if _, declared := manifest.Settings[key]; declared || len(manifest.Settings) == 0 {
+		if manifest.Accepts(key) {
 			settings[key] = p.Entry.Settings[key]
 		} else {
 			p.Notes = append(p.Notes, fmt.Sprintf("the setting %s is dropped, since the package does not have it; it was %q", key, p.Entry.Settings[key]))

@@ -32,6 +32,9 @@ type recipe struct {
 	answers answers
 	// named are the secrets that the person has just named.
 	named []plugins.Secret
+	// asks is what the package will ask for, and note is advice for the person. Both come from the catalog.
+	asks plugins.Capabilities
+	note string
 }
 
 // newRecipe applies a person's choices to a plugin's entry, which may be empty.
@@ -134,7 +137,7 @@ func (i *Installer) buildServer(ctx context.Context, source string, r *recipe, p
 // finishServer lists a server, and makes c its package.
 func (i *Installer) finishServer(ctx context.Context, c *Candidate, l launch, r *recipe) error {
 	server := l.server
-	if j := slices.IndexFunc(r.Args, isCredentialFlag); j >= 0 {
+	if j := slices.IndexFunc(r.Args, isCredentialFlag); j >= 0 && !strings.Contains(strings.Join(r.Args[j:min(j+2, len(r.Args))], " "), "halter_secret_") {
 		flag, _, _ := strings.Cut(r.Args[j], "=")
 		c.unpackaged = append(c.unpackaged, "the value of "+flag+" becomes part of the package, and the server can read it; if the server takes a variable instead, give that with --secret")
 	}

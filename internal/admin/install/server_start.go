@@ -51,6 +51,7 @@ func (i *Installer) start(ctx context.Context, c *Candidate, l launch, r *recipe
 		switch {
 		case err == nil:
 			c.Package, c.Imports = description.Package, description.Imports
+			r.askAsCatalogSays(c)
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()

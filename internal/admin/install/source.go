@@ -137,6 +137,7 @@ func canonical(source string) (string, error) {
 // fetch gets a source, at the recipe's digest if it has one, and checks its signatures. It runs only code that it
 // builds, and grants that code nothing.
 func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candidate, error) {
+	r.consultCatalog(source)
 	switch kindOf(source) {
 	case npmSource:
 		return i.fromNPM(ctx, source, r)
