@@ -46,7 +46,7 @@ func isTrue(v value) bool { return strings.EqualFold(v.literal(), "true") }
 
 func (t *translation) hyperPlugin(name string, entry value) {
 	if _, ours := entry.table()["source"]; ours {
-		t.err = cmp.Or(t.err, hint.With(errors.New("this is halter's own config"), "use it as it is: halter --config %s sync", printable.Word(t.file)))
+		t.err = cmp.Or(t.err, hint.With(errors.New("this is halter's own config"), "use it as it is: halter --config %s sync", printable.Word(t.File)))
 	}
 	fields := entry.fields("url", "path", "name", "description", "runtime_config")
 	rc := fields["runtime_config"].fields("allowed_hosts", "allowed_paths", "allowed_secrets", "env_vars", "memory_limit",

@@ -1,4 +1,5 @@
-// Package importer reads the configs of other plugin hosts: hyper-mcp's, and Extism manifests.
+// Package importer reads the configs of other programs: those of MCP clients and of hyper-mcp, Extism manifests, and the
+// MCP Registry's server.json.
 //
 // It installs nothing. The result passes the checks of halter.yaml, hides every tool that the original skipped, and
 // holds no credential that this package can recognise. Every difference from the original has a [Note].
@@ -25,12 +26,19 @@ import (
 const (
 	maxFile  = 1 << 20
 	maxItems = 1000 // in one list or table
+	// maxClaudeFile is the limit for .claude.json, in which Claude Code keeps its history too.
+	maxClaudeFile = 64 << 20
 )
 
 // A Config is what another host's file says, in halter's terms.
 type Config struct {
+	// File is the absolute path that was read.
+	File    string
 	Plugins []Plugin
-	Notes   []Note
+	Servers []Server
+	// ServersPath holds the keys that lead to the servers, if the file is a client's.
+	ServersPath []string
+	Notes       []Note
 }
 
 // A Plugin is ready to be installed. Its Source is a reference, a URL or an absolute path.
@@ -67,7 +75,20 @@ func (n Note) String() string { return n.Key + ": " + n.Text }
 
 // Read translates the file at path. Variables in it get their current values, and relative paths start at its folder. A
 // plugin that cannot be imported is left out with a note. An error means that the file as a whole is not understood.
-func Read(path string) (*Config, error) {
+func Read(path string) (*Config, error) { return ReadIn(path, Scope{}) }
+
+// A Scope says what is known of a client's file before it is read.
+type Scope struct {
+	// Path holds the keys that lead to the servers. If it is nil, the content decides what the file is.
+	Path []string
+	// Project is the folder of the project that the servers belong to, if any.
+	Project string
+	// BareVariables is set if the client reads $NAME as a variable anywhere in a value.
+	BareVariables bool
+}
+
+// ReadIn is [Read] for a file of a known client.
+func ReadIn(path string, scope Scope) (*Config, error) {
 	path, err := config.Absolute(path, "")
 	if err != nil {
 		return nil, err
@@ -75,42 +96,59 @@ func Read(path string) (*Config, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, hint.With(fmt.Errorf("%s is a folder", path), "name the config in it, such as config.json")
 	}
-	data, err := textfile.ReadAtMost(path, maxFile)
+	limit := int64(maxFile)
+	if filepath.Base(path) == ".claude.json" {
+		limit = maxClaudeFile
+	}
+	data, err := textfile.ReadAtMost(path, limit)
 	if err != nil {
 		return nil, err
 	}
-	return translate(path, data, os.Getenv)
+	return translate(path, data, os.Getenv, scope)
 }
 
 // A translation holds the state of one call of [Read].
 type translation struct {
 	Config
-	file   string
 	dir    string
 	getenv func(string) string // nil where the format has no variables
 	names  map[string]bool     // the names that plugins and secrets have taken
 	err    error               // the first value of the wrong type
+
+	project       string
+	bareVariables bool
+	inputs        map[string]value // what VS Code asks a person for, by id
+	published     bool             // the document comes from a catalog, and not from the person
 }
 
-func translate(path string, data []byte, getenv func(string) string) (*Config, error) {
+func translate(path string, data []byte, getenv func(string) string, scope Scope) (*Config, error) {
 	document, err := parse(path, data)
 	if err != nil {
 		return nil, err
 	}
-	t := &translation{file: path, dir: filepath.Dir(path), names: map[string]bool{}}
+	t := &translation{Config: Config{File: path}, dir: filepath.Dir(path), names: map[string]bool{}, project: scope.Project, bareVariables: scope.BareVariables}
 	root := value{t: t, raw: document}
 	switch keys := root.table(); {
 	case len(keys) == 0:
+	case scope.Path != nil:
+		t.getenv = getenv
+		t.clientConfig(root, scope.Path)
 	case keys["wasm"].given():
 		t.extism(root, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	case keys["plugins"].key != "":
 		t.getenv = getenv
 		t.hyperMCP(root)
-	case keys["mcpServers"].given(), keys["servers"].given():
-		t.err = hint.With(errors.New("this is an MCP client's config"),
-			"import the file that its hyper-mcp entry names with --config-file; to add halter to the client, run: halter connect CLIENT")
+	case isServerJSON(root), isServerJSON(root.at("server")): // The registry's API wraps it.
+		t.getenv = func(string) string { return "" }
+		if !isServerJSON(root) {
+			root = root.at("server")
+		}
+		t.Servers = append(t.Servers, t.serverJSON(root))
+	case serversPath(root) != nil:
+		t.getenv = getenv
+		t.clientConfig(root, serversPath(root))
 	default:
-		t.err = hint.With(errors.New("it has neither plugins nor wasm"), "name a hyper-mcp config or an Extism manifest")
+		t.err = hint.With(errors.New("it has neither plugins nor wasm, and no MCP servers"), "name a client or its config, a server.json, a hyper-mcp config or an Extism manifest")
 	}
 	if t.err != nil {
 		return nil, fmt.Errorf("%s: %w", path, t.err)
@@ -152,10 +190,15 @@ func parse(path string, data []byte) (document any, err error) {
 			return yamlfile.Parse(path, data)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	switch { // Configs are often pasted from a web page.
+	case err == nil:
+		return document, nil
+	case strings.HasPrefix(start, "```"):
+		err = hint.With(err, "remove Markdown's ``` from the first and the last line")
+	case strings.Contains(text, "\u00a0"):
+		err = hint.With(err, "the file has no-break spaces, as from a web page; replace them with plain ones")
 	}
-	return document, nil
+	return nil, fmt.Errorf("%s: %w", path, err)
 }
 
 func parseJSON(text string) (any, error) {

@@ -291,7 +291,9 @@ func TestRefusals(t *testing.T) {
 		{"a.toml", "a = 1\ntoken = " + marker, "a.toml: line 2, column 9"},
 		{"a.json", `[1]`, "the file should hold keys"},
 		{"a.json", `{"plugins": {"p": {"url": ["a"]}}}`, "plugins.p.url should be a single value"},
-		{"a.json", `{"mcpServers": {"a": {}}}`, "halter connect"},
+		{"a.json", `{"mcpServers": "a"}`, "mcpServers should hold keys with values"},
+		{"a.json", "```json\n{}\n```", "remove Markdown's"},
+		{"a.json", "{\u00a0}", "no-break spaces"},
 		{"a.json", `{"name": "package"}`, "neither plugins nor wasm"},
 		{"a.yaml", "plugins: {p: {source: std/time}}", "halter's own config"},
 		{"a.wasm", "\x00asm\x01\x00\x00\x00", "not a text file"},
@@ -330,7 +332,7 @@ func FuzzTranslate(f *testing.F) {
 	f.Add("", fmt.Appendf(nil, manifest, "hash"))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, extension string, data []byte) {
-		c, err := translate(filepath.Join(dir, "config."+asWord(extension)), data, func(string) string { return "" })
+		c, err := translate(filepath.Join(dir, "config."+asWord(extension)), data, func(string) string { return "" }, Scope{})
 		if err != nil {
 			return
 		}

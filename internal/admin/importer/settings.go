@@ -16,6 +16,10 @@ type Secret struct {
 	Name string
 	// Hosts are the plugin's hosts, without a bare *. If there are none, a person must name them.
 	Hosts []string
+	// Origin says where the value came from, if that is outside the file. It is set only for a server's secret.
+	Origin string
+	// NeedsReveal is set if the server cannot work with a placeholder.
+	NeedsReveal bool
 
 	value *string // a pointer, so that no verb of fmt shows it
 }

@@ -23,13 +23,9 @@ type ImportPlan struct {
 	secrets []importer.Secret
 }
 
-// PlanImport reads a hyper-mcp config or an Extism manifest, and fetches its plugins. A plugin that is already
+// PlanImport fetches the plugins of a hyper-mcp config or an Extism manifest. A plugin that is already
 // installed stays as it is, so that importing again does not undo the person's later choices.
-func (i *Installer) PlanImport(ctx context.Context, path string, unsigned bool) (*ImportPlan, error) {
-	theirs, err := importer.Read(path)
-	if err != nil {
-		return nil, err
-	}
+func (i *Installer) PlanImport(ctx context.Context, theirs *importer.Config, unsigned bool) (*ImportPlan, error) {
 	all := &ImportPlan{}
 	for _, note := range theirs.Notes {
 		all.Notes = append(all.Notes, note.String())

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -51,6 +52,23 @@ func (i *Installer) SetSecret(ctx context.Context, name string, value []byte, ho
 		_, err = i.undeclare(ctx, name)
 	}
 	return err
+}
+
+// BindSecret replaces the hosts that a secret may be sent to, and keeps its value.
+func (i *Installer) BindSecret(ctx context.Context, name string, hosts []string) error {
+	if source, declared := i.state.Config.Secrets[name]; declared {
+		source.Hosts = hosts
+		return i.DeclareSecret(ctx, name, source)
+	}
+	known, err := i.vault.Find(ctx, nil, name)
+	if known == nil {
+		return cmp.Or(err, fmt.Errorf("there is no secret %.60q", name))
+	}
+	value, err := known.Value(ctx)
+	if err != nil {
+		return err
+	}
+	return i.storeSecret(ctx, name, []byte(value), hosts)
 }
 
 func (i *Installer) storeSecret(ctx context.Context, name string, value []byte, hosts []string) error {

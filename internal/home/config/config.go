@@ -38,6 +38,8 @@ type Config struct {
 	Revoked []string `json:"revoked,omitempty"`
 	// Mirrors maps a registry or a repository prefix to the mirror that is read instead.
 	Mirrors map[string]string `json:"mirrors,omitempty"`
+	// Catalogs are where `halter search` looks, besides the built-in catalog.
+	Catalogs map[string]Catalog `json:"catalogs,omitempty"`
 	// CAFiles hold certificate authorities to trust in addition to the machine's, for registries, granted hosts and the
 	// OIDC issuer.
 	CAFiles []string `json:"ca_files,omitempty"`
@@ -147,6 +149,7 @@ func (c *Config) Check() error {
 		yamlfile.CheckList("trust", c.Trust, Trust.Check),
 		yamlfile.CheckList("revoked", c.Revoked, CheckDigest),
 		yamlfile.CheckMap("mirrors", c.Mirrors, checkMirror),
+		yamlfile.CheckMap("catalogs", c.Catalogs, Catalog.check),
 	)
 }
 

@@ -21,7 +21,7 @@ func (a *app) secret() *cobra.Command {
 		Use: "secret", Short: "Keep the credentials that tools use and never see",
 		Example: `  gh auth token | halter secret set GITHUB_TOKEN --host api.github.com`,
 	}
-	cmd.AddCommand(a.secretSet(), a.secretList(), a.secretRemove())
+	cmd.AddCommand(a.secretSet(), a.secretBind(), a.secretList(), a.secretRemove())
 	return cmd
 }
 
@@ -90,6 +90,30 @@ else its tenant's, else the one that is set for everyone.`,
 	for _, flag := range []string{"tenant", "user"} {
 		exclusive(cmd, "from-env", "from-file", "from-command", flag)
 	}
+	return cmd
+}
+
+func (a *app) secretBind() *cobra.Command {
+	var hosts []string
+	var owner ownerFlags
+	cmd := &cobra.Command{
+		Use: "bind NAME --host HOST", Short: "Replace the hosts that a secret may be sent to, and keep its value",
+		Example: `  halter secret bind NOTES_TOKEN --host api.notes.example.com`,
+		Args:    arguments(1, 1),
+		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
+			name, err := owner.key(args[0])
+			if err != nil {
+				return err
+			} else if len(hosts) == 0 {
+				return misuse("say where it may be sent, with --host")
+			} else if err := ofFlag("host", plugins.Capabilities{Hosts: hosts}.Check()); err != nil {
+				return err
+			}
+			return saying(installer.BindSecret(ctx, name, hosts), "bound %s to %s", name, strings.Join(hosts, ", "))
+		}),
+	}
+	cmd.Flags().StringSliceVar(&hosts, "host", nil, "a `HOST` that it may be sent to")
+	owner.register(cmd)
 	return cmd
 }
 
