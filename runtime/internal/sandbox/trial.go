@@ -25,7 +25,7 @@ func (p *Pool) Try(ctx context.Context, spec Spec) (Report, error) {
 		return report, err
 	} else if _, err := p.shimProgram(report.arch); err != nil {
 		report.Warnings = append(report.Warnings, "no sandbox was started: "+err.Error())
-		return report, nil //nolint:nilerr // it is a warning
+		return report, nil
 	}
 	parent := filepath.Join(p.options.Dir, "trials")
 	if err := os.MkdirAll(parent, 0o700); err != nil {
