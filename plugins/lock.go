@@ -20,7 +20,7 @@ type Lock struct {
 	Plugins map[string]Locked `json:"plugins"`
 	// Bundle is the number of the last bundle that was imported. A bundle with a lower number is refused.
 	Bundle int64 `json:"bundle,omitempty"`
-	// Images maps each container image that came in a bundle to its id in the engine.
+	// Images maps each container image that came in a bundle, or was made from a project's file, to its id in the engine.
 	Images map[string]string `json:"images,omitempty"`
 }
 

@@ -101,3 +101,22 @@ func (h *Harness) SaveImage(ctx context.Context, image string, w io.Writer) erro
 func (h *Harness) LoadImage(ctx context.Context, image string, archive io.Reader) (id string, err error) {
 	return h.services.Shells.Pool.LoadImage(ctx, engineFor(h.services.Shells.Newest(), image), image, archive)
 }
+
+// An ImageRecipe names an image that exists, or says how to build one.
+type ImageRecipe struct {
+	// Image, if set, is used as it is, and the other fields are ignored.
+	Image string
+	// Context is a tar archive, and Dockerfile is a path in it.
+	Context    io.Reader
+	Dockerfile string
+	Target     string
+	Args       map[string]string
+	// Log gets the output of the build, and must be set.
+	Log io.Writer
+}
+
+// BuildImage has Docker or Podman pull or build an image. It returns the image's id, and a name that means only that
+// image. A build runs the Dockerfile's commands outside any sandbox, with the engine's network.
+func (h *Harness) BuildImage(ctx context.Context, engine string, recipe ImageRecipe) (name, id string, err error) {
+	return h.services.Shells.Pool.BuildImage(ctx, engine, sandbox.Recipe(recipe))
+}

@@ -39,7 +39,8 @@ type SessionOptions struct {
 	// Keep saves the session when it closes, and resumes a saved session of the same user, workspace and
 	// name. That keeps the files that it has read, its shell's folder and its plugins' variables.
 	Keep bool
-	// Sandbox is the profile that Bash uses. The default is "default". A profile that a role names wins.
+	// Sandbox is the profile that Bash uses. The default is the profile whose projects hold the folder, or else
+	// "default". A profile that a role names wins.
 	Sandbox string
 	// Instructions is text for the model, which comes first in [Session.Instructions].
 	Instructions string
@@ -54,13 +55,12 @@ func (o SessionOptions) caller() identity.Caller {
 }
 
 func (o SessionOptions) workspace(home config.Home, set *grants.Set) (workspace.Workspace, error) {
-	profile := cmp.Or(o.Sandbox, config.DefaultSandbox)
-	if _, err := set.Config.Profile(profile); err != nil {
+	if _, err := set.Config.Profile(cmp.Or(o.Sandbox, config.DefaultSandbox)); err != nil {
 		return workspace.Workspace{}, err
 	} else if o.Folder != "" {
-		return workspace.OnHost(set, o.Folder, profile)
+		return workspace.OnHost(set, o.Folder, o.Sandbox)
 	}
-	return workspace.Private(home, o.caller().User, cmp.Or(o.Workspace, "default"), profile), nil
+	return workspace.Private(home, o.caller().User, cmp.Or(o.Workspace, "default"), o.Sandbox), nil
 }
 
 // A Session is one user in one workspace, with what it has read and its plugins' state. It is safe

@@ -49,7 +49,7 @@ func (s *Session) viewOf(c *catalog) *view {
 		}
 	}
 	v := &view{Rights: c.RightsOf(s.caller), harness: s.harness, session: s, catalog: c, workspace: current}
-	v.workspace.Profile = cmp.Or(v.Role.Sandbox, current.Profile)
+	v.workspace.Profile = cmp.Or(v.Role.Sandbox, current.ProfileFor(s.harness.home, c.Config, s.caller.User))
 	v.library = memories.Library{Stored: s.harness.db.Memories(s.caller.Tenant, s.caller.Name), Rights: v.Rights, Packaged: c.skills, Log: s.harness.log}
 	s.lastView.Store(new(weak.Make(v)))
 	return v

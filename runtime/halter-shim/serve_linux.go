@@ -137,6 +137,7 @@ func (s *shim) setUp(payload []byte, ready *protocol.Ready) error {
 		}
 		s.setenv("GIT_CONFIG_SYSTEM", file)
 	}
+	writeDotfiles(setup.Dotfiles)
 	if os.Geteuid() == 0 {
 		s.setenv("TAR_OPTIONS", "--no-same-owner") // As root, tar would try to chown files.
 	}

@@ -137,6 +137,7 @@ func (c *Config) Check() error {
 		yamlfile.CheckMap("plugins", c.Plugins, Plugin.check),
 		yamlfile.CheckMap("secrets", c.Secrets, Secret.check),
 		yamlfile.CheckMap("sandboxes", c.Sandboxes, Sandbox.check),
+		c.checkProjects(),
 		yamlfile.CheckMap("roles", c.Roles, c.checkRole),
 		yamlfile.At(c.checkOIDC(), "oidc"),
 		yamlfile.CheckList("policy", c.Policy, c.checkRule),

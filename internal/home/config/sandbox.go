@@ -92,6 +92,15 @@ type Sandbox struct {
 	SSH    []string `json:"ssh,omitempty"`
 	SSHKey string   `json:"ssh_key,omitempty"`
 
+	// Projects are the folders in which the profile applies without being named.
+	Projects []string `json:"projects,omitempty"`
+	// Path lists folders of the sandbox to put at the start of PATH.
+	Path []string `json:"path,omitempty"`
+	// Dotfiles holds the text of files to write in the sandbox's home folder, by their paths there.
+	Dotfiles map[string]string `json:"dotfiles,omitempty"`
+	// CAFiles hold certificate authorities that commands trust, and halter itself does not.
+	CAFiles []string `json:"ca_files,omitempty"`
+
 	// These are for the engine kube.
 	Kubeconfig   string       `json:"kubeconfig,omitempty"`
 	Namespace    string       `json:"namespace,omitempty"`
@@ -133,6 +142,7 @@ func (s Sandbox) check(name string) error {
 		oneOf("engine", s.Engine, EngineNames()...),
 		s.checkKube(),
 		s.CheckNetwork(),
+		s.checkProject(),
 		oneOf("workspace", string(s.Workspace), "read", "write"),
 		oneOf("git", s.Git, gitLevels...),
 		yamlfile.CheckList("files", s.Files, s.checkFolder),

@@ -45,10 +45,10 @@ func NewNetwork(home config.Home, c *config.Config, options egress.Options, old 
 // Certificates returns, as PEM, the authorities that a sandbox must trust: the gateway's own and those
 // of ca_files. A command needs the latter because it talks TLS directly to a host that has no secret.
 // A private key in one of those files is left out.
-func (n *Network) Certificates(home config.Home) ([]byte, error) {
+func (n *Network) Certificates(home config.Home, moreFiles ...string) ([]byte, error) {
 	const largest = 4 << 20
 	all := slices.Clone(n.CACert())
-	for _, name := range n.CAFiles {
+	for _, name := range slices.Concat(n.CAFiles, moreFiles) {
 		text, err := home.ReadText(name, largest)
 		if err != nil {
 			return nil, hint.With(err, "mend ca_files in %s", home.Config)

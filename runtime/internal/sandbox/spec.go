@@ -71,6 +71,8 @@ type Spec struct {
 	Env map[string]string
 	// Path lists folders to put at the start of PATH.
 	Path []string
+	// Dotfiles holds the text of files to write in the home folder at each start, by their paths there.
+	Dotfiles map[string]string
 
 	Memory    int64   // 2 GiB
 	CPUs      float64 // 2

@@ -126,6 +126,10 @@ func (in *instance) plan(chosen choice) (plan engine.Plan, setup protocol.Setup,
 	in.ports.sent = in.ports.sandbox.currentPorts()
 	setup.TCP, setup.GitSSH, setup.Ports = spec.Network != nil, spec.GitSSH, in.ports.sent
 	setup.Mounts = visibleMounts(plan.Mounts)
+	setup.Dotfiles = map[string]string{}
+	for name, text := range spec.Dotfiles {
+		setup.Dotfiles[homePath+"/"+name] = text
+	}
 	if len(spec.hostPaths()) > 0 {
 		setup.Start = spec.startDir()
 	}

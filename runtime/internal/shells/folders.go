@@ -34,17 +34,17 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 		// One folder may hold another, or the workspace. The way to the inner one must not be replaced either.
 		spec.Protected.ReadOnly = append(spec.Protected.ReadOnly, host, w.Folder)
 
-		name := filepath.Base(host)
-		if variable := toolchainRoots[name]; variable != "" && spec.Env[variable] == "" {
+		if variable := toolchainRoots[filepath.Base(host)]; variable != "" && spec.Env[variable] == "" {
 			spec.Env[variable] = m.Path
-		} else if name == ".cargo" {
-			spec.Protected.Hidden = slices.Concat(spec.Protected.Hidden, []string{filepath.Join(host, "credentials"), filepath.Join(host, "credentials.toml")})
 		}
+		spec.Protected.Hidden = slices.Concat(spec.Protected.Hidden, credentialsIn(host))
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		if i := slices.IndexFunc(spec.Mounts, func(m sandbox.Mount) bool { return gitcopy.Inside(dir, m.Host) }); i >= 0 {
 			rest, _ := filepath.Rel(spec.Mounts[i].Host, dir)
-			spec.Path = append(spec.Path, path.Join(spec.Mounts[i].Path, filepath.ToSlash(rest)))
+			if dir := path.Join(spec.Mounts[i].Path, filepath.ToSlash(rest)); !slices.Contains(spec.Path, dir) {
+				spec.Path = append(spec.Path, dir)
+			}
 		}
 	}
 	return nil

@@ -35,6 +35,7 @@ type setup struct {
 	packaged map[string][]byte
 	// authority is set if the sandbox must trust more certificate authorities than its image does.
 	authority *outbound.Network
+	caFiles   []string // of the profile
 	// revealed holds the stored name of each secret whose true value takes the place of its placeholder.
 	revealed map[string]string
 	// digest is that of the package whose server the sandbox runs, if it runs one.
@@ -43,7 +44,7 @@ type setup struct {
 
 func (s setup) equal(other setup) bool {
 	return s.authority == other.authority && s.digest == other.digest && maps.Equal(s.mirrored, other.mirrored) && maps.EqualFunc(s.packaged, other.packaged, bytes.Equal) &&
-		maps.Equal(s.revealed, other.revealed) && reflect.DeepEqual(s.spec, other.spec)
+		slices.Equal(s.caFiles, other.caFiles) && maps.Equal(s.revealed, other.revealed) && reflect.DeepEqual(s.spec, other.spec)
 }
 
 // SpecOf returns what the sandbox with a key runs on, and which folders it sees.
@@ -91,6 +92,10 @@ func newSetup(home config.Home, set *grants.Set, key Key) (setup, error) {
 		}
 		s.spec.GitGranted = profile.Git != ""
 		s.spec.GitCommit = profile.Git == config.GitCommit && !w.Private
+		s.spec.Path, s.spec.Dotfiles = slices.Clone(profile.Path), profile.Dotfiles
+		if s.caFiles = profile.CAFiles; len(s.caFiles) > 0 {
+			s.authority = set.Network
+		}
 		err = showFolders(home, &s.spec, w, profile.Files)
 	}
 	s.spec.ImageID = set.Lock.Images[cmp.Or(s.spec.Image, sandbox.DefaultImage)]

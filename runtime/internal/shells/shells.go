@@ -202,7 +202,7 @@ func (s *Shells) enter(c *Call, held trueValues) (*shell, error) {
 		}
 		sh.attachMirror(s.options.Home, &spec)
 		if setup.authority != nil {
-			if spec.CACert, err = setup.authority.Certificates(s.options.Home); err != nil {
+			if spec.CACert, err = setup.authority.Certificates(s.options.Home, setup.caFiles...); err != nil {
 				return nil, err
 			}
 		}

@@ -27,7 +27,10 @@ type Workspace struct {
 	RealPath string
 	// Private is set if the folder is in halter's home. Such a folder is made at its first use.
 	Private bool
+	// Profile is empty if the session named none, until [Workspace.ProfileFor] has chosen it.
 	Profile string
+
+	inMainWorktree string
 }
 
 // Root returns the folder that holds the private workspaces, as TENANT/USER/NAME.
@@ -51,7 +54,7 @@ func OnHost(set *grants.Set, folder, profile string) (Workspace, error) {
 		return Workspace{}, hint.With(fmt.Errorf("cannot use the workspace: %w", err), "name an existing folder, apart from halter's own")
 	}
 	resolved, err := filepath.EvalSymlinks(folder)
-	return Workspace{Folder: folder, RealPath: resolved, Name: folder, Profile: profile}, errors.Join(err, dir.Close())
+	return Workspace{Folder: folder, RealPath: resolved, Name: folder, Profile: profile, inMainWorktree: inMainWorktree(resolved)}, errors.Join(err, dir.Close())
 }
 
 // Ensure makes the folder of a private workspace if it is missing.

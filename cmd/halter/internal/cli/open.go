@@ -105,7 +105,7 @@ func checkWorkspace(folder string) error {
 
 func sessionFlags(cmd *cobra.Command, options *runtime.SessionOptions) {
 	cmd.Flags().StringVar(&options.Folder, "workspace", "", "show `DIR` as /workspace (default: a private folder in halter's home)")
-	cmd.Flags().StringVar(&options.Sandbox, "sandbox", "", "run Bash under this `PROFILE` (default \"default\")")
+	cmd.Flags().StringVar(&options.Sandbox, "sandbox", "", "run Bash under this `PROFILE` (default: the project's, or else \"default\")")
 }
 
 func (a *app) withHome(run action[config.Home]) func(*cobra.Command, []string) error {

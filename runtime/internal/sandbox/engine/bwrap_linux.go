@@ -23,7 +23,8 @@ var (
 	ofEtc     = []string{
 		"alternatives", "ld.so.cache", "localtime", "os-release", "protocols", "services", "mime.types", "fonts", "terminfo",
 		"ssl/certs", "ssl/cert.pem", "ssl/ca-bundle.pem", "ca-certificates/extracted", "pki/ca-trust/extracted",
-		"pki/tls/certs/ca-bundle.crt", "crypto-policies", "java-*-openjdk/security/java.security",
+		"pki/tls/certs/ca-bundle.crt", "crypto-policies", "java-*-openjdk/security/java.security", "java-*-openjdk/security/policy",
+		"maven/m2.conf", "maven/logging",
 	}
 )
 

@@ -70,6 +70,8 @@ type Setup struct {
 	PathFirst []string `json:",omitempty"`
 	// GitConfig holds settings for git, which a repository's config and the home folder's override.
 	GitConfig string `json:",omitempty"`
+	// Dotfiles holds the text of files to write, by their absolute paths.
+	Dotfiles map[string]string `json:",omitempty"`
 	// Start is a folder that the shim tries to enter.
 	Start string `json:",omitempty"`
 	// Mounts are what the engine was asked to mount. The shim runs nothing unless they all hold.
