@@ -64,11 +64,12 @@ func TestFollowingAHintCuresTheErrorAndGrantsNoMore(t *testing.T) {
 				t.Parallel()
 				vars := slices.Concat(shared, services(t, header, script))
 				testscript.Run(t, testscript.Params{Files: []string{file}, Cmds: commands, Setup: func(env *testscript.Env) error {
-					env.Vars = append(env.Vars, vars...)
 					if strings.Contains(script, "\npublish ") {
 						npmregistry.WithTinyMCP(t).SetUp(env)
 					}
-					return setUp(t, env, config == "other")
+					err := setUp(t, env, config == "other")
+					env.Vars = append(env.Vars, vars...) // A service may replace a default.
+					return err
 				}})
 			})
 		}
@@ -140,15 +141,18 @@ func setUp(t *testing.T, env *testscript.Env, otherConfig bool) error {
 func services(t *testing.T, header, script string) (vars []string) {
 	if _, list, ok := strings.Cut(header, "needs:"); ok {
 		for program := range strings.FieldsSeq(list) {
-			if program == "bwrap" {
+			switch program {
+			case "bwrap":
 				testenv.Bwrap(t)
-			} else {
+			case "docker":
+				vars = append(vars, "DOCKER_HOST="+testenv.Docker(t))
+			default:
 				testenv.Program(t, program)
 			}
 		}
 	}
 	a := serveSite(t)
-	vars = []string{"A=" + a, "B=" + serveSite(t), "PORT=" + a[strings.LastIndex(a, ":")+1:]}
+	vars = append(vars, "A="+a, "B="+serveSite(t), "PORT="+a[strings.LastIndex(a, ":")+1:])
 	if strings.Contains(script, "$REGISTRY") {
 		vars = append(vars, "REGISTRY="+serveRegistry(t))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/sandbox/engine"
 )
@@ -41,6 +42,9 @@ func (p *Pool) chooseDaemon(ctx context.Context, spec Spec) (choice, error) {
 		return choice{}, err
 	} else if image != nil {
 		chosen.imageID = image.ID
+	} else if strings.HasPrefix(chosen.image, config.ProjectImages) {
+		return choice{}, hint.With(fmt.Errorf("%s no longer has the image %s, which was made from a project's file", d.Facts().Name, chosen.image),
+			"build it again: in the project's folder, run `halter init --image-from FILE`")
 	} else if p.options.Offline() {
 		return choice{}, hint.With(fmt.Errorf("%s does not have the image %s, and halter is offline", d.Facts().Name, chosen.image),
 			"import a bundle that holds it, or load it with `%s load`", d.Facts().Name)

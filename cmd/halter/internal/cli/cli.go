@@ -67,6 +67,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Run signed WebAssembly tools and a sandboxed shell, and serve them over MCP",
 		Example: `  halter add std/jq --yes
   halter call jq-query filter=.a input='{"a": 1}'
+  halter init
   halter connect vscode`,
 		Version:       version.Number,
 		SilenceErrors: true, SilenceUsage: true,
@@ -79,7 +80,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Use", []*cobra.Command{a.serve(), a.connect(), a.tools(), a.call(), a.run(), a.runs(), a.doctor(), a.version()}},
+		{"Use", []*cobra.Command{a.initProject(), a.serve(), a.connect(), a.tools(), a.call(), a.run(), a.runs(), a.doctor(), a.version()}},
 		{"Install", []*cobra.Command{a.search(), a.add(), a.inspect(), a.list(), a.update(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},

@@ -66,6 +66,7 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 		if cmd.Name() == "revoke" {
 			flags.dropDetails()
 		}
+		a.warnOfProjectProfile(grantee.Sandbox)
 		flags.forSandbox = grantee.Sandbox != ""
 		named, err := flags.capabilities()
 		if err != nil {

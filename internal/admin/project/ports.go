@@ -1,0 +1,68 @@
+package project
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/halter/halter/internal/format/devcontainer"
+	"github.com/halter/halter/internal/home/config"
+)
+
+var (
+	portInCommand = regexp.MustCompile(`(?:--port[ =]|\bPORT ?[=:] ?["']?|(?:next (?:dev|start)|serve|http-server) -p |(?:runserver|http\.server) (?:[\w.]+:)?)(\d{2,5})\b`)
+	portInGo      = regexp.MustCompile(`(?:ListenAndServe\(|Listen\("tcp", |Addr: +|\.Run\(|\.Start\()"[\w.]*:(\d{2,5})"`)
+	// frameworks match the dependencies and commands whose dev servers have a port by default.
+	frameworks = map[int]*regexp.Regexp{
+		3000: regexp.MustCompile(`"(?:next|nuxt|react-scripts|express|fastify|@nestjs/core)"\s*:`),
+		4200: regexp.MustCompile(`"@angular/cli"\s*:`),
+		4321: regexp.MustCompile(`"astro"\s*:`),
+		5000: regexp.MustCompile(`(?mi)(?:^|["'])flask(?:[\s"'<>=~\[]|$)`),
+		5173: regexp.MustCompile(`"(?:dev|start|serve)"\s*:\s*"[^"]*\bvite\b`),
+		8000: regexp.MustCompile(`(?mi)(?:^|["'])(?:django|fastapi|uvicorn)(?:[\s"'<>=~\[]|$)`),
+	}
+)
+
+// isDevPort reports whether dev servers customarily use a port. On any other, a command could pose as a service that the
+// user's programs send passwords to, such as a database that is not running.
+func isDevPort(port int) bool {
+	return slices.Contains([]int{30, 40, 50, 80}, port/100) || port >= 5173 && port < 5200 || port == 4173 || port == 4200 || port == 4321
+}
+
+// addPorts shows the project's dev servers to the host.
+func (p *Proposal) addPorts() {
+	count := 0
+	add := func(port int, file string) {
+		if slices.Contains(p.profile.Ports, port) || port < 1024 || port > 65535 || count == maxNamed {
+			return
+		} else if count++; !isDevPort(port) {
+			p.note("%s in the project names the port %d; to show it on this machine: halter grant --sandbox %s --port %d", file, port, p.Name, port)
+		} else if len(p.profile.Ports) < maxNamed && p.widen(func(s *config.Sandbox) { s.Ports = append(s.Ports, port) }) {
+			p.reasons[strconv.Itoa(port)] = "a dev server, going by " + file
+		}
+	}
+	search := func(pattern *regexp.Regexp, files ...string) {
+		for _, file := range p.files.named(files...) {
+			for _, match := range pattern.FindAllStringSubmatch(p.files.text(file), 100) {
+				port, _ := strconv.Atoi(match[1])
+				add(port, file)
+			}
+		}
+	}
+	for _, file := range p.files.named("devcontainer.json", ".devcontainer.json") {
+		for _, port := range devcontainer.Ports(p.files.text(file)) {
+			add(port, file)
+		}
+	}
+	search(portInCommand, append([]string{"package.json", "Makefile", "Procfile*", "[jJ]ustfile"}, envFiles...)...)
+	search(portInGo, "main.go", "server.go")
+	for _, file := range p.files.named("package.json", "pyproject.toml", "requirements*.txt", "Pipfile") {
+		text := p.files.text(file)
+		for _, port := range slices.Sorted(maps.Keys(frameworks)) {
+			if frameworks[port].MatchString(text) {
+				add(port, file)
+			}
+		}
+	}
+}
