@@ -39,7 +39,9 @@ type Locked struct {
 	// NPM holds the npm packages that a server was built from, so that it can be built again. It maps each package's
 	// folder to NAME@VERSION, followed by a space and the integrity unless the package came inside another's tarball.
 	NPM map[string]string `json:"npm,omitempty"`
-	// Image is the container image that a server was built from, pinned by digest, so that it can be built again.
+	// PyPI does the same for a Python server. It maps each package's name to its version, a space and the hash of its file.
+	PyPI map[string]string `json:"pypi,omitempty"`
+	// Image is the container image that a server was built from or installed in, pinned by digest, so that it can be built again.
 	Image string `json:"image,omitempty"`
 	// Asks is what halter's catalog made a server's package ask for, so that a rebuild does not depend on the catalog.
 	Asks Capabilities `json:"asks,omitzero"`

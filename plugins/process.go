@@ -18,6 +18,9 @@ type Process struct {
 	Dir string `json:"dir,omitempty"`
 	// Env holds the variables that the package itself sets.
 	Env map[string]string `json:"env,omitempty"`
+	// Platform names the interpreter that the package's files were installed for, such as
+	// "Python 3.11 (cpython-311-x86_64-linux-gnu)". The files refuse to start on another one.
+	Platform string `json:"platform,omitempty"`
 }
 
 func (p *Process) check() error {

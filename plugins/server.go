@@ -28,17 +28,17 @@ type Server struct {
 	Secrets  []string `json:"secrets,omitempty"`
 	// Mentions are the hosts that appear in the server's own code. They are only suggestions.
 	Mentions []string `json:"mentions,omitempty"`
-	// Tree holds the npm packages that were installed for the build, sorted by path.
+	// Tree holds the npm or Python packages that were installed for the build, sorted by path and name.
 	Tree []Dependency `json:"tree,omitempty"`
 }
 
-// A Dependency is one npm package in a server's tree.
+// A Dependency is one npm or Python package in a server's tree.
 type Dependency struct {
-	// Path is its folder, such as node_modules/a/node_modules/b.
-	Path    string `json:"path"`
+	// Path is its folder, such as node_modules/a/node_modules/b. A Python package has none.
+	Path    string `json:"path,omitempty"`
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Integrity is the hash of its tarball. It is empty if halter did not download the package by itself.
+	// Integrity is the hash of its tarball or wheel. It is empty if halter did not download the package by itself.
 	Integrity string `json:"integrity,omitempty"`
 	License   string `json:"license,omitempty"`
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,15 @@ func PackTree(ctx context.Context, dir string, metadata []byte, annotations map[
 		return nil, fmt.Errorf("cannot pack the installed files: %w", err)
 	}
 	return pack(nil, metadata, tree, annotations)
+}
+
+// Repack makes a package of a's tree and other metadata.
+func (a *Artifact) Repack(metadata []byte, annotations map[string]string) (*Artifact, error) {
+	var tree bytes.Buffer
+	if err := a.WriteTree(&tree); err != nil {
+		return nil, err
+	}
+	return pack(nil, metadata, tree.Bytes(), annotations)
 }
 
 // HasTree reports whether the package has installed files, as [PackTree] adds them.

@@ -189,7 +189,7 @@ func (i *Installer) pack(ctx context.Context, source string, module []byte, mani
 	return c, c.seal(module)
 }
 
-// seal makes the artifact of c.Package and a module.
+// seal makes the artifact of c.Package, and of a module or the tree that c.Artifact already has.
 func (c *Candidate) seal(module []byte) (err error) {
 	if c.metadata, err = c.Package.Marshal(); err != nil {
 		return err
@@ -201,7 +201,12 @@ func (c *Candidate) seal(module []byte) (err error) {
 			annotations["org.opencontainers.image."+key] = value
 		}
 	}
-	if c.Artifact, err = registry.Pack(module, c.metadata, annotations); err != nil {
+	if c.Artifact != nil && c.Artifact.HasTree() {
+		c.Artifact, err = c.Artifact.Repack(c.metadata, annotations)
+	} else {
+		c.Artifact, err = registry.Pack(module, c.metadata, annotations)
+	}
+	if err != nil {
 		return err
 	}
 	c.Package, err = plugins.ParsePackage(c.metadata) // use the package as later readers will see it
@@ -227,6 +232,11 @@ func (c *Candidate) Save(dir string) error {
 	}
 	if len(c.Artifact.Module) > 0 {
 		if err := atomicfile.Write(filepath.Join(dir, "plugin.wasm"), c.Artifact.Module, 0o644); err != nil {
+			return err
+		}
+	}
+	if c.Artifact.HasTree() {
+		if err := atomicfile.StreamPrivate(filepath.Join(dir, "tree.tar.zst"), c.Artifact.WriteTree); err != nil {
 			return err
 		}
 	}

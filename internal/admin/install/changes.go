@@ -107,9 +107,17 @@ func serverTexts(s *plugins.Server) map[string]string {
 	}
 	for name, list := range versions {
 		slices.Sort(list)
-		texts["npm package "+name] = strings.Join(slices.Compact(list), "\n")
+		texts[PackageNoun(s)+" "+name] = strings.Join(slices.Compact(list), "\n")
 	}
 	return texts
+}
+
+// PackageNoun returns what one entry of a server's tree is called.
+func PackageNoun(s *plugins.Server) string {
+	if len(s.Tree) > 0 && s.Tree[0].Path == "" {
+		return "Python package"
+	}
+	return "npm package"
 }
 
 // CommandLine returns a server's command and arguments as a person would type them.

@@ -74,8 +74,14 @@ func (i *Installer) describe(ctx context.Context, c *Candidate, module []byte, m
 	return nil
 }
 
-// compile compiles a module without running it.
+// compile compiles a module, or unpacks a tree, without running it.
 func (i *Installer) compile(ctx context.Context, c *Candidate) (err error) {
+	if c.Artifact.HasTree() {
+		_, end := i.Progress("unpacking")
+		defer end()
+		_, err = c.Artifact.UnpackTree(ctx, i.home.Trees())
+		return err
+	}
 	_, end := i.Progress("compiling")
 	defer end()
 	if c.Imports, err = i.harness.Compile(ctx, c.Artifact.Module); err != nil {
@@ -133,8 +139,8 @@ func (i *Installer) examineBare(ctx context.Context, c *Candidate) (err error) {
 func (c *Candidate) locked() plugins.Locked {
 	return plugins.Locked{
 		Source: c.Source, Version: c.Package.Manifest.Version, Digest: c.Artifact.Digest,
-		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(), Image: c.lockedImage(),
-		Asks: c.lockedRequest(),
+		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(),
+		PyPI: c.lockedPythonTree(), Image: c.lockedImage(), Asks: c.lockedRequest(),
 	}
 }
 

@@ -114,9 +114,9 @@ func digestIn(ref registry.Reference, repoDigests []string) string {
 	return ""
 }
 
-// lockedImage returns what the lock needs to build the package of an image again.
+// lockedImage returns what the lock needs to build a server again that came from an image, or was installed in one.
 func (c *Candidate) lockedImage() string {
-	if kindOf(c.Source) != imageSource {
+	if c.Package.Server == nil || kindOf(c.Source) == registrySource {
 		return ""
 	}
 	return c.Package.Manifest.Image

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/build/javascript"
@@ -15,6 +17,7 @@ import (
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/beyondwasm"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -58,10 +61,7 @@ func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
 	if len(choices.Grants.Files) > 0 {
 		r.Grants.Files = choices.Grants.Files
 	}
-	if r.RunIn == config.InSandbox {
-		return nil, beyondwasm.NoSandbox()
-	}
-	return r, nil
+	return r, config.CheckRunIn(r.RunIn)
 }
 
 // lockedRecipe returns the recipe of the package that a plugin is locked to. Variables that the plugin was given
@@ -92,22 +92,31 @@ type project struct {
 	tree      *npm.Tree
 	// origin tells a person where the code came from.
 	origin string
+	// source is the folder that the code was taken from, if any, and installed is set if that had its own node_modules.
+	source    string
+	installed bool
+	// released returns when the server's version was published. It is nil for a folder.
+	released func() time.Time
 }
 
-// buildServer makes a package of the project that prepare sets up in a temporary folder.
-func (i *Installer) buildServer(ctx context.Context, source string, r *recipe, prepare func(temporary string) (*project, error)) (*Candidate, error) {
+var errCannotBundle = errors.New("cannot bundle")
+
+// buildForWasm makes a Wasm package of the project that prepare sets up in a temporary folder.
+func (i *Installer) buildForWasm(ctx context.Context, source string, r *recipe, prepare func(site) (*project, error)) (*Candidate, error) {
 	temporary, err := os.MkdirTemp("", "halter-server-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(temporary)
-	p, err := prepare(temporary)
+	p, err := prepare(site{dir: temporary})
 	if err != nil {
 		return nil, err
 	}
-	command, entry, err := p.command(r.Bin)
+	command, entry, isJavaScript, err := p.command(r.Bin)
 	if err != nil {
 		return nil, err
+	} else if !isJavaScript {
+		return nil, beyondwasm.Missing(fmt.Sprintf("the bin %s is not JavaScript, and running other programs", printable.Word(command)))
 	}
 	kit, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Kit(ctx)
 	if err != nil {
@@ -116,22 +125,33 @@ func (i *Installer) buildServer(ctx context.Context, source string, r *recipe, p
 	_, end := i.Progress("bundling")
 	built, err := kit.Server(ctx, javascript.Server{Root: p.root, Entry: entry, Args: r.Args})
 	if end(); err != nil {
-		return nil, hint.Default(fmt.Errorf("cannot bundle %s: %w", source, err), "choose another version, or tell the server's author")
+		return nil, hint.Default(fmt.Errorf("%w %s: %w", errCannotBundle, source, err), "choose another version, or tell the server's author")
 	}
+	server := p.server(command, r.Args)
+	server.Mentions = suggestible(built.Hosts)
+	c := &Candidate{Source: source, Origin: p.origin, unpackaged: built.Warnings}
+	return c, i.finishServer(ctx, c, launch{module: built.Module, manifest: p.pluginManifest(), server: server, variables: built.Variables}, r)
+}
 
-	manifest := &plugins.Manifest{
-		Name: serverName(p.manifest.Name, p.root), Version: p.manifest.Version,
-		Description: fmt.Sprintf("%.500s", p.manifest.Description), State: plugins.StateSession,
-	}
-	server := &plugins.Server{
-		Command:  append([]string{command}, r.Args...),
-		Mentions: slices.DeleteFunc(built.Hosts, func(host string) bool { return !plugins.Suggestible(host) }),
-	}
+func serverManifest(name, version, description string) *plugins.Manifest {
+	return &plugins.Manifest{Name: name, Version: version, Description: fmt.Sprintf("%.500s", description), State: plugins.StateSession}
+}
+
+func (p *project) pluginManifest() *plugins.Manifest {
+	return serverManifest(serverName(p.manifest.Name, p.source), p.manifest.Version, p.manifest.Description)
+}
+
+// server describes the project's command and its tree.
+func (p *project) server(command string, args []string) *plugins.Server {
+	server := &plugins.Server{Command: append([]string{command}, args...)}
 	for _, d := range p.tree.Packages {
 		server.Tree = append(server.Tree, plugins.Dependency{Path: d.Path, Name: d.Name, Version: d.Version, Integrity: d.Integrity, License: d.License})
 	}
-	c := &Candidate{Source: source, Origin: p.origin, unpackaged: built.Warnings}
-	return c, i.finishServer(ctx, c, launch{module: built.Module, manifest: manifest, server: server, variables: built.Variables}, r)
+	return server
+}
+
+func suggestible(hosts []string) []string {
+	return slices.DeleteFunc(hosts, func(host string) bool { return !plugins.Suggestible(host) })
 }
 
 // finishServer lists a server, and makes c its package.
@@ -154,9 +174,10 @@ func (i *Installer) finishServer(ctx context.Context, c *Candidate, l launch, r 
 }
 
 // npmClient returns a client for one step, with the .npmrc of the project around dir. Call end when the step is over.
-func (i *Installer) npmClient(dir string) (client *npm.Client, end func(), err error) {
+func (i *Installer) npmClient(dir string, at site) (client *npm.Client, end func(), err error) {
 	report, end := i.Progress(DownloadingPackages)
-	if client, err = npm.NewClient(npm.Options{Dir: dir, Cache: i.home.NPMCache(), Offline: i.offline(), Progress: report}); err != nil {
+	options := npm.Options{Dir: dir, Cache: i.home.NPMCache(), Offline: i.offline(), Platform: at.platform.Target(), Before: at.before, Progress: report}
+	if client, err = npm.NewClient(options); err != nil {
 		end()
 	}
 	return client, end, err
@@ -169,19 +190,19 @@ func (i *Installer) fromNPM(ctx context.Context, source string, r *recipe) (*Can
 	if err != nil {
 		return nil, err
 	}
-	if r.locked.Version != "" {
-		spec = name + "@" + r.locked.Version
-	}
-	return i.buildServer(ctx, source, r, func(dir string) (*project, error) {
-		client, end, err := i.npmClient(".")
+	return i.buildServer(ctx, source, r, func(at site) (*project, error) {
+		client, end, err := i.npmClient(".", at)
 		if err != nil {
 			return nil, err
 		}
 		defer end()
-		p, version := &project{root: dir, own: "node_modules/" + name}, r.locked.Version
+		p, version := &project{root: at.dir, own: "node_modules/" + name}, cmp.Or(at.version, r.locked.Version)
+		if version != "" {
+			spec = name + "@" + version
+		}
 		if len(r.locked.NPM) > 0 {
-			p.tree, err = reinstall(ctx, client, r.locked, dir)
-		} else if p.tree, err = client.Install(ctx, spec, dir); err == nil {
+			p.tree, err = reinstall(ctx, client, r.locked, at.dir)
+		} else if p.tree, err = client.Install(ctx, spec, at.dir); err == nil {
 			version = p.tree.Root.Version
 		}
 		if err != nil {
@@ -192,6 +213,7 @@ func (i *Installer) fromNPM(ctx context.Context, source string, r *recipe) (*Can
 		}
 		// A tarball can claim any name and version. These are the ones that the registry was asked for.
 		p.manifest.Name, p.manifest.Version = name, version
+		p.released = func() time.Time { return client.Published(ctx, name, version) }
 		host, err := client.Registry(name)
 		p.origin = fmt.Sprintf("%s@%s, from the npm registry at %s", name, version, host)
 		return p, err
@@ -221,6 +243,9 @@ func refuseServerChoices(c *Candidate, choices Choices) error {
 	if len(choices.Headers) > 0 && (c.Origin == "" || kindOf(c.Source) != remoteSource) {
 		return hint.With(errors.New("--header is for a remote: source, and "+c.Source+" is not one"),
 			"leave it out; a package that is already built keeps the headers that it was built with")
+	}
+	if c.Origin == "" && c.Package != nil && c.Package.Server != nil && choices.RunIn != "" && choices.RunIn != runsIn(c.Package) {
+		return hint.With(fmt.Errorf("%s is already built, and runs in: %s", c.Source, runsIn(c.Package)), "leave --run-in out, or add the server from its own source")
 	}
 	if c.Origin != "" || choices.Bin == "" && len(choices.Args) == 0 {
 		return nil

@@ -40,18 +40,22 @@ func exists(name string) bool {
 // fromServerFolder builds the server in a folder, which it does not change. It uses the folder's node_modules if
 // there is one, and otherwise installs the dependencies beside a copy.
 func (i *Installer) fromServerFolder(ctx context.Context, dir string, r *recipe) (*Candidate, error) {
-	return i.buildServer(ctx, dir, r, func(temporary string) (p *project, err error) {
-		p = &project{root: dir, origin: "the folder's code, with its node_modules"}
+	return i.buildServer(ctx, dir, r, func(at site) (p *project, err error) {
+		p = &project{root: dir, source: dir, installed: exists(filepath.Join(dir, "node_modules")), origin: "the folder's code, with its node_modules"}
 		if p.manifest, err = npm.ReadManifest(dir); err != nil {
 			return nil, fmt.Errorf("%s: %w", dir, err)
-		} else if exists(filepath.Join(dir, "node_modules")) {
-			p.tree, err = npm.ReadInstalled(dir)
-			return p, err
+		} else if p.installed {
+			if p.tree, err = npm.ReadInstalled(dir); err != nil || at.run == nil { // The bundler reads the folder in place.
+				return p, err
+			}
 		}
-		p.root, p.origin = filepath.Join(temporary, filepath.Base(dir)), "the folder's code, with its dependencies from npm"
+		p.root = at.dir
 		if err := copyProject(dir, p.root); err != nil {
-			return nil, hint.Default(fmt.Errorf("cannot copy %s: %w", dir, err), "run `npm install` there, so that halter can use the folder as it is")
+			return nil, hint.Default(fmt.Errorf("cannot copy %s: %w", dir, err), "move what the server does not need out of the folder; for Wasm, it is enough to run `npm install` there")
+		} else if p.installed {
+			return p, os.CopyFS(filepath.Join(p.root, "node_modules"), os.DirFS(filepath.Join(dir, "node_modules")))
 		}
+		p.origin = "the folder's code, with its dependencies from npm"
 		packageJSON, err := os.ReadFile(filepath.Join(p.root, "package.json"))
 		if err != nil {
 			return nil, err
@@ -68,7 +72,7 @@ func (i *Installer) fromServerFolder(ctx context.Context, dir string, r *recipe)
 				i.log.Warn("halter reads only npm's locks; to keep the versions in this one, install the dependencies yourself first", "lock", other)
 			}
 		}
-		client, end, err := i.npmClient(dir)
+		client, end, err := i.npmClient(dir, at)
 		if err != nil {
 			return nil, err
 		}
@@ -82,7 +86,7 @@ func (i *Installer) fromServerFolder(ctx context.Context, dir string, r *recipe)
 	})
 }
 
-// copyProject copies a folder's files, except for hidden ones such as .env and .git.
+// copyProject copies a folder's files, except for node_modules and hidden ones such as .env and .git, into one that exists.
 func copyProject(from, to string) error {
 	root, err := os.OpenRoot(from) // so that a link cannot publish a file from elsewhere
 	if err != nil {
@@ -94,9 +98,9 @@ func copyProject(from, to string) error {
 		switch hidden := name != "." && err == nil && entry.Name()[0] == '.'; {
 		case err != nil:
 			return err
-		case hidden && entry.IsDir():
+		case (hidden || name == "node_modules") && entry.IsDir():
 			return fs.SkipDir
-		case hidden:
+		case hidden || name == ".":
 			return nil
 		case entry.IsDir():
 			return os.Mkdir(filepath.Join(to, name), 0o700)
@@ -112,14 +116,14 @@ func copyProject(from, to string) error {
 		if err != nil {
 			return err
 		}
-		return os.WriteFile(filepath.Join(to, name), data, 0o600)
+		return os.WriteFile(filepath.Join(to, name), data, 0o600|info.Mode()&0o100)
 	})
 }
 
 func (p *project) folder() string { return filepath.Join(p.root, filepath.FromSlash(p.own)) }
 
 // command returns the command to run, chosen as npx does, and its file below the project's root.
-func (p *project) command(wanted string) (name, entry string, err error) {
+func (p *project) command(wanted string) (name, entry string, isJavaScript bool, err error) {
 	m, isFolder := p.manifest, p.own == ""
 	subject, names := "the package "+printable.Line(m.Name), slices.Sorted(maps.Keys(m.Bins))
 	if isFolder {
@@ -130,16 +134,16 @@ func (p *project) command(wanted string) (name, entry string, err error) {
 	case len(names) == 0 && isFolder && wanted == "" && m.Main != "":
 		name, entry = path.Base(m.Main), m.Main
 	case len(names) == 0 && isFolder:
-		return "", "", hint.With(errors.New(subject+" has no bin"), "name the server's file under \"bin\" there; a plugin that is written for halter needs a %s", plugins.ManifestFile)
+		return "", "", false, hint.With(errors.New(subject+" has no bin"), "name the server's file under \"bin\" there; a plugin that is written for halter needs a %s", plugins.ManifestFile)
 	case len(names) == 0:
-		return "", "", hint.With(errors.New(subject+" has no bin, so it has no server to run"), "it may be a library; look up the name of the server's own package")
+		return "", "", false, hint.With(errors.New(subject+" has no bin, so it has no server to run"), "it may be a library; look up the name of the server's own package")
 	case wanted != "" && m.Bins[wanted] == "":
-		return "", "", hint.With(fmt.Errorf("%s has no bin %.100q", subject, wanted), "choose with --bin NAME from: %s", choices)
+		return "", "", false, hint.With(fmt.Errorf("%s has no bin %.100q", subject, wanted), "choose with --bin NAME from: %s", choices)
 	case wanted != "":
 	case m.Bins[path.Base(m.Name)] != "":
 		name = path.Base(m.Name)
 	case slices.ContainsFunc(names, func(other string) bool { return path.Clean(m.Bins[other]) != path.Clean(m.Bins[names[0]]) }):
-		return "", "", hint.With(errors.New(subject+" has several bins"), "choose with --bin NAME from: %s", choices)
+		return "", "", false, hint.With(errors.New(subject+" has several bins"), "choose with --bin NAME from: %s", choices)
 	default:
 		name = names[0]
 	}
@@ -149,16 +153,14 @@ func (p *project) command(wanted string) (name, entry string, err error) {
 	entry = path.Clean("/" + strings.ReplaceAll(entry, `\`, "/"))[1:] // npm too keeps it inside the package
 	start, err := readStart(p.folder(), entry)
 	if err != nil && isFolder {
-		return "", "", hint.With(fmt.Errorf("the folder has no file %s", printable.Word(entry)), "build the project first, as with `npm run build`; halter runs none of its scripts")
+		return "", "", false, hint.With(fmt.Errorf("the folder has no file %s", printable.Word(entry)), "build the project first, as with `npm run build`; halter runs none of its scripts")
 	} else if err != nil {
-		return "", "", hint.With(fmt.Errorf("%s has no file %s, which its install script would have to make", subject, printable.Word(entry)), beyondwasm.Advice)
+		return "", "", false, hint.With(fmt.Errorf("%s has no file %s, which its install script would have to make", subject, printable.Word(entry)), beyondwasm.Advice)
 	}
 	line, _, _ := strings.Cut(start, "\n")
 	interpreted := slices.ContainsFunc([]string{"node", "bun", "deno", "tsx"}, func(program string) bool { return strings.Contains(line, program) })
-	if strings.Contains(start, "\x00") || strings.HasPrefix(line, "#!") && !interpreted && !strings.HasSuffix(entry, "js") {
-		return "", "", beyondwasm.Missing(fmt.Sprintf("the bin %s is not JavaScript, and running other programs", printable.Word(name)))
-	}
-	return name, path.Join(p.own, entry), nil
+	other := strings.Contains(start, "\x00") || strings.HasPrefix(line, "#!") && !interpreted && !strings.HasSuffix(entry, "js")
+	return name, path.Join(p.own, entry), !other, nil
 }
 
 // readStart returns the first bytes of a file in a folder.

@@ -36,6 +36,13 @@ type launch struct {
 	variables []string
 }
 
+var (
+	// errDidNotStart marks the failure of a server for which no variable seems to be missing.
+	errDidNotStart = errors.New("did not start")
+	// errLacksVariables marks the failure of a server that needs variables which the person has not given.
+	errLacksVariables = errors.New("did not start")
+)
+
 // start lists a server into c. If the server will not start without some variables, it gets them and tries again.
 func (i *Installer) start(ctx context.Context, c *Candidate, l launch, r *recipe) error {
 	if err := i.readRevealed(ctx, r); err != nil {
@@ -58,7 +65,7 @@ func (i *Installer) start(ctx context.Context, c *Candidate, l launch, r *recipe
 		case errors.Is(err, runtime.ErrSecretInListing):
 			return fmt.Errorf("%s: %w", c.Source, err)
 		}
-		failure := fmt.Errorf("%s did not start: %w", c.Source, err)
+		failure := fmt.Errorf("%s %w: %w", c.Source, errDidNotStart, err)
 		if errors.Is(err, runtime.ErrTimeout) {
 			return hint.With(failure, "check in its documentation whether it needs an argument to speak MCP on stdio, such as `-- --stdio`; a server has no network while it is listed")
 		}
@@ -68,7 +75,7 @@ func (i *Installer) start(ctx context.Context, c *Candidate, l launch, r *recipe
 		} else if len(missing) == 0 {
 			return hint.Default(failure, "%s", i.startAdvice(ctx, r, err.Error()))
 		}
-		if err := i.supply(ctx, r, l.server, missing, failure); err != nil {
+		if err := i.supply(ctx, r, l.server, missing, fmt.Errorf("%s %w: %w", c.Source, errLacksVariables, err)); err != nil {
 			return err
 		}
 	}
@@ -98,7 +105,7 @@ func (i *Installer) list(ctx context.Context, l launch, r *recipe, more []string
 // isImage reports whether a server runs in an image of its own. A path among its arguments may be a part of that
 // image, which an empty folder must not cover.
 func isImage(manifest *plugins.Manifest, server *plugins.Server) bool {
-	return server.Process != nil && manifest.Image != ""
+	return server.Process != nil && manifest.Image != "" && len(server.Tree) == 0
 }
 
 // foldersNamed returns the folders that a server's arguments and settings name, as the server would see them. For a

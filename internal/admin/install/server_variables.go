@@ -116,6 +116,11 @@ func (i *Installer) missingVariables(ctx context.Context, l launch, r *recipe, o
 	if r.locked.Digest != "" || len(r.answers.settings)+len(r.answers.grants.Secrets) >= maxAsked {
 		return nil
 	}
+	// Python's traceback quotes lines of code, whose constants look like variables.
+	output = regexp.MustCompile(`File "[^"\n]*", line \d+.*(\n {4}.*)*`).ReplaceAllString(output, "")
+	if l.server.Process != nil && regexp.MustCompile(`\b(Import|ModuleNotFound|Syntax)Error\b|MODULE_NOT_FOUND`).MatchString(output) {
+		return nil
+	}
 	suspects := slices.DeleteFunc(variablesNamed(output, l.variables), r.has)
 	named := len(suspects) > 0
 	if !named {

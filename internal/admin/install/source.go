@@ -14,6 +14,7 @@ import (
 
 	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/build/npm"
+	"github.com/halter/halter/internal/build/pypi"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/trust"
@@ -57,6 +58,7 @@ const (
 	localSource sourceKind = iota
 	standardSource
 	npmSource
+	pypiSource
 	remoteSource
 	imageSource
 	urlSource
@@ -85,6 +87,8 @@ func kindOf(source string) sourceKind {
 		return registrySource
 	} else if strings.HasPrefix(source, npmPrefix) { // npm:5000/a, a registry of that name, was matched above
 		return npmSource
+	} else if strings.HasPrefix(source, pypiPrefix) {
+		return pypiSource
 	}
 	return localSource
 }
@@ -98,6 +102,9 @@ func canonical(source string) (string, error) {
 	case npmSource:
 		_, _, err := npm.ParseSpec(strings.TrimPrefix(source, npmPrefix))
 		return source, err
+	case pypiSource:
+		spec, err := pypi.ParseSpec(strings.TrimPrefix(source, pypiPrefix))
+		return pypiPrefix + spec.String(), err
 	case remoteSource:
 		_, err := parseAddress(strings.TrimPrefix(source, remotePrefix))
 		return source, err
@@ -106,7 +113,7 @@ func canonical(source string) (string, error) {
 		return source, err
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
-			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
+			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, pypi:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
 		}
 		name, err := config.Absolute(strings.TrimPrefix(source, "file://"), "")
 		if err != nil {
@@ -118,7 +125,7 @@ func canonical(source string) (string, error) {
 				_, err = registry.ParseReference(source)
 				return "", err
 			}
-			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME"
+			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, pypi:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME"
 			if slices.Contains(builtin.StandardNames(), source) {
 				next = "did you mean std/" + source + "?"
 			} else if _, _, err := npm.ParseSpec(source); err == nil && (source[0] == '@' || strings.Contains(source, "mcp")) {
@@ -141,6 +148,8 @@ func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candi
 	switch kindOf(source) {
 	case npmSource:
 		return i.fromNPM(ctx, source, r)
+	case pypiSource:
+		return i.fromPyPI(ctx, source, r)
 	case remoteSource:
 		return i.fromRemote(ctx, source, r)
 	case imageSource:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/halter/halter/internal/home/config"
@@ -22,6 +23,9 @@ func (i *Installer) Sync(ctx context.Context, name string) (fetched bool, err er
 		return false, err
 	}
 	c, err := i.stored(locked)
+	if err == nil && c.Artifact.HasTree() {
+		err = c.Artifact.WriteTree(io.Discard)
+	}
 	metadata, lost := i.packages.Blob(locked.Metadata)
 	if fetched = err != nil || lost != nil || len(locked.Signers) > 0 && len(c.signatures) == 0; fetched {
 		if c, err = i.refetch(ctx, name, locked); err != nil {

@@ -12,6 +12,8 @@ const maxMentions = 50
 var (
 	hostInURL = pattern(`^s?://((?:[a-zA-Z0-9-]+\.)+[a-zA-Z]{2,})(?:[^\w.$-]|$)`)
 	variable  = pattern(`^(?:\??\.([A-Z][A-Z0-9_]+)\b|\[["'` + "`" + `]([A-Z][A-Z0-9_]+)["'` + "`" + `]\])`)
+	// This matches what follows "env" in getenv("NAME"), environ["NAME"] and environ.get("NAME").
+	pythonVariable = pattern(`^(?:\(|iron(?:\[|\.get\())\s*["']([A-Z][A-Z0-9_]+)["']`)
 
 	wholeObject = pattern(`^\s*(?:[;,]|$)|^\r?\n`)
 	bindings    = pattern(`\{[^{}]*\}\s*=\s*$`)
@@ -23,21 +25,27 @@ var notAPIs = []string{"example.com", "example.org", "example.net", "json-schema
 
 // mentions returns the hosts and the environment variables in the code of the entry's package.
 func mentions(b *bundle) (hosts, variables []string) {
-	hostCounts, variableCounts := map[string]int{}, map[string]int{}
+	var own []string
 	for _, u := range b.graph.all() {
-		if !b.isOwn(u.file) || strings.HasSuffix(u.file, "package.json") {
-			continue
+		if b.isOwn(u.file) && !strings.HasSuffix(u.file, "package.json") {
+			own = append(own, u.source)
 		}
-		for _, host := range named(u.source, "http", hostInURL()) {
+	}
+	return Mentions(own)
+}
+
+// Mentions returns the hosts and the environment variables that some files name. Beside JavaScript's ways to read a
+// variable it knows Python's, so that one search serves every server.
+func Mentions(sources []string) (hosts, variables []string) {
+	hostCounts, variableCounts := map[string]int{}, map[string]int{}
+	for _, source := range sources {
+		for _, host := range named(source, "http", hostInURL()) {
 			host = strings.ToLower(host)
 			if !slices.ContainsFunc(notAPIs, func(domain string) bool { return strings.HasSuffix("."+host, "."+domain) }) {
 				hostCounts[host]++
 			}
 		}
-		for _, name := range named(u.source, "env", variable()) {
-			variableCounts[name]++
-		}
-		for _, name := range destructured(u.source) {
+		for _, name := range slices.Concat(named(source, "env", variable()), named(source, "env", pythonVariable()), destructured(source)) {
 			variableCounts[name]++
 		}
 	}

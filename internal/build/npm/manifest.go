@@ -29,6 +29,8 @@ type Manifest struct {
 	optionalPeers                []string
 	overrides                    json.RawMessage
 	forOnePlatform               bool
+	platforms                    [][]string // its values for each of platformKeys
+	hasInstallScript             bool
 	bringsTree                   bool // its tarball holds dependencies, or an npm-shrinkwrap.json
 	tarball, integrity           string
 }
@@ -91,8 +93,15 @@ func manifestOf(object gjson.Result) *Manifest {
 			m.optionalPeers = append(m.optionalPeers, name)
 		}
 	}
-	for _, key := range []string{"os", "cpu", "libc"} {
-		m.forOnePlatform = m.forOnePlatform || slices.ContainsFunc(fields[key].Array(), func(v gjson.Result) bool { return v.Str != "any" })
+	for _, key := range platformKeys {
+		var values []string
+		for _, value := range fields[key].Array() {
+			values, m.forOnePlatform = append(values, value.Str), m.forOnePlatform || value.Str != "any"
+		}
+		m.platforms = append(m.platforms, values)
+	}
+	for _, key := range []string{"preinstall", "install", "postinstall"} {
+		m.hasInstallScript = m.hasInstallScript || fields["scripts"].Get(key).Str != ""
 	}
 	for _, key := range []string{"bundleDependencies", "bundledDependencies"} {
 		m.bringsTree = m.bringsTree || fields[key].Bool() || fields[key].Get("0").Exists()

@@ -1,10 +1,11 @@
-// Package npm installs npm packages without Node, and runs none of their code.
+// Package npm installs npm packages without Node, and runs none of their code outside a sandbox.
 //
 // An install has three steps. The resolver decides which version goes in which folder, from a lock or from the
 // registry's lists of versions. The tarballs are then downloaded into a cache and checked against their integrity.
 // Last, they are unpacked into node_modules.
 //
-// The result does not depend on the machine, because optional packages for one platform are always left out.
+// The result does not depend on the machine, because optional packages for one platform are left out unless
+// [Options.Platform] names it.
 package npm
 
 import (
@@ -41,6 +42,11 @@ type Options struct {
 	Cache string
 	// Offline refuses every request, so that only a lock whose tarballs are cached can be installed.
 	Offline bool
+	// Platform, if set, is the operating system, processor and C library whose optional packages are installed, in
+	// Node's words: linux, x64 and glibc, for example.
+	Platform []string
+	// Before leaves out the versions that were published later, unless it is zero.
+	Before time.Time
 	// Progress, if set, is told how many packages have been downloaded. It is called by one goroutine at a time.
 	Progress func(done, total int64)
 }
@@ -131,6 +137,22 @@ func (c *Client) Registry(name string) (string, error) {
 	return address.Host, nil
 }
 
+// Published returns when a version was published, or zero if the registry does not tell.
+func (c *Client) Published(ctx context.Context, name, version string) time.Time {
+	registry, err := newRegistry(c.settings, c.limits)
+	if err != nil {
+		return time.Time{}
+	}
+	defer registry.close()
+	registry.offline = c.options.Offline
+	list, err := (&versionLists{registry: registry, before: time.Now()}).fetch(ctx, name)
+	if err != nil {
+		return time.Time{}
+	}
+	published, _ := time.Parse(time.RFC3339, list.dates[version])
+	return published
+}
+
 func (c *Client) install(ctx context.Context, root *node, dir string, choose func(*resolver, context.Context, *node) ([]*node, error)) (*Tree, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -144,13 +166,16 @@ func (c *Client) install(ctx context.Context, root *node, dir string, choose fun
 	if err != nil {
 		return nil, err
 	}
+	if before := c.options.Before; !before.IsZero() && (lists.before.IsZero() || before.Before(lists.before)) {
+		lists.before = before
+	}
 	tarballs, err := openTarballs(c.options.Cache, lists)
 	if err != nil {
 		return nil, err
 	}
 	defer tarballs.close()
 
-	r := &resolver{lists: lists, tarballs: tarballs, limits: c.limits, skipPeers: c.settings.isTrue("legacy-peer-deps")}
+	r := &resolver{lists: lists, tarballs: tarballs, limits: c.limits, platform: c.options.Platform, skipPeers: c.settings.isTrue("legacy-peer-deps")}
 	nodes, err := choose(r, ctx, root)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ type resolver struct {
 	tarballs  *tarballs
 	limits    limits
 	skipPeers bool
+	platform  []string
 
 	// preferred holds, by package, a version that was found to suit all who share it as a peer.
 	preferred map[string]*Manifest
@@ -82,7 +83,7 @@ func (r *resolver) resolveNode(ctx context.Context, n *node) error {
 			return fmt.Errorf("%s needs %.214s: %w", n, d.name, err)
 		case err != nil:
 			return err
-		case m != nil && (!d.optional || !m.forOnePlatform):
+		case m != nil && (!d.optional || !m.forOtherPlatform(r.platform)):
 			choices = append(choices, choice{d, m})
 		}
 	}
@@ -153,7 +154,7 @@ func (r *resolver) need(ctx context.Context, n, by *node, d dependency) error {
 	if wanted, err := by.request(d); err == nil {
 		n.requests = append(n.requests, wanted)
 	}
-	if n.needed || d.optional && (n.manifest.forOnePlatform || n.unusable != nil) && !n.bundled {
+	if n.needed || d.optional && (n.manifest.forOtherPlatform(r.platform) || n.unusable != nil) && !n.bundled {
 		n.optional = n.optional && optional
 		return nil
 	}

@@ -29,6 +29,7 @@ type versionLists struct {
 
 type versionList struct {
 	tags     map[string]string
+	dates    map[string]string
 	versions []string // newest first
 	entries  map[string]gjson.Result
 }
@@ -87,11 +88,10 @@ func (l *versionLists) fetch(ctx context.Context, name string) (*versionList, er
 		return nil, hint.With(fmt.Errorf("the registry's answer for %s: %w", name, err), "check the registry and proxy in your .npmrc")
 	}
 	fields := document.Map()
-	list := &versionList{tags: stringsOf(fields["dist-tags"]), entries: fields["versions"].Map()}
-	dates := stringsOf(fields["time"])
+	list := &versionList{tags: stringsOf(fields["dist-tags"]), entries: fields["versions"].Map(), dates: stringsOf(fields["time"])}
 	var parsed []*semver.Version
 	for version := range list.entries {
-		published, _ := time.Parse(time.RFC3339, dates[version])
+		published, _ := time.Parse(time.RFC3339, list.dates[version])
 		if v, err := semver.NPM.Parse(version); err == nil && validVersion(version) && (l.before.IsZero() || !published.After(l.before)) {
 			parsed = append(parsed, v)
 		}

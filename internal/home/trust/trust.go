@@ -101,6 +101,8 @@ func Repository(source string) string {
 	// An npm package's name may start with an @, and any later one begins its version.
 	if at := strings.LastIndex(source, "@"); strings.HasPrefix(source, "npm:") && at > len("npm:") {
 		return source[:at]
+	} else if at := strings.IndexAny(source, "[@=<>~!"); strings.HasPrefix(source, "pypi:") && at >= 0 {
+		return source[:at] // Extras and a version follow the name.
 	}
 	return source
 }

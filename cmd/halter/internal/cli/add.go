@@ -16,7 +16,8 @@ func (a *app) add() *cobra.Command {
 		Use:   "add SOURCE [-- ARG...]",
 		Short: "Install a plugin",
 		Long: `Install a plugin from an OCI reference, a plugin's folder, a .wasm file or URL, or std/NAME.
-An MCP server for Node runs unchanged: name npm:PACKAGE[@VERSION], or a folder with a package.json.
+An MCP server runs unchanged: name npm:PACKAGE[@VERSION], pypi:PACKAGE[@VERSION], or a folder with a
+package.json.
 Its settings and secrets become its environment variables, and what follows -- its arguments.
 For a hosted MCP server, name remote:URL. Its key goes in --secret, or as {SECRET} in a --header.
 
@@ -26,6 +27,7 @@ signature, or --unsigned.`,
 		Example: `  halter add std/fetch --host '*.wikipedia.org'
   halter add registry.example.com/tools/github:1.2 --set org=acme --yes
   halter add npm:@modelcontextprotocol/server-filesystem --files /workspace:read -- /workspace
+  halter add pypi:mcp-server-fetch --host example.com
   halter add remote:https://mcp.example.com/mcp --header 'X-API-Key: {EXAMPLE_KEY}'
   halter add ./my-plugin --as mine`,
 		Args: arguments(1, 1),

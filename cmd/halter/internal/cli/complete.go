@@ -45,7 +45,7 @@ func (a *app) complete(cmd *cobra.Command) {
 		"lang":       fixed("go", "rust", "ts"),
 		"log-format": fixed("text", "json"),
 		"log-level":  fixed(slices.Sorted(maps.Keys(logLevels))...),
-		"run-in":     fixed("wasm"),
+		"run-in":     fixed("wasm", "sandbox"),
 		"outcome":    fixed(store.OK, store.Failed, store.Invalid, store.Denied, store.TimedOut, store.Waiting, store.Cancelled, store.Started),
 		"role":       a.configured((*config.Config).RoleNames),
 		"sandbox":    a.configured((*config.Config).ProfileNames),

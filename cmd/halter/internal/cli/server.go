@@ -17,7 +17,7 @@ import (
 	"github.com/halter/halter/plugins"
 )
 
-// serverFlags say how to build an MCP server from npm or from a folder.
+// serverFlags say how to build an MCP server from npm, PyPI or a folder.
 type serverFlags struct {
 	runIn, bin string
 	args       []string
@@ -27,7 +27,7 @@ type serverFlags struct {
 // registerServer adds the flags, and lets the command take the server's arguments after --. Call it last, since it
 // wraps the command's Args and RunE. The command itself takes up to own arguments, which may follow a -- too.
 func (f *serverFlags) registerServer(cmd *cobra.Command, own int) {
-	cmd.Flags().StringVar(&f.runIn, "run-in", "", "run a server in this `PLACE`: wasm, which is the default")
+	cmd.Flags().StringVar(&f.runIn, "run-in", "", "run an npm server in this `PLACE`: wasm or sandbox (default: wasm, if the server starts there)")
 	cmd.Flags().StringVar(&f.bin, "bin", "", "run the command of this `NAME`, if a server's package has several")
 	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "send a remote server this header, as `'NAME: VALUE'`; {SECRET} in the value stands for a secret")
 	split := func(args []string) []string {
@@ -121,6 +121,9 @@ func (s sheet) server(server *plugins.Server) {
 	where := "in Wasm, from " + count(len(server.Tree), "npm package")
 	if server.Process != nil {
 		where = "in a sandbox"
+		if server.Process.Platform != "" {
+			where += ", with " + server.Process.Platform + " and " + count(len(server.Tree), install.PackageNoun(server))
+		}
 	}
 	s.field("runs", install.CommandLine(server)+" ("+where+")")
 	s.field("variables", strings.Join(server.Variables(), ", "))

@@ -25,6 +25,7 @@ import (
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/telemetry"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/registry"
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/files"
@@ -100,7 +101,7 @@ func (h *host) explain(err error) error {
 	case h.Access.HomeFailure() != nil:
 		return because(h.Access.HomeFailure())
 	case h.outgrewWasm(err.Error()):
-		return hint.With(named, beyondwasm.Advice)
+		return hint.With(named, "%s", h.sandboxAdvice())
 	case missingSockets(err.Error()) != nil:
 		return because(missingSockets(err.Error()))
 	case h.silentDenial != nil:
@@ -133,7 +134,7 @@ func (h *host) annotate(result *source.Result) {
 		result.AddText(hint.Text(full))
 	}
 	if result.IsError && slices.ContainsFunc(result.Content, func(part source.Content) bool { return h.outgrewWasm(part.Text) }) {
-		result.AddText("hint: " + beyondwasm.Advice)
+		result.AddText("hint: " + hint.Complete(h.sandboxAdvice()))
 	} else if unset := h.unsetBehind(said.String()); result.IsError && len(unset) > 0 {
 		result.AddText(hint.Text(h.unsetSettings(unset)))
 	}
@@ -149,6 +150,11 @@ func (h *host) annotate(result *source.Result) {
 // outgrewWasm reports whether the plugin is a server, and a failure's text says that it used a feature that Wasm lacks.
 func (h *host) outgrewWasm(text string) bool {
 	return h.Plugin.Package.Server != nil && beyondwasm.In(text)
+}
+
+func (h *host) sandboxAdvice() string {
+	_, err := registry.ParseReference(h.Plugin.Source)
+	return beyondwasm.AdviceFor(h.Plugin.Name, err == nil)
 }
 
 // noteUnset keeps a key that the guest did not find, unless the package declares it as a setting, which is then optional.

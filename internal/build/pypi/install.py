@@ -1,0 +1,97 @@
+"""Installs a requirement from an index into /package, and describes the result in .install/tree.json.
+
+It runs in a sandbox, as: python3 -c THIS INDEX REQUIREMENT
+"""
+
+import csv
+import json
+import os
+import re
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+if sys.version_info < (3, 10):
+    sys.exit("halter needs a different Python: 3.10 or later")
+
+index, requirement = sys.argv[1:]
+top, packages = Path(site.getuserbase()), Path(site.getusersitepackages())
+scratch, commands = top / ".install", top / "bin"
+
+
+def normal(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def run_pip():
+    """Returns pip's report of each package that it installed."""
+    (scratch / "tmp").mkdir()
+    wheel, report = scratch / "pip.whl", scratch / "report.json"
+    pip = [str(wheel / "pip")] if wheel.exists() else ["-m", "pip"]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+    env.update(PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore", TMPDIR=str(scratch / "tmp"))
+    options = "--quiet --no-input --no-color --no-compile --no-cache-dir --no-warn-conflicts --disable-pip-version-check --timeout 180"
+    paths = ["--target", packages, "--report", report, "--constraint", scratch / "constraints.txt"]
+    if subprocess.call([sys.executable, *pip, "install", *options.split(), *paths, "--index-url", index, requirement], env=env):
+        sys.exit(1)
+    return json.loads(report.read_text("utf-8"))["install"]
+
+
+def move_commands():
+    """Moves the commands to /package/bin, and returns for each whether Python runs it."""
+    if not (packages / "bin").is_dir():
+        return {}
+    (packages / "bin").rename(commands)
+    scripts = {}
+    for command in filter(Path.is_file, commands.iterdir()):
+        first, _, rest = command.read_bytes().partition(b"\n")
+        scripts[command.name] = first.startswith(b"#!") and b"python" in first
+        if scripts[command.name]:
+            command.write_bytes(b"#!/usr/bin/env python3\n" + rest)
+    return scripts
+
+
+def read_records():
+    """Returns the files of each package. It drops the commands from the records, whose hashes depend on Python's path."""
+    files = {}
+    for record in packages.glob("*.dist-info/RECORD"):
+        lines = record.read_text("utf-8").splitlines()
+        files[normal(record.parent.name.split("-")[0])] = [row[0] for row in csv.reader(lines) if row]
+        record.write_text("".join(line + "\n" for line in lines if not line.startswith("../")), "utf-8")
+    return files
+
+
+def compile_bytecode():
+    """Compiles in one new process with a fixed seed, since the bytes depend on what the process did before."""
+    command = [sys.executable, "-S", "-m", "compileall", "-qq", "--invalidation-mode", "unchecked-hash", packages]
+    # Some packages hold files that are not valid Python, such as templates.
+    subprocess.call(command, env={**os.environ, "PYTHONHASHSEED": "0"}, cwd="/", stderr=subprocess.DEVNULL)
+
+
+def license_of(metadata):
+    text = metadata.get("license", "").strip()
+    classified = [c.split(" :: ")[-1] for c in metadata.get("classifier", []) if c.startswith("License :: ")]
+    is_name = len(text) <= 60 and "\n" not in text and text != "UNKNOWN"  # Some packages put the whole text here.
+    return metadata.get("license_expression") or is_name and text or ", ".join(classified)
+
+
+def describe(item):
+    metadata, archive = item["metadata"], item["download_info"].get("archive_info", {})
+    digest = archive.get("hashes", {}).get("sha256") or archive.get("hash", "").partition("sha256=")[2]
+    return {"name": normal(metadata["name"]), "version": metadata["version"], "integrity": "sha256:" + digest, "license": license_of(metadata)[:200]}
+
+
+installed = run_pip()
+root = next(item["metadata"] for item in installed if item["requested"])
+scripts = move_commands()
+own = read_records().get(normal(root["name"]), [])
+compile_bytecode()
+tree = {
+    "packages": sorted(map(describe, installed), key=lambda package: package["name"]),
+    "summary": root.get("summary", ""),
+    "sources": [str((packages / name).relative_to(top)) for name in own if name.endswith(".py") and not name.startswith("../")],
+    "commands": sorted(Path(name).name for name in own if name.startswith("../") and Path(name).name in scripts),
+    "scripts": scripts,
+}
+(scratch / "tree.json").write_text(json.dumps(tree), "utf-8")
