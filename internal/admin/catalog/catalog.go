@@ -28,7 +28,9 @@ type Server struct {
 	// Note says what a person must do besides adding it.
 	Note string `json:"note"`
 	// Args are its arguments, unless the person gives others.
-	Args  []string `json:"args"`
+	Args []string `json:"args"`
+	// Flags are arguments that it needs under halter, beside any others. Older versions than Read may not know them.
+	Flags []string `json:"flags"`
 	RunIn string   `json:"run_in"`
 	// Settings are the variables that it needs, other than secrets.
 	Settings []string `json:"settings"`

@@ -189,6 +189,8 @@ servers:
     also: [image:docker.io/mcp/fetch]
     read: 2026.10.24
     about: Fetch a web page and turn it into Markdown.
+    # In a sandbox every name resolves to loopback, which the server would refuse. halter checks the true address.
+    flags: [--allow-private-ips]
     hosts: ["*"]
   - name: git-server
     source: pypi:mcp-server-git

@@ -22,6 +22,9 @@ func (r *recipe) consultCatalog(source string) {
 		r.Args = slices.Clone(known.Args)
 		r.note = known.Note
 	}
+	if r.Source == "" && (source == known.Source || source == known.Source+"@"+known.Read) {
+		r.Args = slices.Concat(r.Args, remaining(known.Flags, r.Args, equal))
+	}
 	r.asks = known.Request(r.Settings, r.Grants.Secrets)
 	for _, secret := range r.asks.Secrets {
 		if !r.has(secret.Name) { // The server is listed with its placeholder.
