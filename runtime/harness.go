@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
@@ -24,6 +26,7 @@ import (
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/exposure"
 	"github.com/halter/halter/runtime/internal/grants"
+	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/outbound"
 	"github.com/halter/halter/runtime/internal/shells"
 	"github.com/halter/halter/runtime/internal/slots"
@@ -112,7 +115,7 @@ func Open(options Options) (*Harness, error) {
 	h.audit = audit.NewQueue(h.db, h.log, func() time.Duration { return time.Duration(h.services.Shells.Newest().Config.Audit.Keep) })
 	h.approvals = &approval.Service{DB: h.db, Audit: h.audit}
 	issuer := &outbound.Issuer{Vault: secrets.Open(home, h.db, state.Config.Secrets), Exposure: exposure.NewGuard(h.approvals, h.log)}
-	h.services = access.Services{Home: home, Issuer: issuer, Shells: shells.New(shells.Options{
+	h.services = access.Services{Home: home, Issuer: issuer, Logins: logins.Open(h.db, issuer.Vault), Shells: shells.New(shells.Options{
 		Home: home, Shim: options.Shim, Log: h.log, Issuer: issuer, Audit: h.audit,
 		Refresh: func() error { _, err := h.peek(); return err },
 	}, set)}
@@ -124,6 +127,16 @@ func Open(options Options) (*Harness, error) {
 
 // Options returns the options that h was opened with.
 func (h *Harness) Options() Options { return h.options }
+
+// LoginTransport returns the way to the authorization servers of a user's logins for a plugin, under the address rules.
+// hosts are those that a remote server is about to be granted.
+func (h *Harness) LoginTransport(tenant, user, plugin string, hosts ...string) (http.RoundTripper, error) {
+	c, err := h.peek()
+	if err != nil {
+		return nil, err
+	}
+	return h.services.LoginTransport(c.Set, identity.User{Tenant: tenant, Name: user}, plugin, hosts), nil
+}
 
 // Close waits for the calls that are running, ends every sandbox and writes the rest of the audit trail.
 func (h *Harness) Close() error {
@@ -138,6 +151,7 @@ func (h *Harness) Close() error {
 	last.retire(nil)
 	h.services.Shells.Close()
 	h.sources.close()
+	h.services.Logins.Close()
 	return errors.Join(h.audit.Close(), h.db.Close())
 }
 

@@ -92,8 +92,8 @@ var ErrNotStreamable = mcpclient.ErrNotStreamable
 
 // DescribeRemote returns a remote server's package with its listings, and the name that the server gives itself. It
 // reaches only the granted hosts, with the granted secrets of the home's operator, and the audit trail records that.
-// [Trial.Revealed] holds the values of secrets that are not stored yet.
-func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, granted plugins.Capabilities, trial Trial) (_ *plugins.Package, name string, err error) {
+// [Trial.Revealed] holds the values of secrets that are not stored yet. login names the plugin whose OAuth login is used.
+func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, granted plugins.Capabilities, trial Trial, login string) (_ *plugins.Package, name string, err error) {
 	s, err := h.Session(ctx, SessionOptions{})
 	if err != nil {
 		return nil, "", err
@@ -104,6 +104,7 @@ func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, gran
 	}
 	defer v.release()
 	p := grants.OnTrial(pkg, granted, trial.Settings, trial.Limits)
+	p.LoginOf = login
 	for name, value := range trial.Revealed {
 		v.Scrubber().Add(value, secrets.Placeholder(name))
 		p.Values[name] = value

@@ -29,6 +29,7 @@ var exceptions = []exception{
 	{"wasmartifact.Unpack", "", otherMachine},
 	{"connect.arguments", "", "it describes a client's entry, and is no hint"},
 	{"cli.leave", "", "it needs a worker process that ends at once although this process could open the same home"},
+	{"logins.Guest", "", "it takes 17 different logins of one plugin"},
 	{"cli.Run", "", fullDisk},
 	{"store.explain", "`halter prune`", fullDisk},
 	{"store.explain", "halter audit prune", fullDisk},

@@ -159,6 +159,9 @@ func services(t *testing.T, header, script string) (vars []string) {
 	if strings.Contains(script, "$REMOTE") {
 		vars = append(vars, "REMOTE="+serveRemote(t))
 	}
+	if strings.Contains(script, "$OAUTH") {
+		vars = append(vars, "OAUTH="+serveOAuth(t), "ROOT="+testenv.Root())
+	}
 	if strings.Contains(script, "$MODEL") {
 		stalls := filepath.Join(t.TempDir(), "stalls")
 		vars = append(vars, "MODEL="+serveModel(t, stalls), "STALLS="+stalls)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/halter/halter/internal/test/testenv"
@@ -16,7 +17,9 @@ import (
 const isolated = "HALTER_TEST_ISOLATED"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(scenarioVariable) != "" {
+	if scenario := os.Getenv(scenarioVariable); strings.HasPrefix(scenario, "auth/") {
+		os.Exit(actAsClientWithLogin(scenario, os.Args[len(os.Args)-1]))
+	} else if scenario != "" {
 		os.Exit(actAsClient(os.Args[len(os.Args)-1]))
 	}
 	// Whatever a server leaves running ends with the namespace.

@@ -94,6 +94,7 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 			c.fail("database", err)
 		} else {
 			c.secrets(ctx, secrets.Open(c.home, db, c.state.Config.Secrets))
+			c.fail("logins", c.logins(ctx, options))
 		}
 	}
 	return nil

@@ -125,14 +125,19 @@ func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.
 	}, append([]step{staged}, steps...)...)
 	if err != nil {
 		staged.undo()
+		return err
 	}
-	return err
+	return i.keepLogins(ctx, plans)
 }
 
 // Remove uninstalls all of the named plugins, or none of them. Their packages stay in the store, and their
-// private folders stay too.
+// private folders stay too. Every user's logins for them are deleted.
 func (i *Installer) Remove(ctx context.Context, names ...string) error {
-	return i.change(ctx, func(state *config.State) error {
+	accounts, err := i.accountsOfAll(ctx, names)
+	if err != nil {
+		return err
+	}
+	err = i.change(ctx, func(state *config.State) error {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 			_, locked := state.Lock.Plugins[name]
 			if _, err := i.entry(state, name); err != nil && !locked {
@@ -143,6 +148,10 @@ func (i *Installer) Remove(ctx context.Context, names ...string) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return i.discard(ctx, accounts)
 }
 
 // KeptFiles returns the folder that holds what a plugin has saved for its users, or "" if it has saved nothing.

@@ -11,8 +11,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/registry"
@@ -29,6 +31,8 @@ type Installer struct {
 	Progress func(step string) (report func(done, total int64), end func())
 	// Ask, if set, asks the person for a variable without which a server will not start.
 	Ask func(context.Context, Variable) (Answer, error)
+	// LogIn, if set, has the person log in to a remote server that will not be listed otherwise.
+	LogIn func(context.Context, *logins.Account) error
 	// KeepTags and Moved apply to pushes, as the fields of [registry.Client] with those names do.
 	KeepTags bool
 	Moved    func(to registry.Reference, old string)
@@ -40,7 +44,10 @@ type Installer struct {
 	harness  *runtime.Harness
 	db       *store.DB
 	vault    *secrets.Vault
+	logins   *logins.Store
 	log      *slog.Logger
+	// provisional has the accounts of the remote servers that were listed before they had a name.
+	provisional sync.Map
 }
 
 // Open returns an installer for the home that options name. Warnings go to their Log.
@@ -57,6 +64,7 @@ func Open(options runtime.Options) (*Installer, error) {
 	}
 	i.db = store.Open(home, i.state.Config)
 	i.vault = secrets.Open(home, i.db, nil)
+	i.logins = logins.Open(i.db, i.vault)
 	// The harness must not log problems of installed plugins. Reporting those is the job of `halter doctor`, and this
 	// command is often what fixes them.
 	options.Log = nil
@@ -65,7 +73,9 @@ func Open(options runtime.Options) (*Installer, error) {
 }
 
 // Close releases the home.
-func (i *Installer) Close() error { return errors.Join(i.harness.Close(), i.db.Close()) }
+func (i *Installer) Close() error {
+	return errors.Join(i.discardProvisional(), i.harness.Close(), i.db.Close())
+}
 
 // withClient runs one step with a registry client, set up as the config says.
 func withClient[T any](i *Installer, step string, use func(*registry.Client) (T, error)) (T, error) {

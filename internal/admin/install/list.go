@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/suggest"
 	"github.com/halter/halter/plugins"
@@ -26,6 +27,8 @@ type Installed struct {
 	Ungranted []string `json:"ungranted,omitempty"`
 	// Problem says why the plugin is not served. It is empty if the plugin is served.
 	Problem string `json:"problem,omitempty"`
+	// Logins is left for the caller to fill in from [Installer.Logins], since that needs the database.
+	Logins []logins.Status `json:"logins,omitempty"`
 }
 
 // List returns the home's plugins, sorted by name.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/trust"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
@@ -50,6 +51,7 @@ type Plan struct {
 
 	entryBefore config.Plugin
 	answers     answers
+	login       *logins.Account
 }
 
 // NeedsConsent reports whether the plan grants or says anything that the person has not seen.
@@ -136,7 +138,7 @@ func (i *Installer) PlanUpdate(ctx context.Context, name, to string, choices Cho
 	if err != nil {
 		return nil, err
 	}
-	r.installing = true
+	r.installing, r.name = true, name
 	c, err := i.fetchAndVet(ctx, name, source, r, choices.Unsigned)
 	if err != nil {
 		return nil, err
@@ -180,7 +182,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 		}
 	}
 	before, configured := i.state.Config.Plugins[name]
-	p := &Plan{Candidate: c, Name: name, Entry: before, entryBefore: before, answers: r.answers}
+	p := &Plan{Candidate: c, Name: name, Entry: before, entryBefore: before, answers: r.answers, login: r.login}
 	p.Entry.Source, p.Entry.RunIn, p.Entry.Bin, p.Entry.Args, p.Entry.ListedWith = c.Source, "", "", nil, nil
 	if c.Origin != "" {
 		p.Entry.RunIn, p.Entry.Bin, p.Entry.ListedWith = r.RunIn, r.Bin, c.Package.Server.Variables()

@@ -172,15 +172,18 @@ func (i *Installer) listRemote(ctx context.Context, pkg *plugins.Package, r *rec
 	if granted.Secrets, trial.Revealed, err = i.keysForListing(ctx, granted.Secrets, r); err != nil {
 		return nil, "", err
 	}
-	_, end := i.Progress("connecting")
-	defer end()
-	listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial)
-	if errors.Is(err, runtime.ErrNotStreamable) {
-		pkg.Server.Remote.Transport = plugins.SSE
-		if listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial); err != nil && hint.Of(err) == "" && ctx.Err() == nil {
-			err = fmt.Errorf("it speaks neither streamable HTTP nor SSE: %w", err)
+	err = i.withLogin(ctx, addressOf(pkg, trial.Settings, granted.Secrets), granted.Hosts, r, func(login string) (err error) {
+		_, end := i.Progress("connecting")
+		defer end()
+		listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial, login)
+		if errors.Is(err, runtime.ErrNotStreamable) {
+			pkg.Server.Remote.Transport = plugins.SSE
+			if listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial, login); err != nil && hint.Of(err) == "" && ctx.Err() == nil {
+				err = fmt.Errorf("it speaks neither streamable HTTP nor SSE: %w", err)
+			}
 		}
-	}
+		return err
+	})
 	if err == nil || ctx.Err() != nil {
 		return listed, name, cmp.Or(ctx.Err(), err)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/halter/halter/internal/build/javascript"
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/message/beyondwasm"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
@@ -31,6 +32,9 @@ type recipe struct {
 	installing bool
 	// revealed holds the true values that the server is listed with, by the names of their variables.
 	revealed map[string]string
+	// name is the plugin's name, if that is known. login is the provisional login that a remote server was listed with.
+	name  string
+	login *logins.Account
 	// answers are what the person said when asked for a variable.
 	answers answers
 	// named are the secrets that the person has just named.
@@ -42,7 +46,7 @@ type recipe struct {
 
 // newRecipe applies a person's choices to a plugin's entry, which may be empty.
 func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
-	r := &recipe{Plugin: entry}
+	r := &recipe{Plugin: entry, name: choices.Name}
 	r.Settings = overlaid(maps.Clone(entry.Settings), choices.Settings)
 	if choices.RunIn != "" {
 		r.RunIn = choices.RunIn

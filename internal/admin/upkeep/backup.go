@@ -123,7 +123,7 @@ func sweepSnapshots(home config.Home) {
 func (p *packer) database(home config.Home, c *config.Config) error {
 	sweepSnapshots(home)
 	if url := cmp.Or(home.DatabaseURL, c.Database); url != "" {
-		p.note("the database is PostgreSQL, so secrets, memories, runs, tokens and the audit trail are not in the backup: use pg_dump %s", printable.Word(url.String()))
+		p.note("the database is PostgreSQL, so secrets, logins, memories, runs, tokens and the audit trail are not in the backup: use pg_dump %s", printable.Word(url.String()))
 		return nil
 	}
 	scratch, err := os.MkdirTemp(home.Data, snapshotPrefix)

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
@@ -48,8 +49,12 @@ func checkKey(ctx context.Context, home config.Home) []string {
 	}
 	db := store.Open(home, &config.Config{})
 	defer db.Close()
-	if unreadable, _ := secrets.Open(home, db, nil).Unreadable(ctx); len(unreadable) > 0 {
-		return []string{fmt.Sprintf("the master key in use here does not open %d of the restored secrets; check HALTER_MASTER_KEY and HALTER_MASTER_KEY_FILE", len(unreadable))}
+	const note = "the master key in use here does not open %d of the restored %s; check HALTER_MASTER_KEY and HALTER_MASTER_KEY_FILE"
+	vault := secrets.Open(home, db, nil)
+	if unreadable, _ := vault.Unreadable(ctx); len(unreadable) > 0 {
+		return []string{fmt.Sprintf(note, len(unreadable), "secrets")}
+	} else if n, _ := logins.Open(db, vault).Unreadable(ctx); n > 0 {
+		return []string{fmt.Sprintf(note, n, "logins")}
 	}
 	return nil
 }

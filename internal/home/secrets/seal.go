@@ -54,7 +54,7 @@ func (v *Vault) unseal(row store.Secret) (string, error) {
 		}
 	}
 	owner, name := ParseKey(row.Name)
-	return "", hint.With(errors.New("it was sealed with another master key, or changed in the database"),
+	return "", hint.With(ErrOtherKey,
 		"restore the key, or run: %s", owner.SetCommand(name))
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/runtime/internal/audit"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/exposure"
@@ -30,6 +31,7 @@ type Services struct {
 	Home   config.Home
 	Issuer *outbound.Issuer
 	Shells *shells.Shells
+	Logins *logins.Store
 }
 
 // An Access belongs to one call. It opens nothing until it is used. Its methods are called one at a time, except
@@ -89,6 +91,13 @@ func (a *Access) HTTP(ctx context.Context, request *http.Request) (*http.Respons
 	if err != nil {
 		return nil, err
 	}
+	if account, at := a.accountFor(request); account != nil {
+		return a.sendWithLogin(ctx, grant, request, account, at)
+	}
+	return a.send(ctx, grant, request)
+}
+
+func (a *Access) send(ctx context.Context, grant *egress.Grant, request *http.Request) (*http.Response, error) {
 	response, err := a.Rights.Network.Do(ctx, grant, request)
 	if denial, ok := errors.AsType[*egress.Denial](err); ok {
 		err = a.Plugin.Network.Explain(denial)

@@ -24,6 +24,9 @@ type Grant struct {
 	// CloseAfterPlain ends a connection to the proxy after a request in plain HTTP. A client that runs for long would
 	// otherwise send its requests for other hosts on that connection, whose grant may be out of date by then.
 	CloseAfterPlain bool
+	// OwnRequests is set if halter itself reads the replies, which are then not scrubbed. An authorization server may
+	// answer with a token that has been sent before.
+	OwnRequests bool
 	// Observe is called for every granted request, redirect and tunnel, before the host is resolved or any secret is read.
 	// An error stops the request.
 	Observe func(Use) error

@@ -130,7 +130,8 @@ func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	}
 	// The reply is scrubbed even if this request carries no secret, since it may read back a value that an earlier one stored.
 	var scrubbers []*Scrubber
-	if len(secrets) > 0 {
+	scrubbed := len(secrets) > 0 && !t.grant.OwnRequests
+	if scrubbed {
 		scrubbers = t.gateway.sentTo(to, secrets)
 		askForScrubbableReply(out.Header)
 		out = scrubEarlyReplies(out, scrubbers)
@@ -150,7 +151,7 @@ func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	// Return a copy. The transport's Response points at the request with the secrets in it, and later gets unscrubbed trailers.
 	reply := *resp
 	reply.Request, reply.Trailer = req, nil
-	if len(secrets) > 0 {
+	if scrubbed {
 		if err := scrubReply(&reply, scrubbers); err != nil {
 			resp.Body.Close()
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/halter/halter/internal/message/hint"
 )
@@ -30,6 +31,7 @@ type Scrubber struct {
 type index struct {
 	mu        sync.RWMutex
 	values    map[string]*string   // each value's replacement
+	expiring  map[string]time.Time // when a value may be forgotten, if ever
 	needles   map[uint32][]*needle // longest first
 	filter    [1 << 16]bool        // whether any needle's first four bytes hash to this slot
 	longest   int
@@ -45,7 +47,11 @@ func slot(start uint32) uint16 { return uint16(start * 0x9E3779B1 >> 16) }
 
 // Add makes s replace value from now on. Values shorter than four bytes are ignored. The long lines of a value are
 // also replaced alone, because logs take text line by line. The lines that begin and end a PEM block are no secret.
-func (s *Scrubber) Add(value, replacement string) {
+func (s *Scrubber) Add(value, replacement string) { s.addUntil(value, replacement, time.Time{}) }
+
+// addUntil is Add for a value that may be forgotten after a time, unless that is zero. Otherwise a server whose users
+// get new tokens every hour would grow without end.
+func (s *Scrubber) addUntil(value, replacement string, until time.Time) {
 	if len(value) < minValue {
 		return
 	}
@@ -57,16 +63,23 @@ func (s *Scrubber) Add(value, replacement string) {
 		}
 	}
 	if s.index.Load() == nil {
-		s.index.CompareAndSwap(nil, &index{values: map[string]*string{}, needles: map[uint32][]*needle{}})
+		s.index.CompareAndSwap(nil, &index{values: map[string]*string{}, expiring: map[string]time.Time{}, needles: map[uint32][]*needle{}})
 	}
 	x := s.index.Load()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if known := x.values[value]; known != nil {
-		*known = replacement
+		if *known = replacement; until.IsZero() {
+			delete(x.expiring, value)
+		} else if old, expires := x.expiring[value]; expires && until.After(old) {
+			x.expiring[value] = until
+		}
 		return
 	}
-	x.values[value] = &replacement
+	x.forgetExpired()
+	if x.values[value] = &replacement; !until.IsZero() {
+		x.expiring[value] = until
+	}
 	for _, text := range spellings(value) {
 		n := &needle{[]byte(text), &replacement}
 		start := binary.LittleEndian.Uint32(n.text)
@@ -75,6 +88,25 @@ func (s *Scrubber) Add(value, replacement string) {
 		x.filter[slot(start)] = true
 		x.longest = max(x.longest, len(text))
 		x.multiline = x.multiline || strings.ContainsAny(text, "\r\n")
+	}
+}
+
+// forgetExpired drops the values whose time has passed. The caller holds x.mu.
+func (x *index) forgetExpired() {
+	now := time.Now()
+	for value, until := range x.expiring {
+		if until.After(now) {
+			continue
+		}
+		for _, text := range spellings(value) {
+			start := binary.LittleEndian.Uint32([]byte(text))
+			x.needles[start] = slices.DeleteFunc(x.needles[start], func(n *needle) bool { return n.replacement == x.values[value] })
+			if len(x.needles[start]) == 0 {
+				delete(x.needles, start)
+			}
+		}
+		delete(x.values, value)
+		delete(x.expiring, value)
 	}
 }
 

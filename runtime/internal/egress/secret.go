@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -24,6 +25,8 @@ type Secret struct {
 	Homeless bool
 	// Value is called for each request that carries the placeholder.
 	Value func(context.Context) (string, error)
+	// Until, unless it is zero, is the time after which the value is worthless, and need not be scrubbed.
+	Until time.Time
 }
 
 // swap puts the values of the secrets that a request carries into it, after teaching them to the scrubbers.
@@ -46,10 +49,10 @@ func (g *Gateway) swap(ctx context.Context, found survey) error {
 			return hint.With(fmt.Errorf("the secret %s has a line break or control character, which a header cannot carry", s.Name),
 				"halter secret set %s", s.Name)
 		}
-		g.scrubber.Add(value, s.Placeholder)
+		g.scrubber.addUntil(value, s.Placeholder, s.Until)
 		g.mu.Lock()
 		for _, p := range s.Hosts {
-			g.sentUnder(p).Add(value, s.Placeholder)
+			g.sentUnder(p).addUntil(value, s.Placeholder, s.Until)
 		}
 		g.mu.Unlock()
 		values[s.Name] = value

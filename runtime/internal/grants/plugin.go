@@ -31,6 +31,8 @@ type Plugin struct {
 	Values map[string]string
 	// Limits are those of halter.yaml, filled in from the package's manifest.
 	Limits plugins.Limits
+	// LoginOf is set for a server that is being listed, and names the plugin whose login it uses.
+	LoginOf string
 
 	packages *registry.Store
 	checked  atomic.Bool

@@ -70,7 +70,9 @@ func (i *Issuer) Grant(ctx context.Context, c *config.Config, from Sender) (*egr
 	}
 	g.Observe = func(use egress.Use) (err error) {
 		for _, name := range use.Secrets {
-			err = cmp.Or(err, bindings[name].check(use))
+			if name != tokenName {
+				err = cmp.Or(err, bindings[name].check(use))
+			}
 		}
 		if err == nil {
 			err = i.Exposure.Check(ctx, c.Exposure, from.Requester, use, from.SeesFiles)

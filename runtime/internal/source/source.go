@@ -16,6 +16,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/halter/halter/internal/home/logins"
+	"github.com/halter/halter/internal/network/oauth"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/files"
 	"github.com/halter/halter/runtime/internal/grants"
@@ -85,6 +87,7 @@ type Access interface {
 	Requester() identity.Requester
 	HTTP(ctx context.Context, request *http.Request) (*http.Response, error)
 	Reveal(ctx context.Context) (map[string]string, error)
+	Login(ctx context.Context, described oauth.Login) (*logins.Account, error)
 	Run(ctx context.Context, command Command) (Exit, error)
 	StartServer(ctx context.Context, stderr io.Writer) (*shells.Server, error)
 	UseServer(ctx context.Context, server *shells.Server) (end func() error, ok bool)

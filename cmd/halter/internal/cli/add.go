@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 func (a *app) add() *cobra.Command {
 	var flags installFlags
+	var login loginFlags
 	cmd := &cobra.Command{
 		Use:   "add SOURCE [-- ARG...]",
 		Short: "Install a plugin",
@@ -33,12 +35,15 @@ signature, or --unsigned.`,
 		Args: arguments(1, 1),
 		RunE: a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
 			choices, err := flags.choices()
-			if err != nil {
+			if err := cmp.Or(err, login.check()); err != nil {
 				return err
 			}
+			installer.LogIn = login.logIn
 			plan, err := installer.PlanAdd(ctx, args[0], choices)
 			if err != nil {
 				return explainBundle(err, args[0])
+			} else if login.given() && !login.used {
+				tell("note: no login was needed, so the flags for one were not used")
 			}
 			return installAll(ctx, installer, flags.yes, plan)
 		}),
@@ -46,6 +51,7 @@ signature, or --unsigned.`,
 	flags.registerName(cmd)
 	flags.registerUnsigned(cmd)
 	flags.register(cmd)
+	login.register(cmd)
 	flags.registerServer(cmd, 1)
 	return cmd
 }

@@ -14,8 +14,8 @@ import (
 func (a *app) list() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the installed plugins and their grants", Example: `  halter list --json`, Args: arguments(0, 0)}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = a.withInstaller(func(_ context.Context, installer *install.Installer, _ []string) error {
-		all := installer.List()
+	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, _ []string) error {
+		all := withLogins(ctx, installer, installer.List())
 		err := listing[install.Installed]{
 			heading: "PLUGIN\tVERSION\tSOURCE\tSIGNED\tGRANTS", empty: "No plugin is installed. Try: halter add std/time",
 			row: func(p install.Installed) []string {
@@ -32,6 +32,9 @@ func (a *app) list() *cobra.Command {
 		for _, p := range all {
 			if len(p.Ungranted) > 0 && !*asJSON {
 				tell("note: %s also asks for, and is not granted: %s", p.Name, printable.Line(strings.Join(p.Ungranted, "; ")))
+			}
+			if !*asJSON {
+				tellNeededLogins(p)
 			}
 		}
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -68,6 +69,9 @@ func (a *app) withInstaller(run action[*install.Installer]) func(*cobra.Command,
 		}
 		if installer.Progress = progressBar; canPrompt() {
 			installer.Ask = askForVariable
+		}
+		if canPrompt() || os.Getenv("BROWSER") != "" {
+			installer.LogIn = new(loginFlags).logIn
 		}
 		return closing(installer, run(cmd.Context(), installer, args))
 	}

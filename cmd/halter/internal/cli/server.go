@@ -98,7 +98,7 @@ func askForVariable(ctx context.Context, v install.Variable) (answer install.Ans
 // askLine reads one line from the terminal.
 func askLine(ctx context.Context, prompt string) (string, error) {
 	fmt.Fprint(os.Stderr, prompt+": ")
-	line, err := interruptible(ctx, func() (string, error) { return stdin().ReadString('\n') })
+	line, err := readLine(ctx)
 	if err != nil { // Ctrl-C and Ctrl-D leave the cursor on the question's line
 		fmt.Fprintln(os.Stderr)
 		return "", errors.New("nothing was changed")

@@ -25,6 +25,41 @@ func canPrompt() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
 var stdin = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })
 
+type typedLine struct {
+	text string
+	err  error
+}
+
+// awaitedLine is the read that is under way, or nil. A read cannot be stopped, so one that a prompt has given up on
+// passes to the next prompt.
+var awaitedLine chan typedLine
+
+// nextLine returns where the next line of stdin arrives. Whoever receives it must call takeLine.
+func nextLine() <-chan typedLine {
+	if awaitedLine == nil {
+		line := make(chan typedLine, 1)
+		go func() {
+			text, err := stdin().ReadString('\n')
+			line <- typedLine{text, err}
+		}()
+		awaitedLine = line
+	}
+	return awaitedLine
+}
+
+func takeLine() { awaitedLine = nil }
+
+// readLine waits for a line of stdin, or for ctx to end.
+func readLine(ctx context.Context) (string, error) {
+	select {
+	case line := <-nextLine():
+		takeLine()
+		return line.text, line.err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
 // interruptible waits for a read from the terminal, or for ctx to end.
 func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, err error) {
 	type outcome struct {
@@ -73,12 +108,10 @@ func consent(ctx context.Context, yes bool, doing string) error {
 		fmt.Fprintf(os.Stderr, "%s%s? [y/N] ", strings.ToUpper(doing[:1]), printable.Line(doing[1:]))
 	})
 	defer question.Stop()
-	line, err := interruptible(ctx, func() (line string, err error) {
-		for ok := false; !ok && err == nil; ok = asked.Load() {
-			line, err = stdin().ReadString('\n')
-		}
-		return line, err
-	})
+	line, err := readLine(ctx)
+	for err == nil && !asked.Load() {
+		line, err = readLine(ctx)
+	}
 	if err != nil { // Ctrl-C and Ctrl-D leave the cursor on the question's line
 		fmt.Fprintln(os.Stderr)
 	}

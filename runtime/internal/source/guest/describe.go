@@ -149,6 +149,8 @@ func (emptyHost) Function(_ context.Context, name string, _ []byte) ([]byte, err
 	switch {
 	case strings.HasPrefix(name, "notify_") || name == "get_keyring_secret":
 		return nil, nil
+	case name == "get_access_token":
+		return []byte("null"), nil
 	case name == "client_capabilities": // A server then also lists the tools that need a capability.
 		return capabilitiesOrAll(nil), nil
 	case name == "ask_client":

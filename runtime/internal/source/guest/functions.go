@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/halter/halter/internal/home/secrets"
@@ -64,8 +63,7 @@ func (h *host) Function(ctx context.Context, name string, input []byte) ([]byte,
 	case name == "get_keyring_secret":
 		return h.keyringSecret(fields.Text("service"), fields.Text("user")), nil
 	case name == "get_access_token":
-		h.Log(slog.LevelWarn, "the plugin asked for an OAuth token, which halter does not fetch; give it a secret instead")
-		return []byte("null"), nil
+		return h.accessToken(ctx, input)
 	}
 	return nil, fmt.Errorf("it called %s, which halter does not provide", name)
 }

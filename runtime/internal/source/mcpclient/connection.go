@@ -56,6 +56,8 @@ type connection struct {
 	questions atomic.Int32
 	// usesRoots is set once the server has asked for roots, and rootsOwed if there was then no client to ask.
 	usesRoots, rootsOwed atomic.Bool
+	// needsLogin is the first error with which the server asked for a login.
+	needsLogin atomic.Pointer[error]
 
 	mu      sync.Mutex
 	running []*exchange
@@ -124,6 +126,8 @@ func (c *connection) handshake(x *exchange) (err error) {
 			c.modern = mcp.IsModernProtocol(c.hello.ProtocolVersion)
 			c.version.Store(&c.hello.ProtocolVersion)
 			return nil
+		} else if needed := c.needsLogin.Load(); needed != nil {
+			return *needed // mcp-go takes that for a sign of the other era, whose failure then says nothing.
 		} else if _, unanswered := errors.AsType[*transport.Error](err); unanswered {
 			return c.whyFailed(x.ctx, err)
 		}

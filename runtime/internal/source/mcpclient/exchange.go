@@ -15,6 +15,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/rawjson"
@@ -112,7 +113,9 @@ func (x *exchange) finish(err error) (notices []error, _ error) {
 	if err == nil {
 		return notices, nil
 	}
-	if sessionExpired(err) {
+	if errors.Is(err, logins.ErrNeeded) {
+		c.retire() // The next login may be another account's, which needs a session of its own.
+	} else if sessionExpired(err) {
 		c.retire()
 		x.mayRepeat = x.mayRepeat || !x.accepted.Load()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/halter/halter/internal/budget"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/plugins"
@@ -56,6 +57,9 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := send(ctx, call, request)
 	if stop(); err == nil {
 		err = checkStatus(call, request, response)
+	}
+	if errors.Is(err, logins.ErrNeeded) && x != nil {
+		c.needsLogin.CompareAndSwap(nil, new(err))
 	}
 	if err != nil {
 		cancel()

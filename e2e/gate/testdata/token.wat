@@ -1,0 +1,22 @@
+;; A plugin for hyper-mcp. token passes its arguments to get_access_token, and send to http_request. Each returns the answer.
+(module
+  (import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+  (import "extism:host/env" "length" (func $length (param i64) (result i64)))
+  (import "extism:host/env" "input_length" (func $input_length (result i64)))
+  (import "extism:host/env" "input_load_u8" (func $load (param i64) (result i32)))
+  (import "extism:host/env" "store_u8" (func $store (param i64 i32)))
+  (import "extism:host/env" "output_set" (func $output (param i64 i64)))
+  (import "extism:host/env" "http_request" (func $http (param i64 i64) (result i64)))
+  (import "extism:host/user" "get_access_token" (func $token (param i64) (result i64)))
+  (memory (export "memory") 1)
+  (func $input (result i64) (local $block i64) (local $at i64)
+    (local.set $block (call $alloc (call $input_length)))
+    (loop $next
+      (call $store (i64.add (local.get $block) (local.get $at)) (call $load (local.get $at)))
+      (br_if $next (i64.lt_u (local.tee $at (i64.add (local.get $at) (i64.const 1))) (call $input_length))))
+    (local.get $block))
+  (func $return (param $block i64) (result i32)
+    (call $output (local.get $block) (call $length (local.get $block)))
+    (i32.const 0))
+  (func (export "token") (result i32) (call $return (call $token (call $input))))
+  (func (export "send") (result i32) (call $return (call $http (call $input) (i64.const 0)))))
