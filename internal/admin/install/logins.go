@@ -182,7 +182,7 @@ func (i *Installer) withLogin(ctx context.Context, address string, granted []str
 		case made == maxLogins:
 			return hint.With(fmt.Errorf("after %d logins, %w", made, err), "check that your account may use this server")
 		case i.LogIn == nil && r.login != nil:
-			return hint.With(err, "run the command at a terminal, or with the variable BROWSER set")
+			return hint.With(err, "to log in, run the command at a terminal or with BROWSER set; if the server takes a key, send that with --header")
 		case i.LogIn == nil:
 			return hint.With(err, "%s", logins.Command(name, logins.Local))
 		}
