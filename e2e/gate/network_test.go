@@ -372,6 +372,22 @@ func TestPsqlReachesAPostgresOnTheHost(t *testing.T) {
 	has(t, w.fails(query), "Connection refused", "could not connect to "+database.Host)
 }
 
+func TestNodeAndPythonNeedNoProxy(t *testing.T) {
+	testenv.Bwrap(t)
+	w := newWiredWorld(t, "engine: bwrap, hosts: [example.org, '192.0.2.7']")
+	if w.s.try("Bash", "command", "node --version && python3 --version").IsError {
+		testenv.Missing(t, "node and python3 under /usr")
+	}
+	is(t, w.ok(`unset {HTTP,HTTPS}_PROXY {http,https}_proxy NODE_USE_ENV_PROXY
+		node -e 'for (const host of process.argv.slice(1)) fetch("http://" + host).then(r => console.log(r.status))' example.org 192.0.2.7
+		python3 -c 'import asyncio, urllib.request
+async def get(host):
+    reader, writer = await asyncio.open_connection(host, 80)
+    writer.write(b"GET / HTTP/1.0\r\n\r\n")
+    print((await reader.readline()).split()[1].decode(), urllib.request.urlopen("http://" + host).status)
+for host in "example.org", "192.0.2.7": asyncio.run(get(host))'`), "200\n200\n200 200\n200 200")
+}
+
 func TestAPluginsCommandsReachItsOwnHostsOverTCP(t *testing.T) {
 	testenv.Bwrap(t)
 	program, err := tcpProgram()

@@ -45,6 +45,8 @@ type (
 type connectWatcher struct {
 	file *os.File
 	fd   uintptr
+	// replacing is held while a socket is replaced. That blocks a thread, and the shim has few.
+	replacing sync.Mutex
 
 	mu sync.Mutex
 	// recent holds the inodes of the latest sockets that were routed. Some programs call connect again to learn its outcome.
@@ -101,8 +103,12 @@ func (w *connectWatcher) serve(route func(*connectCall) syscall.Errno) {
 				return false
 			}
 			call := &connectCall{watcher: w}
-			if ready[0].Revents&unix.POLLIN != 0 && w.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call.notification)) == nil {
-				go call.answer(route)
+			switch {
+			case ready[0].Revents&unix.POLLIN == 0 || w.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call.notification)) != nil:
+			case call.inspect():
+				go func() { call.answer(route(call)) }()
+			default:
+				call.answer(proceed)
 			}
 		}
 	})
@@ -116,12 +122,10 @@ type connectCall struct {
 	inode   uint64
 }
 
-func (c *connectCall) answer(route func(*connectCall) syscall.Errno) {
+func (c *connectCall) answer(verdict syscall.Errno) {
 	reply := response{id: c.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	if c.inspect() {
-		if verdict := route(c); verdict != proceed {
-			reply.flags, reply.errno = 0, -int32(verdict)
-		}
+	if verdict != proceed {
+		reply.flags, reply.errno = 0, -int32(verdict)
 	}
 	_ = c.watcher.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // This fails if the program has been killed.
 }
@@ -165,6 +169,8 @@ func (c *connectCall) remember() {
 
 // replaceSocket puts one end of a new connection in the place of the program's socket, and returns the other end.
 func (c *connectCall) replaceSocket() (*net.TCPConn, error) {
+	c.watcher.replacing.Lock()
+	defer c.watcher.replacing.Unlock()
 	var position, flags int
 	if _, err := fmt.Sscanf(readSmall(c.socketIn("fdinfo")), "pos: %d\nflags: %o", &position, &flags); err != nil {
 		return nil, err

@@ -98,7 +98,18 @@ func serveGit(ctx context.Context, network Network, conn streamConn) {
 		defer writing.Unlock()
 		return protocol.Write(conn, kind, payload)
 	}
-	exit := network.ServeGit(ctx, command, conn, frameWriter{protocol.KindStdout, send}, frameWriter{protocol.KindStderr, send},
+	// A stream can have only one reader at a time, so this one reads to the end, even if the command stops reading.
+	stdin, input := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		_, _ = io.Copy(input, conn)
+		_ = input.Close()
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	defer reading.Wait()
+	defer conn.CloseWrite()
+	defer stdin.Close()
+	exit := network.ServeGit(ctx, command, stdin, frameWriter{protocol.KindStdout, send}, frameWriter{protocol.KindStderr, send},
 		func() { _ = send(protocol.KindStarted, nil) })
 	payload, _ := json.Marshal(exit)
 	_ = send(protocol.KindExit, payload)
