@@ -123,6 +123,7 @@ func (h *Harness) checkProfile(ctx context.Context, c *catalog, name string) []F
 		return []Finding{finding(subject, "", err)}
 	}
 	details := []string{fmt.Sprintf("%s %s at %s", report.Engine, report.Version, report.Address), report.Image, report.Runtime}
+	details = append(details, c.Config.Sandboxes[name].NetworkLines()...)
 	text := strings.Join(slices.DeleteFunc(details, func(detail string) bool { return detail == "" }), ", ")
 	all := []Finding{finding(subject, text, nil)}
 	if report.Pull {

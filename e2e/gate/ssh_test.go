@@ -53,7 +53,7 @@ func (w sshWorld) startAgent() {
 	testenv.Must(w.t, err)
 	keyring := agent.NewKeyring()
 	testenv.Must(w.t, keyring.Add(agent.AddedKey{PrivateKey: key}))
-	dir, err := os.MkdirTemp("/tmp", "halter-agent") //nolint:usetesting // short, since it holds a socket
+	dir, err := os.MkdirTemp("/tmp", "halter-agent") // short, since it holds a socket
 	testenv.Must(w.t, err)
 	listener, err := net.Listen("unix", filepath.Join(dir, "socket"))
 	testenv.Must(w.t, err)

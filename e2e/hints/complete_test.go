@@ -35,6 +35,7 @@ var exceptions = []exception{
 	{"store.explain", "halter audit prune", fullDisk},
 	{"egress.swap", "is empty", vaultRefuses},
 	{"egress.swap", "line break", vaultRefuses},
+	{"sandbox.explain", "--port", "it needs a port that is in use on the machine, which TestTheNetworkOfASandbox in e2e/gate arranges"},
 	{"sandbox.admit", "halter sandbox remove", "it comes only after every sandbox has been busy for 30 seconds"},
 }
 

@@ -50,6 +50,12 @@ func (i *Installer) RevokeNetwork(ctx context.Context, name string, less Sandbox
 	})
 }
 
+// ProfileGrants describes the hosts, folders, secrets, ports and SSH hosts of a sandbox profile, one grant to a line.
+func (i *Installer) ProfileGrants(name string) []string {
+	profile := i.state.Config.Sandboxes[name]
+	return append(profile.Grants().Lines(), profile.NetworkLines()...)
+}
+
 func sameSSHHost(a, b string) bool {
 	return slices.Equal(config.SSHAddresses([]string{a}), config.SSHAddresses([]string{b}))
 }

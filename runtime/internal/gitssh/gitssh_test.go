@@ -1,6 +1,7 @@
 package gitssh
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -27,7 +28,7 @@ func FuzzRequest(f *testing.F) {
 			return
 		}
 		parts := strings.Split(command, "'")
-		if len(parts) != 3 || !strings.Contains("|git-upload-pack |git-receive-pack |git-upload-archive |", "|"+parts[0]+"|") ||
+		if len(parts) != 3 || !slices.Contains([]string{"git-upload-pack ", "git-receive-pack ", "git-upload-archive "}, parts[0]) ||
 			parts[1][0] == '-' || strings.ContainsAny(parts[1], "\\\"`$;&|<>!\r\n\x00") || parts[2] != "" {
 			t.Errorf("%q is allowed", command)
 		}

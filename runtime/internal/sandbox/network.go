@@ -106,13 +106,11 @@ func serveGit(ctx context.Context, network Network, conn streamConn) {
 		_ = input.Close()
 		_, _ = io.Copy(io.Discard, conn)
 	})
-	defer reading.Wait()
-	defer conn.CloseWrite()
-	defer stdin.Close()
 	exit := network.ServeGit(ctx, command, stdin, frameWriter{protocol.KindStdout, send}, frameWriter{protocol.KindStderr, send},
 		func() { _ = send(protocol.KindStarted, nil) })
 	payload, _ := json.Marshal(exit)
-	_ = send(protocol.KindExit, payload)
+	_, _, _ = send(protocol.KindExit, payload), stdin.Close(), conn.CloseWrite()
+	reading.Wait()
 }
 
 // A frameWriter sends what is written to it as frames of one kind.

@@ -54,14 +54,13 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 	networkFlags.register(cmd)
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
-		who := "the sandbox " + grantee.Sandbox
 		if len(args) > 1 {
 			return hint.With(misuse("%s needs a flag before it: --host, --files, --secret or --allow", printable.Word(args[1])), "for example: %s", example(cmd))
 		}
 		if (len(args) == 1 && args[0] != "") == (grantee.Sandbox != "") {
 			return misuse("name either a plugin or --sandbox PROFILE")
 		} else if grantee.Sandbox == "" {
-			grantee.Plugin, who = args[0], args[0]
+			grantee.Plugin = args[0]
 		}
 		if cmd.Name() == "revoke" {
 			flags.dropDetails()
@@ -84,14 +83,18 @@ func (a *app) regrant(cmd *cobra.Command, change func(context.Context, *install.
 		}
 		if !named.IsZero() {
 			all, err := change(ctx, installer, grantee, named)
-			if err := saying(err, "%s now has: %s", who, strings.Join(capabilityLines(all), "; ")); err != nil {
-				return err
+			if err != nil || grantee.Plugin != "" {
+				return saying(err, "%s now has: %s", grantee.Plugin, strings.Join(capabilityLines(all), "; "))
 			}
 		}
 		if !network.IsZero() {
 			if err := changeNetwork(ctx, installer, grantee.Sandbox, network, cmd.Name() == "revoke"); err != nil {
 				return err
 			}
+		}
+		who := "the sandbox " + grantee.Sandbox
+		if !named.IsZero() || !network.IsZero() {
+			say("%s now has: %s", who, strings.Join(orNothing(installer.ProfileGrants(grantee.Sandbox)), "; "))
 		}
 		if level == "" {
 			return nil

@@ -52,10 +52,9 @@ func changeNetwork(ctx context.Context, installer *install.Installer, name strin
 	if revoking {
 		change = installer.RevokeNetwork
 	}
-	profile, err := change(ctx, name, n)
+	_, err := change(ctx, name, n)
 	if err == nil && !revoking && len(n.SSH) > 0 {
 		tell("note: commands can now fetch from and push to every repository that your key opens on %s", strings.Join(n.SSH, ", "))
 	}
-	all := orNothing(append(profile.Grants().Lines(), profile.NetworkLines()...))
-	return saying(err, "the sandbox %s now has: %s", name, strings.Join(all, "; "))
+	return err
 }
