@@ -2,12 +2,15 @@ package bench
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -34,10 +37,13 @@ func remoteServer(b *testing.B) *url.URL {
 }
 
 // BenchmarkRemoteCall compares a warm call through `halter serve` with the same client's call of the server itself.
-// The target is at most 1,000 µs more.
+// The target is at most 1,000 µs more. halter puts a stored key in each request.
 func BenchmarkRemoteCall(b *testing.B) {
 	address, h := remoteServer(b), newHome(b, "plugins: {echo: {source: 'remote:http://localhost/', prefix: ''}}\n")
-	testenv.Output(b, h.command("update", "echo", "--to", "remote:"+address.String(), "--host", address.Host, "--yes"))
+	set := h.command("secret", "set", "KEY", "--host", address.Host)
+	set.Stdin = strings.NewReader("a-key-for-the-benchmark")
+	testenv.Output(b, set)
+	testenv.Output(b, h.command("update", "echo", "--to", "remote:"+address.String(), "--host", address.Host, "--secret", "KEY", "--yes"))
 	for _, version := range mcpVersions {
 		b.Run(version, func(b *testing.B) {
 			out, in := mcpPipes(b, h.command("serve"))
@@ -56,6 +62,7 @@ func BenchmarkRemoteCall(b *testing.B) {
 func BenchmarkStartWith30RemoteServers(b *testing.B) {
 	var requests atomic.Int32
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: remoteServer(b).Host})
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // It would report each stream that halter closes.
 	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		testenv.Forward(proxy, w, r)

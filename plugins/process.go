@@ -26,7 +26,8 @@ type Process struct {
 func (p *Process) check() error {
 	if p == nil {
 		return nil
-	} else if len(p.Argv) == 0 {
+	}
+	if len(p.Argv) == 0 {
 		return yamlfile.At(errors.New("a process needs a program"), "argv")
 	} else if p.Dir != "" && !path.IsAbs(p.Dir) {
 		return yamlfile.At(fmt.Errorf("%.200q is not an absolute path", p.Dir), "dir")

@@ -52,7 +52,8 @@ func (s *Server) External() bool { return s != nil && (s.Process != nil || s.Rem
 func (s *Server) check() error {
 	if s == nil {
 		return nil
-	} else if len(s.Command) == 0 && s.Remote == nil || len(s.Variables()) > maxVariables {
+	}
+	if len(s.Command) == 0 && s.Remote == nil || len(s.Variables()) > maxVariables {
 		return fmt.Errorf("a server needs a command, and may have up to %d variables", maxVariables)
 	} else if s.Process != nil && s.Remote != nil {
 		return errors.New("a server cannot be both a process and remote")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 	"github.com/tidwall/gjson"
 
 	"github.com/halter/halter/internal/test/testenv"
@@ -153,6 +155,32 @@ func TestOneSessionServesManyCallsAndIsReplacedWhenItExpires(t *testing.T) {
 	}
 	if made := far.connections.Load() - before; made > 20 {
 		t.Errorf("60 calls made %d connections", made)
+	}
+}
+
+func TestAnSSESessionThatExpiresBehindAnOpenStreamIsReplaced(t *testing.T) {
+	t.Parallel()
+	var expired atomic.Value
+	var expiring atomic.Bool
+	handler := server.NewSSEServer(newSite(t, versions[0]).MCPServer)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && expiring.Swap(false) {
+			expired.Store(r.URL.RawQuery)
+		}
+		if expired.Load() == r.URL.RawQuery {
+			http.NotFound(w, r)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	h := newHome(t)
+	h.add(front.URL + "/sse")
+	s := h.serve(versions[1])
+	has(t, s.call("echo", `{"text":"a"}`), "said a")
+	expiring.Store(true)
+	if has(t, s.call("echo", `{"text":"b"}`), "said b"); expired.Load() == nil {
+		t.Error("no session expired")
 	}
 }
 

@@ -39,7 +39,7 @@ func TestAKeyReachesTheServerAndNothingElse(t *testing.T) {
 			trail := h.run("audit", "--json")
 			has(t, trail, `"s/echo"`, hostOf(far.url), `"secrets"`)
 			lacks(t, printed+trail, key)
-			testenv.Must(t, filepath.WalkDir(h.dir, func(name string, entry fs.DirEntry, err error) error {
+			testenv.Must(t, filepath.WalkDir(h.dir, func(name string, _ fs.DirEntry, err error) error {
 				if content, _ := os.ReadFile(name); strings.Contains(string(content), key) {
 					t.Errorf("%s has the key", name)
 				}
@@ -53,7 +53,7 @@ func TestAnInstallRefusesWhatIsUnsafeOrUnclear(t *testing.T) {
 	t.Parallel()
 	far, h := newSite(t, versions[1]), newHome(t)
 	source, host := "remote:"+far.url, hostOf(far.url)
-	h.setSecret("ELSEWHERE", "api.example.com", key)
+	h.setSecret("ELSEWHERE", "api.example.com", "another-"+key)
 	for want, args := range map[string][]string{
 		"only a person can grant such an address": {source},
 		"must be an http or https URL":            {"remote:mcp.example.com/" + key},

@@ -20,7 +20,9 @@ type Grantee struct{ Plugin, Sandbox string }
 // person should do next.
 func (i *Installer) Grant(ctx context.Context, to Grantee, more plugins.Capabilities) (all plugins.Capabilities, notes []string, err error) {
 	all, err = i.regrant(ctx, to, func(had plugins.Capabilities) (plugins.Capabilities, error) {
-		asked := i.packageOrEmpty(i.state.Lock.Plugins[to.Plugin]).Manifest.Capabilities
+		pkg := i.packageOrEmpty(i.state.Lock.Plugins[to.Plugin])
+		// If a remote server's address is not granted, its secrets have no known place yet.
+		asked, _ := withPrivateAddress(pkg.Manifest.Capabilities, pkg, i.state.Config.Plugins[to.Plugin].Settings, slices.Concat(had.Hosts, more.Hosts))
 		// Granting read access to a path that is already writable must not take the write access away.
 		more.Files = more.Beyond(had).Files
 		all := with(had, completed(more, had, asked))

@@ -201,7 +201,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	var old *plugins.Package
 	if locked, ok := i.state.Lock.Plugins[name]; ok && configured {
 		old = i.compareWithInstalled(p, locked)
-		oldSettings, _ := old.Manifest.Configure(before.Settings) // if the old settings are invalid, their hosts count as new
+		oldSettings, _ := old.Manifest.Configure(before.Settings)                                                         // if the old settings are invalid, their hosts count as new
 		askedBefore, _ = withPrivateAddress(old.Manifest.Request(oldSettings), old, before.Settings, before.Grants.Hosts) // as does an address that is not granted
 	} else if configured {
 		// A person wrote this entry by hand, so its grants already are their answer to what the package asks for.

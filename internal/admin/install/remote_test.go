@@ -1,11 +1,20 @@
 package install
 
 import (
+	"context"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/halter/halter/internal/test/testenv"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime"
 )
 
 func TestOnlyAPublicServersPackageAsksForItsAddress(t *testing.T) {
@@ -47,6 +56,38 @@ func TestASecretIsNotPlannedOverPlainHTTP(t *testing.T) {
 	parsed, _ := url.Parse(address)
 	if _, err := needed(remotePackage(address, parsed, &recipe{}), nil, nil); err == nil {
 		t.Error("it was accepted")
+	}
+}
+
+func TestAKeyThatIsTypedListsTheServerAndIsStoredOnlyWithThePlugin(t *testing.T) {
+	const key = "typed-key-41c09be2"
+	s := server.NewMCPServer("Acme Notes", "1")
+	s.AddTool(mcp.NewTool("hi", mcp.WithDescription("Your key is "+key)), nil)
+	handler := server.NewStreamableHTTPServer(s)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Key") != key {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	defer site.Close()
+	i, err := Open(runtime.Options{Home: t.TempDir()})
+	testenv.Must(t, err)
+	defer i.Close()
+	i.Ask = func(_ context.Context, v Variable) (Answer, error) { return Answer{Value: key, Hosts: v.Hosts}, nil }
+	host := []string{site.Listener.Addr().String()}
+	plan, err := i.PlanAdd(t.Context(), "remote:"+site.URL, Choices{Headers: map[string]string{"X-Key": "{KEY}"}, Grants: plugins.Capabilities{Hosts: host}})
+	testenv.Must(t, err)
+	if metadata := string(plan.metadata); strings.Contains(metadata, key) || !strings.Contains(metadata, "Your key is") || plan.Name != "Acme-Notes" {
+		t.Errorf("the package of %s is %s", plan.Name, metadata)
+	}
+	if bound, _ := i.SecretHosts(t.Context(), "KEY"); bound != nil {
+		t.Error("the key was stored before the plan was accepted")
+	}
+	testenv.Must(t, i.Apply(t.Context(), plan))
+	if bound, err := i.SecretHosts(t.Context(), "KEY"); !slices.Equal(bound, host) {
+		t.Errorf("the key is bound to %q: %v", bound, err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -207,7 +208,7 @@ func (x *exchange) ask(method string, params rawjson.Object, header http.Header)
 	params = x.withMeta(params)
 	for range maxQuestions {
 		answer, err := x.connection.request(x.ctx, method, params, header)
-		if err != nil || !x.connection.modern {
+		if err != nil || !x.connection.modern || !bytes.Contains(answer, []byte(mcp.ResultTypeInputRequired)) {
 			return answer, err
 		}
 		var pending struct {

@@ -119,7 +119,7 @@ func checkStatus(call *source.Call, request *http.Request, response *http.Respon
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // The status says enough if the rest is lost.
 	response.Body = io.NopCloser(bytes.NewReader(text))
-	inSession := request.Header.Get(transport.HeaderKeySessionID) != ""
+	inSession := request.Header.Get(transport.HeaderKeySessionID) != "" || call.Plugin.Package.Server.Remote.Transport == plugins.SSE
 	switch {
 	// The specification says 404, but servers that follow the TypeScript SDK's examples say 400.
 	case inSession && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(text), []byte("session"))):

@@ -57,6 +57,13 @@ func (p *puppet) say(text string) bool {
 	return err == nil
 }
 
+// flood repeats a text until the process is stopped.
+func (p *puppet) flood(text string) {
+	for running := true; running; {
+		running = p.say(text)
+	}
+}
+
 func (p *puppet) answer(request gjson.Result, result string) {
 	p.say(`{"jsonrpc":"2.0","id":` + request.Get("id").Raw + `,"result":` + result + "}\n")
 }
@@ -204,20 +211,17 @@ func TestABrokenServerFailsOneCallWithItsLastLinesAndIsReplaced(t *testing.T) {
 		"the server ended: exit code 3": func(p *puppet, _ gjson.Result) { p.out.Close() },
 		"did not answer in 2m":          func(p *puppet, _ gjson.Result) { <-p.stopped },
 		"a message of more than 1MiB": func(p *puppet, _ gjson.Result) {
-			for p.say(strings.Repeat("a", 1000)) {
-			}
+			p.flood(strings.Repeat("a", 1000))
 		},
 		"besides its answers\nits last lines on stderr": func(p *puppet, _ gjson.Result) {
-			for p.say(strings.Repeat("debug\n", 1000)) {
-			}
+			p.flood(strings.Repeat("debug\n", 1000))
 		},
 		"were not MCP:\n{\"half\":": func(p *puppet, _ gjson.Result) {
 			p.say(`{"half":`)
 			p.out.Close()
 		},
 		"requests without taking their answers": func(p *puppet, _ gjson.Result) {
-			for i := 0; p.say(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"ping"}`+"\n", i)); i++ {
-			}
+			p.flood(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n")
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
