@@ -52,6 +52,16 @@ def move_commands():
     return scripts
 
 
+def hide_node():
+    """Hides Node.js from a package that would run npm install in its own folder, which must fail. It then does without."""
+    for project in packages.rglob("package.json"):
+        has_needs = b'"dependencies"' in project.read_bytes() and not project.with_name("node_modules").exists()
+        if has_needs and "node_modules" not in project.parts and not (commands / "node").exists():
+            commands.mkdir(exist_ok=True)
+            (commands / "node").write_text("#!/bin/sh\necho 'halter hides Node.js, since the npm packages of this server are not installed' >&2\nexit 127\n")
+            (commands / "node").chmod(0o755)
+
+
 def read_records():
     """Returns the files of each package. It drops the commands from the records, whose hashes depend on Python's path."""
     files = {}
@@ -85,6 +95,7 @@ def describe(item):
 installed = run_pip()
 root = next(item["metadata"] for item in installed if item["requested"])
 scripts = move_commands()
+hide_node()
 own = read_records().get(normal(root["name"]), [])
 compile_bytecode()
 tree = {
