@@ -24,7 +24,7 @@ var exceptions = []exception{
 	{"registry.Verify", "halter trust add", onlyInGo},
 	{"registry.OpenBundle", "halter trust add", onlyInGo},
 	{"registry.CreateBundle", "", onlyInGo},
-	{"registry.Blob", "", onlyInGo},
+	{"registry.restoreHint", "", onlyInGo},
 	{"registry.errCatalog", "", otherMachine},
 	{"wasmartifact.Unpack", "", otherMachine},
 	{"connect.arguments", "", "it describes a client's entry, and is no hint"},
