@@ -27,6 +27,8 @@ type HTTPOptions struct {
 	Folder string
 	// Sandbox is the profile that Bash uses. The default is "default".
 	Sandbox string
+	// Tools is "all" or "search", as in [runtime.SessionOptions].
+	Tools string
 	// Hosts are the names under which clients reach the server, besides localhost and addresses.
 	Hosts []string
 	// Origins are the other web pages that may call the server, such as "https://app.example.com".
@@ -70,7 +72,7 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 	}
 	db := store.Share(home, state.Config)
 	defer db.Close()
-	defaults := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox}
+	defaults := runtime.SessionOptions{Folder: options.Folder, Sandbox: options.Sandbox, Tools: options.Tools}
 	// A trial session reports a wrong folder or profile now, rather than at each request.
 	if trial, err := harness.Session(ctx, defaults); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/mcp/internal/console"
@@ -61,7 +62,7 @@ func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptio
 		guarded.Any(path, endpoint.Serve)
 	}
 	api.Mount(guarded, server)
-	return router, nil
+	return bytool.Notice(router), nil
 }
 
 // refuse sends an error. The REST API has its own format. Other paths get a JSON-RPC error, which MCP clients can

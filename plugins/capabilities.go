@@ -21,7 +21,7 @@ type Capabilities struct {
 	Hosts   []string `json:"hosts,omitempty"`
 	Files   []Files  `json:"files,omitempty"`
 	Secrets []Secret `json:"secrets,omitempty"`
-	// Allow holds AllowShell, AllowSampling and AllowDynamicTools.
+	// Allow holds AllowShell, AllowSampling, AllowDynamicTools and AllowTools.
 	Allow []string `json:"allow,omitempty"`
 }
 
@@ -30,6 +30,7 @@ const (
 	AllowShell        = "shell"         // run commands in a sandbox that has the plugin's grants
 	AllowSampling     = "sampling"      // ask the client's model
 	AllowDynamicTools = "dynamic_tools" // change the tool listing after install
+	AllowTools        = "tools"         // call the other tools, as the same user
 )
 
 // Access is what may be done with files.
@@ -108,8 +109,8 @@ func (c Capabilities) Check() error {
 		}
 	}
 	for i, allow := range c.Allow {
-		if allow != AllowShell && allow != AllowSampling && allow != AllowDynamicTools {
-			return yamlfile.At(fmt.Errorf("%q is not shell, sampling or dynamic_tools", allow), "allow[%d]", i)
+		if !slices.Contains([]string{AllowShell, AllowSampling, AllowDynamicTools, AllowTools}, allow) {
+			return yamlfile.At(fmt.Errorf("%q is not shell, sampling, dynamic_tools or tools", allow), "allow[%d]", i)
 		}
 	}
 	return nil

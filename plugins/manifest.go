@@ -60,6 +60,10 @@ type Manifest struct {
 	Include []string `json:"include,omitempty"`
 	// Tools declares the tools that the module does not list itself.
 	Tools []DeclaredTool `json:"tools,omitempty"`
+	// ReadOnly names the tools that change nothing. halter holds their calls to reading, whatever the plugin is granted.
+	ReadOnly []string `json:"read_only,omitempty"`
+	// OpenAPI is set if the tools are built from an OpenAPI document, in place of a module.
+	OpenAPI *OpenAPI `json:"openapi,omitempty"`
 
 	// anySetting is set for a server that runs here. Its settings are environment variables, which it does not declare.
 	anySetting bool
@@ -110,6 +114,8 @@ func (m *Manifest) check() error {
 		yamlfile.CheckMap("settings", m.Settings, Setting.check),
 		yamlfile.At(m.checkRequest(), "capabilities"),
 		yamlfile.At(m.Limits.Check(), "limits"),
+		yamlfile.CheckList("read_only", m.ReadOnly, m.checkReadOnly),
+		yamlfile.At(m.checkOpenAPI(), "openapi"),
 	); err != nil {
 		return err
 	}
@@ -130,6 +136,13 @@ func (m *Manifest) check() error {
 		if slices.ContainsFunc(m.Tools[:i], func(t DeclaredTool) bool { return t.Name == tool.Name }) {
 			return yamlfile.At(fmt.Errorf("two tools are named %q", tool.Name), "tools[%d].name", i)
 		}
+	}
+	return nil
+}
+
+func (m *Manifest) checkReadOnly(name string) error {
+	if slices.ContainsFunc(m.Tools, func(t DeclaredTool) bool { return t.Name == name && len(t.Shell) > 0 }) {
+		return hint.With(fmt.Errorf("%s runs a command, which halter cannot hold to reading", name), "take it out of read_only")
 	}
 	return nil
 }

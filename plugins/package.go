@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/halter/halter/internal/format/yamlfile"
+	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/suggest"
 )
 
 const (
@@ -68,6 +71,7 @@ var errPackageSize = fmt.Errorf("the package's listing, skills and files are lar
 func (p Package) Marshal() ([]byte, error) {
 	// Paths on the author's machine are not part of the package.
 	p.Format, p.Manifest.Format, p.Manifest.Wasm, p.Manifest.Include = packageFormat, 0, "", nil
+	p.Manifest.OpenAPI = nil
 	switch {
 	case p.Server.External():
 		p.Format = externalFormat
@@ -108,6 +112,14 @@ func (p *Package) check() error {
 			return fmt.Errorf("two tools are named %q", tool.Name)
 		}
 		seen[tool.Name] = true
+	}
+	if p.Server != nil && len(p.Manifest.ReadOnly) > 0 {
+		return errors.New("it declares tools of a server read-only, which halter cannot enforce")
+	}
+	for _, name := range p.Manifest.ReadOnly {
+		if !seen[name] && !slices.Contains(p.Manifest.Capabilities.Allow, AllowDynamicTools) {
+			return hint.With(fmt.Errorf("read_only names %.70q, which is not one of the plugin's tools", name), "%s", suggest.Or(name, slices.Sorted(maps.Keys(seen)), "take it out of "+ManifestFile))
+		}
 	}
 	for name := range p.Skills {
 		if !fs.ValidPath(name) {

@@ -60,7 +60,7 @@ func TestManifestErrors(t *testing.T) {
 		"name: a\nimage: debian:12":           "not an image pinned by digest",
 		"name: a\nskills: [../other]":         "not inside the plugin's folder",
 		"name: a\ntools: [{name: t}]":         "exactly one of export, wasi and shell",
-		"name: a\ncapabilities: {allow: [x]}": "not shell, sampling or dynamic_tools",
+		"name: a\ncapabilities: {allow: [x]}": "not shell, sampling, dynamic_tools or tools",
 		"name: a\ntools: [{name: t, export: e}, {name: t, export: f}]":                           "two tools are named",
 		"name: a\ntools: [{name: t, input: {properties: {x: {}}}, shell: [sh, -c, 'echo {x}']}]": "{x} must be a whole element",
 		"name: a\ntools: [{name: t, input: {properties: {x: {}}}, wasi: ['{y}']}]":               `wasi[0]: "y" is not a property`,

@@ -99,9 +99,16 @@ func argumentText(value json.RawMessage) (text string, given bool) {
 	return text, true
 }
 
+func checkToolName(name string) error {
+	if len(name) > 64 || !isWord(name, "_-.") {
+		return yamlfile.At(fmt.Errorf("%.70q is not a tool name of up to 64 letters, digits, _ and -", name), "name")
+	}
+	return nil
+}
+
 func (t DeclaredTool) check() error {
-	if len(t.Name) > 64 || !isWord(t.Name, "_-.") {
-		return yamlfile.At(fmt.Errorf("%.70q is not a tool name of up to 64 letters, digits, _ and -", t.Name), "name")
+	if err := checkToolName(t.Name); err != nil {
+		return err
 	}
 	kinds := 0
 	for _, set := range []bool{t.Export != "", t.WASI != nil, len(t.Shell) > 0} {

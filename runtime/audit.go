@@ -43,6 +43,8 @@ type AuditRecord struct {
 	Denials []string `json:"denials,omitempty"`
 	// Revealed names those of Secrets whose true values the plugin was given.
 	Revealed []string `json:"revealed,omitempty"`
+	// Parent is the Call of the script that made this call, if one did.
+	Parent string `json:"parent,omitempty"`
 }
 
 // An AuditFilter chooses records. Its zero value chooses the last 100.

@@ -1,9 +1,11 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,7 +13,9 @@ import (
 	"github.com/halter/halter/internal/format/toolschema"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/telemetry"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/access"
+	"github.com/halter/halter/runtime/internal/innercalls"
 	"github.com/halter/halter/runtime/internal/pluginvars"
 	"github.com/halter/halter/runtime/internal/relay"
 	"github.com/halter/halter/runtime/internal/source"
@@ -54,6 +58,8 @@ type call struct {
 	endpoint *endpoint
 	id       string
 	began    time.Time
+	// parent is nil unless a script made the call. inner is nil unless the call may make calls itself.
+	parent, inner *innercalls.Parent
 	// access is what the call can reach, and relay is its way back to the client.
 	access access.Access
 	relay  relay.Relay
@@ -64,14 +70,15 @@ type call struct {
 	span        telemetry.Span
 }
 
-func newCall(v *view, e *endpoint, request Request) *call {
+func newCall(v *view, e *endpoint, request Request, parent *innercalls.Parent) *call {
 	if len(request.Arguments) == 0 || string(request.Arguments) == "null" {
 		request.Arguments = json.RawMessage("{}")
 	}
 	return &call{
-		Request: request, view: v, endpoint: e, id: rand.Text(), began: time.Now(),
+		Request: request, view: v, endpoint: e, id: rand.Text(), began: time.Now(), parent: parent,
 		access: access.Access{
 			Services: &v.harness.services, Library: &v.library, Workspace: v.workspace, Session: v.session.state, Tool: e.id, Plugin: e.plugin,
+			ReadOnly: e.readOnly,
 		},
 		relay: relay.Relay{
 			Client: request.Client, Meta: request.Meta, Capabilities: v.session.clientCapabilities(), Plugin: e.plugin, Folder: v.workspace.Folder,
@@ -124,7 +131,7 @@ func (c *call) close() {
 // forSource returns the call as its plugin's source sees it.
 func (c *call) forSource() *source.Call {
 	s, p := c.view.session, c.endpoint.plugin
-	return &source.Call{Plugin: p, Session: s.id, Access: &c.access, Client: &c.relay, Vars: func() *pluginvars.Vars { return s.state.Vars(p) }}
+	return &source.Call{Plugin: p, Session: s.id, Access: &c.access, Client: &c.relay, CallTool: c.callTool, Vars: func() *pluginvars.Vars { return s.state.Vars(p) }}
 }
 
 // inSource hands the call to the source of its plugin. If the plugin says meanwhile that its tools have
@@ -138,6 +145,30 @@ func inSource[T any](ctx context.Context, c *call, run func(source.Source, *sour
 	return out, err
 }
 
+// callTool makes a call on behalf of c. It takes the whole gate as the same user, and shares no approval with c.
+func (c *call) callTool(ctx context.Context, name string, arguments json.RawMessage) (answer json.RawMessage, err error) {
+	if c.inner == nil {
+		err = cmp.Or(c.access.DenyIfReadOnly("call other tools"), c.endpoint.plugin.Need(plugins.AllowTools, "call other tools"), errors.New("only a tool can call other tools"))
+		c.access.NoteDenial(err)
+		return nil, err
+	}
+	ctx, hold := budget.Begin(ctx, budget.Owner{Tenant: c.view.Caller.Tenant, User: c.view.Caller.Name})
+	defer hold.Release() // Otherwise every result would count until c ends.
+	err = c.inner.Run(ctx, func(ctx context.Context, client relay.Client) error {
+		result, err := c.view.session.Call(ctx, Request{Name: name, Arguments: arguments, Meta: innercalls.Meta, Client: client, Before: func(context.Context) error {
+			c.inner.NoteChange(name)
+			return nil
+		}})
+		if err == nil && result.Approval != "" {
+			return c.inner.Await(name, arguments, result.Approval, &c.access.Used)
+		} else if err == nil {
+			answer, err = json.Marshal(result)
+		}
+		return err
+	})
+	return answer, err
+}
+
 // record returns the call's record for the audit trail.
 func (c *call) record(outcome store.Outcome) store.Record {
 	caller, consent := c.view.Caller, c.access.Consent
@@ -145,6 +176,9 @@ func (c *call) record(outcome store.Outcome) store.Record {
 		Time: c.began, Call: c.id, Tenant: caller.Tenant, User: caller.Name, Session: c.view.session.name,
 		Tool: c.endpoint.id, Outcome: outcome, Duration: time.Since(c.began),
 		Digest: c.endpoint.digest, Decision: string(consent.Decision.Action), Rule: consent.Decision.Rule, Approval: consent.Approval,
+	}
+	if c.parent != nil {
+		r.Parent = c.parent.ID
 	}
 	c.access.Used.AddTo(&r, c.view.Scrubber())
 	return r

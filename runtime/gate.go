@@ -13,6 +13,7 @@ import (
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/grants"
+	"github.com/halter/halter/runtime/internal/innercalls"
 	"github.com/halter/halter/runtime/internal/policy"
 )
 
@@ -24,6 +25,8 @@ type endpoint struct {
 	effects bool           // whether it can change anything outside the harness
 	// annotations are those of a tool's listing, which a rule's condition can read.
 	annotations json.RawMessage
+	// readOnly is set if the plugin's manifest declares that it changes nothing, which is then enforced.
+	readOnly bool
 	// validate checks the arguments. It may be nil.
 	validate func(arguments json.RawMessage) error
 	// pathArgument names the argument of a file tool that is resolved before a rule sees it.
@@ -35,7 +38,7 @@ type endpoint struct {
 }
 
 func pluginEndpoint(p *grants.Plugin, name string) endpoint {
-	return endpoint{id: p.Name + "/" + name, plugin: p, digest: p.Locked.Digest, effects: p.HasEffects()}
+	return endpoint{id: p.Name + "/" + name, plugin: p, digest: p.Locked.Digest, effects: p.HasEffects(name), readOnly: p.ReadOnly(name)}
 }
 
 // An answer is what comes back from an endpoint.
@@ -48,7 +51,7 @@ type answer interface {
 // gate is the one path of every call. The view says who calls, and under which config. Any step can
 // stop the call, which is then still redacted and audited.
 func gate[A answer](ctx context.Context, v *view, e *endpoint, request Request, run func(context.Context, *call) (A, error)) (out A, err error) {
-	c := newCall(v, e, request)
+	c := newCall(v, e, request, innercalls.Of(ctx))
 	defer c.close()
 	ctx = c.trace(c.holdMemory(ctx))
 
@@ -140,8 +143,12 @@ func (c *call) approve(ctx context.Context) (err error) {
 // takeSlot waits while the user has too many calls running. Housekeeping takes no slot, because it can
 // be part of a call that already holds one.
 func (c *call) takeSlot(ctx context.Context) (err error) {
-	if !c.endpoint.housekeeping {
-		c.releaseSlot, err = c.view.harness.slots.Take(ctx, c.view.Caller.User, c.view.Role.Calls)
+	switch slots, user, limit := &c.view.harness.slots, c.view.Caller.User, c.view.Role.Calls; {
+	case c.endpoint.housekeeping:
+	case c.parent != nil:
+		c.releaseSlot, err = c.parent.TakeSlot(ctx, func() func() { return slots.TakeFree(user, limit) })
+	default:
+		c.releaseSlot, err = slots.Take(ctx, user, limit)
 	}
 	return err
 }

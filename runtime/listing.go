@@ -10,7 +10,9 @@ import (
 
 	"github.com/halter/halter/internal/format/toolschema"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/finder"
 	"github.com/halter/halter/runtime/internal/grants"
+	"github.com/halter/halter/runtime/internal/innercalls"
 	"github.com/halter/halter/runtime/internal/source"
 )
 
@@ -21,8 +23,8 @@ type Tool struct {
 	ID string `json:"id"`
 	// RunsIn is "wasm", "sandbox", "remote" or "harness".
 	RunsIn string `json:"runs_in"`
-	// Effects is set if a call can change anything outside the harness. It follows from the grants, and not from
-	// what the tool says of itself.
+	// Effects is set if a call can change anything outside the harness. It follows from the grants and from
+	// read_only in the manifest, which are enforced, and not from the tool's annotations.
 	Effects bool `json:"effects"`
 }
 
@@ -54,6 +56,7 @@ type listing struct {
 	byName map[string]*tool
 	// notes say which tools were repaired, renamed or held back.
 	notes []Finding
+	index func() *finder.Index
 }
 
 // list returns the harness's own tools and those of each plugin. A plugin's tools are those that its
@@ -72,6 +75,13 @@ func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
 		}
 	}
 	l.assignNames()
+	l.index = sync.OnceValue(func() *finder.Index {
+		entries := make([]finder.Entry, len(l.tools))
+		for i, t := range l.tools {
+			entries[i] = finder.Entry{Tool: t.served.Tool, ID: t.id}
+		}
+		return finder.NewIndex(entries)
+	})
 	return l
 }
 
@@ -85,10 +95,17 @@ func (l *listing) add(p *grants.Plugin, original plugins.Tool, runsIn string) {
 	if len(repairs) > 0 {
 		l.notes = append(l.notes, Finding{Subject: e.id, Status: StatusOK, Text: "repaired for clients: " + strings.Join(repairs, "; ")})
 	}
+	callsTools := p.May(plugins.AllowTools) && !e.readOnly
+	if callsTools {
+		repaired.Annotations = nil // Whatever the tool says of itself, it can now do all that the others can.
+	}
 	l.tools = append(l.tools, newTool(e, repaired, original.InputSchema, runsIn, func(ctx context.Context, c *call) (*Result, error) {
-		return c.publicResult(inSource(ctx, c, func(s source.Source, in *source.Call) (*source.Result, error) {
+		if callsTools {
+			c.inner = innercalls.NewParent(ctx, c.id, c.Client)
+		}
+		return c.publicResult(c.inner.Explain(inSource(ctx, c, func(s source.Source, in *source.Call) (*source.Result, error) {
 			return s.CallTool(ctx, in, original, c.Arguments)
-		}))
+		})))
 	}))
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/rawjson"
 	"github.com/halter/halter/runtime/internal/source"
@@ -59,6 +60,10 @@ func (r *Result) Text() string {
 		}
 	}
 	return strings.Join(texts, "\n")
+}
+
+func failure(err error) *Result {
+	return &Result{Content: []Content{{Type: "text", Text: hint.Text(err)}}, IsError: true, Err: err}
 }
 
 // publicResult turns what a source or a built-in tool returned into a [Result].

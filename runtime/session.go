@@ -11,7 +11,6 @@ import (
 	"weak"
 
 	"github.com/halter/halter/internal/home/config"
-	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/identity"
@@ -42,6 +41,9 @@ type SessionOptions struct {
 	// Sandbox is the profile that Bash uses. The default is the profile whose projects hold the folder, or else
 	// "default". A profile that a role names wins.
 	Sandbox string
+	// Tools is "search" if a model should find the plugins' tools by searching, or "all" if it should be given them all.
+	// The default is that of halter.yaml. A role's own choice wins. See [Session.ToolsForModel].
+	Tools string
 	// Instructions is text for the model, which comes first in [Session.Instructions].
 	Instructions string
 }
@@ -78,6 +80,7 @@ type Session struct {
 	// lastView is weak, so that an idle session does not keep an old catalog in memory.
 	lastView atomic.Pointer[weak.Pointer[view]]
 	preamble string // of the instructions
+	toolMode string
 	// skillsListed is a hash of the skills that the client was last sent.
 	skillsListed  atomic.Pointer[string]
 	capabilities  atomic.Pointer[json.RawMessage] // of the client
@@ -92,7 +95,10 @@ func (h *Harness) Session(ctx context.Context, options SessionOptions) (*Session
 	}
 	defer c.release()
 	s := &Session{harness: h, id: rand.Text(), caller: options.caller(), preamble: options.Instructions, state: &sessionstate.State{}}
-	s.name, s.wantsRoot = cmp.Or(options.Name, s.id), options.FolderFromRoots
+	s.name, s.wantsRoot, s.toolMode = cmp.Or(options.Name, s.id), options.FolderFromRoots, options.Tools
+	if err := config.CheckToolMode(options.Tools); err != nil {
+		return nil, err
+	}
 	if s.workspace, err = options.workspace(h.home, c.Set); err == nil && options.Keep {
 		s.state, err = sessionstate.Restore(ctx, h.db, s.caller.User, s.workspace.Name, s.name)
 	}
@@ -161,9 +167,13 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	defer v.release()
-	t, err := v.findTool(request.Name)
-	if err != nil {
+	t, err := v.findCalled(&request)
+	if errors.Is(err, ErrInvalid) {
+		return failure(err), nil
+	} else if err != nil {
 		return nil, err
+	} else if t == findTools {
+		return v.search(request.Arguments), nil
 	}
 	var denials []error
 	result, err := gate(ctx, v, &t.endpoint, request, func(ctx context.Context, c *call) (*Result, error) {
@@ -174,7 +184,7 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 		err = errors.New("the call was cancelled")
 	}
 	if err != nil {
-		result = &Result{Content: []Content{{Type: "text", Text: hint.Text(err)}}, IsError: true, Err: err}
+		result = failure(err)
 	}
 	result.Approval = callerr.Awaited(append(denials, err)...)
 	s.reportRoot(result)

@@ -110,7 +110,7 @@ func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, gran
 		p.Values[name] = value
 	}
 	e := pluginEndpoint(p, listTools)
-	c := newCall(v, &e, Request{})
+	c := newCall(v, &e, Request{}, nil)
 	defer c.close()
 	pkg, name, err = mcpclient.Describe(c.holdMemory(ctx), mcpclient.Remote, c.forSource())
 	c.recordEnd(ctx, c.outcome(ctx, err, false))

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/suggest"
 	"github.com/halter/halter/plugins"
@@ -94,6 +95,9 @@ func (v *view) findTool(name string) (*tool, error) {
 		}
 	}
 	next := "list them with: halter tools"
+	if v.toolMode() == config.SearchTools {
+		next = "search with FindTools"
+	}
 	if likely := cmp.Or(suggest.Closest(name, names), firstOfPlugin); likely != "" {
 		next = "did you mean " + likely + "?"
 	}
@@ -115,7 +119,9 @@ func (v *view) relist(ctx context.Context, p *grants.Plugin) {
 		return
 	}
 	v.session.changed.set(p, listed)
-	v.session.announce(relay.ToolListChanged, nil)
+	if v.toolMode() != config.SearchTools {
+		v.session.announce(relay.ToolListChanged, nil)
+	}
 }
 
 // changedTools holds the listings of the plugins that have changed their tools in one session.

@@ -130,7 +130,7 @@ func (w *watcher) compare(before, after *catalog) {
 	if before.Config.Database != after.Config.Database && w.session.harness.databaseMoved(after) != nil {
 		w.warn("the change of database in halter.yaml needs a restart")
 	}
-	if !reflect.DeepEqual(w.session.viewOf(before).servedTools(), w.session.viewOf(after).servedTools()) {
+	if !reflect.DeepEqual(w.session.viewOf(before).toolsForModel(0), w.session.viewOf(after).toolsForModel(0)) {
 		w.notify(relay.ToolListChanged, nil)
 	}
 	if before.fingerprint(source.Prompts) != after.fingerprint(source.Prompts) {

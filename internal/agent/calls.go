@@ -27,13 +27,13 @@ const (
 // callTools makes the turn's next call. Neighbouring calls that have no side effects run together. All other calls
 // run one at a time, in the model's order.
 func (x *execution) callTools(ctx context.Context) error {
-	harmless := map[string]bool{}
-	for _, tool := range x.session.Tools() {
-		harmless[tool.Name] = !tool.Effects
+	harmless := func(call openCall) bool {
+		tool, found := x.session.ToolOf(runtime.Request{Name: call.Name, Arguments: []byte(call.Arguments)})
+		return found && !tool.Effects
 	}
 	open := slices.DeleteFunc(slices.Clone(x.calls), func(c openCall) bool { return c.result != nil })
 	n := 1
-	for n < min(len(open), maxParallel) && harmless[open[n-1].Name] && harmless[open[n].Name] {
+	for n < min(len(open), maxParallel) && harmless(open[n-1]) && harmless(open[n]) {
 		n++
 	}
 	events := make([]Event, n)

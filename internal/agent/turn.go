@@ -40,7 +40,7 @@ func (x *execution) turn(ctx context.Context) error {
 		x.system = x.briefing(ctx)
 	}
 	request := model.Request{System: x.system, Messages: x.conversation(), MaxTokens: m.MaxTokens}
-	for _, tool := range x.session.Tools() {
+	for _, tool := range x.session.ToolsForModel(m.Context / 10) {
 		request.Tools = append(request.Tools, model.Tool{Name: tool.Name, Description: tool.Description, Schema: tool.InputSchema})
 	}
 	// Summarise before the context is full, because asking for the summary needs room too.

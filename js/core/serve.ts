@@ -16,7 +16,7 @@ export type Cancelled = (listener: Listener) => void;
  * the call, and leaves the instance as it is.
  */
 // biome-ignore lint/suspicious/noExplicitAny: Each handler declares the input of its own export.
-export type Handler = (input: any, cancelled: Cancelled) => unknown;
+export type Handler = (input: any, cancelled: Cancelled, inputText: string) => unknown;
 
 type Outcome = ["loop.answer" | "loop.fail", string];
 
@@ -50,7 +50,7 @@ export function begin(name: string, input: string): void {
     try {
       const handler = handlers?.[name];
       if (!handler) throw new Error(`the program does not serve ${name}`);
-      const answer = await handler(parse(input), (listener) => void listeners.push(listener));
+      const answer = await handler(parse(input), (listener) => void listeners.push(listener), input);
       outcome = ["loop.answer", typeof answer === "string" ? answer : stringify(answer ?? {})];
     } catch (error) {
       outcome = ["loop.fail", trace(error)];

@@ -119,10 +119,10 @@ serve({
   complete: handler(false, complete),
   subscribe: subscription(true),
   // These two do not start a server, which learns the roots and the subscriptions when it starts.
-  unsubscribe: (input: Input, onCancel) => {
-    if (started) return unsubscribe(input, onCancel);
+  unsubscribe: (input: Input, onCancel, text) => {
+    if (started) return unsubscribe(input, onCancel, text);
     remember(String(input.request.uri), false);
     return {};
   },
-  on_roots_list_changed: (input: Input, onCancel) => (started ? rootsChanged(input, onCancel) : {}),
+  on_roots_list_changed: (input: Input, onCancel, text) => (started ? rootsChanged(input, onCancel, text) : {}),
 });

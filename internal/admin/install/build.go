@@ -38,7 +38,9 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 	r.consultCatalog(source)
 	var c *Candidate
 	if kind := kindOf(source); kind > standardSource && kind < urlSource { // These are built here.
-		c, err = i.fetch(ctx, source, r)
+		if source, err = canonical(source); err == nil {
+			c, err = i.fetch(ctx, source, r)
+		}
 	} else if source, err = config.Absolute(source, ""); err == nil {
 		c, err = i.fromFolder(ctx, source, r)
 	}
@@ -99,7 +101,9 @@ func prebuilt(dir string, manifest *plugins.Manifest) string {
 
 // moduleOf reads or compiles the plugin's module. The module is nil if the plugin has only shell tools.
 func (i *Installer) moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) (module []byte, warnings []string, err error) {
-	if manifest.Wasm != "" {
+	if manifest.OpenAPI != nil {
+		return i.openAPIModule(ctx, dir, manifest)
+	} else if manifest.Wasm != "" {
 		name := prebuilt(dir, manifest)
 		if module, err = textfile.ReadAtMost(name, maxModule); err == nil && len(module) == 0 {
 			err = fmt.Errorf("%s is empty, not a WebAssembly module", name)
@@ -217,6 +221,8 @@ func (c *Candidate) seal(module []byte) (err error) {
 // change how Node reads the server's own compiled files.
 func (c *Candidate) OutputFolder() string {
 	switch {
+	case kindOf(c.Source) == openAPISource:
+		return filepath.Join(".halter", c.Package.Manifest.Name)
 	case c.Package.Server == nil:
 		return filepath.Join(c.Source, "dist")
 	case kindOf(c.Source) != localSource:

@@ -74,6 +74,9 @@ func manifestTexts(p *plugins.Package) map[string]string {
 			texts["places of the secret "+secret.Name] = places.Describe(secret.Places())
 		}
 	}
+	for _, name := range m.ReadOnly {
+		texts["tool "+name+": side effects"] = "none, since it is read-only"
+	}
 	for _, tool := range m.Tools {
 		texts["tool "+tool.Name+": runs"] = plainjson.Of(plugins.DeclaredTool{Name: tool.Name, Export: tool.Export, WASI: tool.WASI, Shell: tool.Shell, Stdin: tool.Stdin})
 	}

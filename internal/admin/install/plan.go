@@ -30,6 +30,8 @@ type Choices struct {
 	// RunIn, Bin and Args say how to build a server. Where they are empty or nil, an installed plugin keeps its own.
 	RunIn, Bin string
 	Args       []string
+	// Only chooses the operations of an OpenAPI document. If it is empty, an installed plugin keeps its choice.
+	Only []string
 	// Headers are added to those of a remote server. In a value, {NAME} stands for a secret or a setting.
 	Headers map[string]string
 }
@@ -191,7 +193,10 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	if p.Entry.Headers = nil; kindOf(c.Source) == remoteSource {
 		p.Entry.Headers, p.Entry.ListedWith = c.Package.Server.Remote.Headers, nil
 	}
-	if err := p.configure(overlaid(maps.Clone(choices.Settings), r.answers.settings)); err != nil {
+	if p.Entry.Only = nil; kindOf(c.Source) == openAPISource {
+		p.Entry.Only = r.Only
+	}
+	if err := p.configure(overlaid(overlaid(p.ownAddress(), choices.Settings), r.answers.settings)); err != nil {
 		return nil, err
 	} else if p.Asked, err = withPrivateAddress(p.Asked, p.Package, p.Entry.Settings, slices.Concat(choices.Grants.Hosts, p.Entry.Grants.Hosts)); err != nil {
 		return nil, err
@@ -210,7 +215,7 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	if err := i.settleGrants(ctx, p, askedBefore, choices.Grants); err != nil {
 		return nil, err
 	}
-	if old != nil {
+	if p.withholdAddress(choices); old != nil {
 		i.notePolicy(p, old)
 	}
 	p.Notes = slices.Concat(p.Notes, c.unpackaged, serverNotes(p), i.home.HomeWarnings(p.Entry.Grants))

@@ -54,6 +54,9 @@ func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
 	if choices.Bin != "" {
 		r.Bin = choices.Bin
 	}
+	if len(choices.Only) > 0 {
+		r.Only = choices.Only
+	}
 	if choices.Args != nil {
 		r.Args = choices.Args
 	}
@@ -244,6 +247,9 @@ func serverName(pkg, folder string) string {
 
 // refuseServerChoices fails if choices that only a server's build can use were given for another kind of source.
 func refuseServerChoices(c *Candidate, choices Choices) error {
+	if len(choices.Only) > 0 && kindOf(c.Source) != openAPISource {
+		return hint.With(errors.New("--only is for an openapi: source, and "+c.Source+" is not one"), "leave it out, and list the tools that you do not want under hide in halter.yaml")
+	}
 	if len(choices.Headers) > 0 && (c.Origin == "" || kindOf(c.Source) != remoteSource) {
 		return hint.With(errors.New("--header is for a remote: source, and "+c.Source+" is not one"),
 			"leave it out; a package that is already built keeps the headers that it was built with")

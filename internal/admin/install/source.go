@@ -46,6 +46,8 @@ type Candidate struct {
 
 	metadata   []byte
 	signatures []registry.Signature
+	// address is that of the API, if the package was just built from an OpenAPI document that has one.
+	address string
 	// unpackaged holds the warnings of the build, such as of files that it left out.
 	unpackaged []string
 }
@@ -59,6 +61,7 @@ const (
 	standardSource
 	npmSource
 	pypiSource
+	openAPISource
 	remoteSource
 	imageSource
 	urlSource
@@ -78,6 +81,8 @@ func kindOf(source string) sourceKind {
 		return remoteSource
 	case trust.IsImage(source):
 		return imageSource
+	case strings.HasPrefix(first, openAPIPrefix) && (first == openAPIPrefix || strings.Trim(first[len(openAPIPrefix):], "0123456789") != ""): // openapi:5000/a is a registry
+		return openAPISource
 	case first == "oci:":
 		return registrySource
 	case first == "" || first == "." || first == ".." || first == "~" || first == "file:" || filepath.IsAbs(source):
@@ -111,6 +116,8 @@ func canonical(source string) (string, error) {
 	case imageSource:
 		_, err := parseImageSource(source)
 		return source, err
+	case openAPISource:
+		return canonicalDocument(source)
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
 			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, pypi:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
@@ -154,6 +161,8 @@ func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candi
 		return i.fromRemote(ctx, source, r)
 	case imageSource:
 		return i.fromImage(ctx, source, r)
+	case openAPISource:
+		return i.fromOpenAPI(ctx, source, r)
 	case standardSource:
 		return i.standard(ctx, source)
 	case urlSource:

@@ -65,6 +65,9 @@ func kindOf(schemas map[string]*jsonschema.Schema, keys object) string {
 	if _, grant := keys["secrets"].([]any); grant || keys["cases"] != nil { // a part of an entry, or plugin_test.yaml
 		return ""
 	}
+	if _, declared := keys["tools"].([]any); declared { // In halter.yaml, tools is a word.
+		return "plugin"
+	}
 	for _, kind := range []string{"managed", "plugin", "halter"} {
 		for key := range keys {
 			if schemas[kind].Properties[key] != nil && (kind == "halter" || schemas["halter"].Properties[key] == nil) {

@@ -10,6 +10,7 @@ func oneOf[T ~string](values ...T) object { return object{"enum": values} }
 
 var (
 	action     = oneOf(config.Allow, config.Ask, config.Review, config.Deny)
+	toolMode   = oneOf(config.AllTools, config.SearchTools)
 	access     = oneOf(plugins.Read, plugins.Write)
 	digest     = object{"type": "string", "pattern": `^sha256:[0-9a-f]{64}$`}
 	pluginName = object{"pattern": `^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$`}
@@ -23,6 +24,8 @@ var constraints = map[string]object{
 	"config.Config.sandboxes":    {"propertyNames": pluginName},
 	"config.Config.secrets":      {"propertyNames": secretName},
 	"config.Config.exposure":     action,
+	"config.Config.tools":        toolMode,
+	"config.Role.listing":        toolMode,
 	"config.Config.revoked":      digest,
 	"config.Config.database":     {"type": "string", "pattern": `^postgres(ql)?://`},
 	"config.Managed.format":      {"maximum": 1},
@@ -37,7 +40,7 @@ var constraints = map[string]object{
 	"config.Sandbox.engine":      oneOf(config.EngineNames()...),
 	"config.Sandbox.workspace":   access,
 	"config.Sandbox.git":         oneOf(config.GitRead, config.GitCommit, config.GitWrite),
-	"plugins.Capabilities.allow": oneOf(plugins.AllowShell, plugins.AllowSampling, plugins.AllowDynamicTools),
+	"plugins.Capabilities.allow": oneOf(plugins.AllowShell, plugins.AllowSampling, plugins.AllowDynamicTools, plugins.AllowTools),
 	"plugins.Files.access":       access,
 	"plugins.Manifest.format":    {"maximum": 1},
 	"plugins.Manifest.name":      pluginName,
@@ -57,6 +60,7 @@ var descriptions = map[string]string{
 	"config.Config.private_networks": "Networks such as 10.20.0.0/16, into which a granted name may resolve.",
 	"config.Config.policy":           "Rules about calls. The first that matches decides, and no match allows.",
 	"config.Config.exposure":         "What becomes of a request to a host that only * allows, after private data was read. Default: ask.",
+	"config.Config.tools":            "all lists every tool. search lists two tools that find and call the plugins' tools.",
 	"config.Config.roles":            "Roles by name, beside or in place of member, approver, admin and service.",
 	"config.Config.oidc":             "An OpenID Connect issuer whose tokens the HTTP server accepts.",
 	"config.Config.audit":            "Settings of the audit trail.",
@@ -117,6 +121,7 @@ var descriptions = map[string]string{
 	"config.Plugin.settings":    "Values for the package's settings.",
 	"config.Plugin.limits":      "Limits in place of the package's own.",
 	"config.Plugin.run_in":      "Where a server runs: wasm, which is the default.",
+	"config.Plugin.only":        "Patterns that choose the operations of an OpenAPI document. After a change, run `halter update NAME`.",
 	"config.Plugin.bin":         "The command to run, if a server's package has several.",
 	"config.Plugin.args":        "A server's arguments, which are built into its package.",
 	"config.Plugin.headers":     "The headers for a remote server. In a value, {NAME} stands for a secret or a setting.",
@@ -125,6 +130,7 @@ var descriptions = map[string]string{
 	"config.Plugin.prefix":      `Tools are served as PREFIX-TOOL, or bare with "". Default: the plugin's name.`,
 
 	"config.Role.tools":     "Patterns for PLUGIN/TOOL or a built-in's name. Default: none.",
+	"config.Role.listing":   "all or search, in place of the top-level key tools.",
 	"config.Role.sandbox":   "The profile that Bash uses.",
 	"config.Role.write":     "The shared folders that it may write.",
 	"config.Role.approve":   "Lets it decide on the tenant's held calls.",
@@ -217,6 +223,13 @@ var descriptions = map[string]string{
 	"plugins.Manifest.image":        "The image of its shell, pinned by digest.",
 	"plugins.Manifest.skills":       "Folders of instructions that ship with the tools.",
 	"plugins.Manifest.include":      "Files and folders that ship in the package, for its commands to use.",
+	"plugins.Manifest.read_only":    "The names of tools that change nothing. halter holds them to GET, HEAD and reading files.",
+	"plugins.Manifest.openapi":      "Builds the tools from an OpenAPI document.",
+	"plugins.OpenAPI.document":      "The document's path in the plugin's folder.",
+	"plugins.OpenAPI.only":          "Patterns that choose operations by tag, name, method or path. Default: all.",
+	"plugins.OpenAPI.tools":         "Other names and descriptions, by the name that a tool would otherwise get.",
+	"plugins.Wording.name":          "The tool's name.",
+	"plugins.Wording.description":   "What the tool does, for a model.",
 	"plugins.Manifest.tools":        "Tools that the module does not list itself. Each has one of export, wasi and shell.",
 
 	"plugins.Secret.name":   "The name by which the guest or the command knows it.",

@@ -118,14 +118,22 @@ func (k *Kit) Standard(name string) ([]byte, error) {
 	return k.pack(&jsmodule.Program{Start: "std/" + name + "/start", Exports: strings.Fields(toolExports), Code: map[string][]byte{}})
 }
 
+// OpenAPI returns the module that serves the operations of an OpenAPI document. files is their table, as js/openapi reads it.
+func (k *Kit) OpenAPI(files map[string][]byte) ([]byte, error) {
+	return k.pack(&jsmodule.Program{Start: "openapi/start", Exports: strings.Fields(toolExports), Code: map[string][]byte{}, Files: files})
+}
+
 // pack adds the layer to a program, and returns the module.
 func (k *Kit) pack(p *jsmodule.Program) ([]byte, error) {
 	if k.Chunks[p.Start] == nil {
 		return nil, fmt.Errorf("the JavaScript kit has no chunk %s", p.Start)
 	}
 	for name, code := range k.Chunks {
-		// Only std/js parses JavaScript, so other programs do without the parser.
-		if forStandard := strings.HasPrefix(name, "std/") || name == libraryChunk+"acorn"; !forStandard || strings.HasPrefix(p.Start, "std/") {
+		owner, _, _ := strings.Cut(name, "/")
+		if name == libraryChunk+"acorn" { // Only std/js parses JavaScript.
+			owner = "std"
+		}
+		if owner != "std" && owner != "openapi" || strings.HasPrefix(p.Start, owner+"/") {
 			p.Code[name] = code
 		}
 	}

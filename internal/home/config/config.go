@@ -26,6 +26,8 @@ type Config struct {
 	Sandboxes       map[string]Sandbox `json:"sandboxes,omitempty"`
 	PrivateNetworks []string           `json:"private_networks,omitempty"`
 	Policy          Policy             `json:"policy,omitempty"`
+	// Tools is [AllTools] or [SearchTools]. By default clients get all tools, and runs choose by the model's context.
+	Tools string `json:"tools,omitempty"`
 	// Exposure decides about a request to any host after private data was read. The default is [Ask].
 	Exposure Action          `json:"exposure,omitempty"`
 	Roles    map[string]Role `json:"roles,omitempty"`
@@ -91,6 +93,8 @@ type Plugin struct {
 	Args  []string `json:"args,omitempty"`
 	// Headers are sent to a remote server. In a value, {NAME} stands for a secret or a setting.
 	Headers map[string]string `json:"headers,omitempty"`
+	// Only chooses the operations, if the source is an OpenAPI document.
+	Only []string `json:"only,omitempty"`
 	// ListedWith names the settings and secrets that the server had when its package was built.
 	ListedWith []string `json:"listed_with,omitempty"`
 }
@@ -142,6 +146,7 @@ func (c *Config) Check() error {
 		yamlfile.At(c.checkOIDC(), "oidc"),
 		yamlfile.CheckList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
+		yamlfile.At(CheckToolMode(c.Tools), "tools"),
 		yamlfile.At(checkKeep(c.Audit.Keep), "audit"),
 		yamlfile.At(c.Model.check(), "model"),
 		yamlfile.At(c.Runs.check(), "runs"),

@@ -24,6 +24,8 @@ var shared = []string{memoryfile.Team, memoryfile.Skills}
 type Role struct {
 	// Tools are patterns for PLUGIN/TOOL or a built-in's name.
 	Tools []string `json:"tools,omitempty"`
+	// Listing is [AllTools] or [SearchTools], and replaces [Config.Tools] for the role.
+	Listing string `json:"listing,omitempty"`
 	// Sandbox is the profile that Bash uses.
 	Sandbox string `json:"sandbox,omitempty"`
 	// Write lists the shared folders that the role may write: [memoryfile.Team] and [memoryfile.Skills].
@@ -64,8 +66,8 @@ func (c *Config) RoleNames() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(c.Roles)), maps.Keys(stockRoles)))))
 }
 
-// Rights returns everything that the named roles allow together. The first role that names a sandbox decides the
-// sandbox. A role that does not exist allows nothing.
+// Rights returns everything that the named roles allow together. The first role that names a sandbox or a listing
+// decides that. A role that does not exist allows nothing.
 func (c *Config) Rights(names []string) (all Role) {
 	for _, name := range names {
 		role, _ := c.Role(name)
@@ -73,7 +75,7 @@ func (c *Config) Rights(names []string) (all Role) {
 			Tools: slices.Concat(all.Tools, role.Tools), Sandbox: cmp.Or(all.Sandbox, role.Sandbox), Write: slices.Concat(all.Write, role.Write),
 			Approve: all.Approve || role.Approve, Audit: all.Audit || role.Audit,
 			Calls: max(all.Calls, role.Calls), Sandboxes: max(all.Sandboxes, role.Sandboxes),
-			Runs: max(all.Runs, role.Runs), Delegate: slices.Concat(all.Delegate, role.Delegate),
+			Runs: max(all.Runs, role.Runs), Delegate: slices.Concat(all.Delegate, role.Delegate), Listing: cmp.Or(all.Listing, role.Listing),
 		}
 	}
 	return all
@@ -100,7 +102,7 @@ func (c *Config) checkRole(r Role, name string) error {
 	}
 	_, profile := c.Profile(cmp.Or(r.Sandbox, DefaultSandbox))
 	return cmp.Or(
-		CheckIdentity(name), yamlfile.At(profile, "sandbox"),
+		CheckIdentity(name), yamlfile.At(profile, "sandbox"), yamlfile.At(CheckToolMode(r.Listing), "listing"),
 		yamlfile.CheckList("tools", r.Tools, func(pattern string) error { return checkPattern(pattern, "github/*") }),
 		yamlfile.CheckList("delegate", r.Delegate, c.checkRoleExists),
 		yamlfile.CheckList("write", r.Write, func(folder string) error {

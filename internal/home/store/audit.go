@@ -73,6 +73,8 @@ type Record struct {
 	Denials  []string      `json:"denials,omitempty"`
 	// Revealed names those of Secrets whose true values the plugin was given.
 	Revealed []string `json:"revealed,omitempty"`
+	// Parent is the Call of the script that made this call, if one did.
+	Parent string `json:"parent,omitempty"`
 }
 
 // A Filter chooses records. Its zero value chooses all.

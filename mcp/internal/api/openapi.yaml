@@ -396,7 +396,7 @@ components:
               query: {type: string}
               in: {type: array, items: {type: string}, description: "Places in a request: header:NAME, query:KEY, body:FIELD or path:PREFIX."}
               reveal: {type: boolean, description: Whether the plugin holds the true value instead of a placeholder.}
-        allow: {type: array, items: {enum: [shell, sampling, dynamic_tools]}}
+        allow: {type: array, items: {enum: [shell, sampling, dynamic_tools, tools]}}
     Sandbox:
       type: object
       required: [id, state, owner, engine, pid, started]
@@ -464,6 +464,7 @@ components:
         seq: *count
         time: {type: string, format: date-time}
         call: {type: string}
+        parent: {type: string, description: The call of the script that made this call.}
         event: {type: string, description: What a person did. It is absent for a call.}
         detail: {type: string}
         os_user: {type: string}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/mcp/internal/auth"
 )
 
@@ -89,6 +90,9 @@ func (g Guards) require(next echo.HandlerFunc) echo.HandlerFunc {
 // signIn relies on sameOrigin to stop forged requests. A CSRF token in a cookie would add nothing, because a
 // server on any port of the host can set cookies.
 func (g Guards) signIn(c echo.Context) error {
+	if bytool.In(c.Request().Context()) { // Its later requests would carry a cookie, and so pass for a person's.
+		return echo.NewHTTPError(http.StatusForbidden, "a tool cannot sign in to the console; it can use the REST API")
+	}
 	if err := readForm(c, maxSignIn); err != nil {
 		return err
 	}

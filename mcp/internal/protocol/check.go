@@ -11,6 +11,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/halter/halter/runtime"
 )
 
 // These are the names that MCP defines for the members of a request, and of its params.
@@ -101,18 +103,16 @@ func (r *request) checkParamHeaders(ctx context.Context) error {
 	if r.header == nil || !r.client.modern() {
 		return nil
 	}
-	for _, tool := range r.conn.session.Tools() {
-		if tool.Name != r.Params.Name || !bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) {
-			continue
-		}
-		lookup := func(name string) (string, bool) { return r.header.Get(name), len(r.header.Values(name)) > 0 }
-		return r.whileDecoded(ctx, func() error {
-			params := encode(map[string]any{"arguments": r.Params.Arguments})
-			if err := mcp.ValidateParamHeadersLookup(lookup, &mcp.Tool{RawInputSchema: tool.InputSchema}, params); err != nil {
-				return &failure{Code: mcp.HEADER_MISMATCH, Message: err.Error()}
-			}
-			return nil
-		})
+	tool, found := r.conn.session.ToolOf(runtime.Request{Name: r.Params.Name})
+	if !found || !bytes.Contains(tool.InputSchema, []byte(`"x-mcp-header"`)) || tool.Name != r.Params.Name {
+		return nil
 	}
-	return nil
+	lookup := func(name string) (string, bool) { return r.header.Get(name), len(r.header.Values(name)) > 0 }
+	return r.whileDecoded(ctx, func() error {
+		params := encode(map[string]any{"arguments": r.Params.Arguments})
+		if err := mcp.ValidateParamHeadersLookup(lookup, &mcp.Tool{RawInputSchema: tool.InputSchema}, params); err != nil {
+			return &failure{Code: mcp.HEADER_MISMATCH, Message: err.Error()}
+		}
+		return nil
+	})
 }

@@ -193,7 +193,7 @@ func keepField(field string, answer json.RawMessage) (json.RawMessage, error) {
 const pageSize = 500
 
 func tools(session *runtime.Session, _ context.Context) []json.RawMessage { //nolint:revive // listing needs the signature of Session.Prompts
-	all := session.Tools()
+	all := session.ToolsForModel(0)
 	entries := make([]json.RawMessage, len(all))
 	for i, tool := range all {
 		entries[i] = encode(tool.Tool)

@@ -69,8 +69,8 @@ type Table struct {
 	closing  sync.WaitGroup
 }
 
-// NewTable returns an empty table. Every session uses defaults.Sandbox, but only the local user's
-// unnamed workspace is defaults.Folder.
+// NewTable returns an empty table. Every session uses defaults.Sandbox and defaults.Tools, but only the
+// local user's unnamed workspace is defaults.Folder.
 func NewTable(harness *runtime.Harness, defaults runtime.SessionOptions) *Table {
 	return &Table{harness: harness, defaults: defaults, byUser: map[auth.User]map[Key]*Session{}}
 }
@@ -109,7 +109,7 @@ func (t *Table) start(ctx context.Context, key Key) (*Session, error) {
 	}
 	options := runtime.SessionOptions{
 		Tenant: key.User.Tenant, User: key.User.Name, Roles: strings.Fields(key.roles), Credential: key.credential,
-		Workspace: key.workspace, Name: key.name, Sandbox: t.defaults.Sandbox,
+		Workspace: key.workspace, Name: key.name, Sandbox: t.defaults.Sandbox, Tools: t.defaults.Tools,
 	}
 	if key.User == auth.Local && key.workspace == "" {
 		options.Folder = t.defaults.Folder

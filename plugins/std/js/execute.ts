@@ -1,13 +1,16 @@
-// Runs a script and its timers, and prints its console and its value.
-import { onRejectionHandled, onUnhandledRejection, setImmediate, setTimeout } from "../../../js/core/loop";
+// Runs a script with its timers and its calls of tools, and prints its console and its value.
+import { clearTimeout, onRejectionHandled, onUnhandledRejection, setImmediate, setTimeout } from "../../../js/core/loop";
 import { install, noModules } from "./globals";
 import { inspect } from "./inspect";
 import type { Page } from "./page";
 import { evaluate, prepare } from "./script";
-import { takeTimer } from "./timers";
+import { nextTimer, passTime } from "./timers";
+import { awaitsTools } from "./tools";
 
 // The script may replace any global.
 const EnginePromise = Promise;
+const withResolvers = <T>(): PromiseWithResolvers<T> => EnginePromise.withResolvers<T>();
+const { now } = Date;
 
 /** The reasons of the rejections that nothing has handled. A script may handle one at any time until it ends. */
 const rejected = new Map<unknown, unknown>();
@@ -42,10 +45,18 @@ export async function execute(code: string, input: string, page: Page): Promise<
 async function runTimers(): Promise<void> {
   for (;;) {
     await new EnginePromise((resolve) => setImmediate(resolve)); // All promise jobs run first.
-    const timer = takeTimer();
-    if (!timer) return;
-    if (timer.wait > 0) await new EnginePromise((resolve) => setTimeout(resolve, Math.min(timer.wait, 2 ** 31 - 1)));
-    timer.run();
+    const timer = nextTimer();
+    const { promise: woken, resolve: wake } = withResolvers<"tool" | "timer">();
+    if (!awaitsTools(() => wake("tool")) && !timer) return;
+    if (timer && timer.wait <= 0) {
+      timer.run();
+      continue;
+    }
+    const began = now();
+    const alarm = timer && setTimeout(() => wake("timer"), Math.min(timer.wait, 2 ** 31 - 1));
+    if ((await woken) === "timer") timer?.run();
+    else passTime(Math.min(now() - began, timer?.wait ?? 0));
+    clearTimeout(alarm);
   }
 }
 

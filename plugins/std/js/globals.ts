@@ -4,6 +4,7 @@ import { consoleFor } from "./console";
 import "./locale";
 import type { Page } from "./page";
 import { timerGlobals } from "./timers";
+import { tools } from "./tools";
 
 const engine = { atob, btoa };
 
@@ -17,6 +18,7 @@ export const noModules = "there are no modules here; write a plain script";
 
 const globals = {
   ...timerGlobals,
+  tools,
   queueMicrotask: (run: () => void): void => void Promise.resolve().then(run),
   btoa(text: string): string {
     if (/[\u0100-\uffff]/.test(text)) throw new Error("btoa takes only Latin-1; encode the text with TextEncoder first");

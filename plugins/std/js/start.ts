@@ -1,4 +1,4 @@
-// The tool js-run, which runs a script that can reach nothing.
+// The tool js-run, which runs a script. The script can reach nothing but halter's other tools, and those only with a grant.
 import { serve } from "../../../js/core/serve";
 import { execute } from "./execute";
 import { localeNotes } from "./locale";
@@ -20,7 +20,10 @@ const run = {
     "Use it for exact arithmetic, counting, sorting, regular expressions and reshaping data. " +
     "It has modern syntax, BigInt, await, setTimeout, atob, btoa, TextEncoder and TextDecoder. " +
     "It has no files, network, modules or Intl, its time zone is UTC, and nothing is kept between calls. " +
-    "It is somewhat slower than Python: keep loops under 30 million turns.",
+    "It is somewhat slower than Python: keep loops under 30 million turns. " +
+    "If the user has granted it, a script can loop over other tools and filter their results: " +
+    "`await tools.call(name, args)` gives a tool's structured result, its parsed JSON or else its text, and rejects on a failure. " +
+    "`tools.result` gives the whole MCP result, `tools.search(words)` finds tools, and `tools.types(...names)` gives their TypeScript types.",
   inputSchema: {
     type: "object",
     properties: {

@@ -30,17 +30,25 @@ export const timerGlobals = {
   clearInterval: cancel,
 };
 
-/** Returns the next timer's function and the milliseconds to wait before it, or undefined if no timer is left. */
-export function takeTimer(): { run(): void; wait: number } | undefined {
+/** Moves the clock on by the time that the script has waited for a tool. */
+export function passTime(ms: number): void {
+  clock += ms;
+}
+
+/** Returns the next timer and the milliseconds to wait before running it, or undefined if no timer is left. */
+export function nextTimer(): { run(): void; wait: number } | undefined {
   let first: [number, Timer] | undefined;
   for (const entry of timers) {
     if (!first || entry[1].due < first[1].due) first = entry;
   }
   if (!first) return undefined;
   const [id, timer] = first;
-  const wait = timer.due - clock;
-  clock = timer.due;
-  if (timer.every) timer.due += timer.every;
-  else timers.delete(id);
-  return { run: timer.run, wait };
+  function run(): void {
+    if (!timers.has(id)) return; // A tool's result came at the same moment, and the script has cancelled the timer.
+    clock = timer.due;
+    if (timer.every) timer.due += timer.every;
+    else timers.delete(id);
+    timer.run();
+  }
+  return { run, wait: timer.due - clock };
 }

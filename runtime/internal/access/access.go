@@ -45,6 +45,8 @@ type Access struct {
 	// Tool is the name that policy knows the call by. Plugin is nil unless that is a plugin's.
 	Tool   string
 	Plugin *grants.Plugin
+	// ReadOnly holds the call to requests and uses of files that change nothing.
+	ReadOnly bool
 	// Consent is filled in by the gate.
 	Consent memories.Consent
 	// Hold is the memory of the call.
@@ -87,6 +89,9 @@ func (a *Access) Reveal(ctx context.Context) (map[string]string, error) {
 
 // HTTP sends a request of the plugin through the gateway.
 func (a *Access) HTTP(ctx context.Context, request *http.Request) (*http.Response, error) {
+	if err := a.checkMethod(request); err != nil {
+		return nil, err
+	}
 	grant, err := a.networkGrant(ctx)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (a *Access) UseServer(ctx context.Context, server *shells.Server) (end func
 // Run runs a program in the plugin's own sandbox. halter's notes on the command follow its standard error.
 func (a *Access) Run(ctx context.Context, command source.Command) (source.Exit, error) {
 	p := a.Plugin
-	if err := cmp.Or(p.Need(plugins.AllowShell, "run commands"), p.Check()); err != nil {
+	if err := cmp.Or(a.DenyIfReadOnly("run commands"), p.Need(plugins.AllowShell, "run commands"), p.Check()); err != nil {
 		return source.Exit{}, err
 	}
 	room := &outputRoom{limit: cmp.Or(p.Limits.Output, defaultOutput), plugin: p, meter: budget.NewMeter(ctx, budget.ResultCopies)}

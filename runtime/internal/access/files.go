@@ -31,6 +31,9 @@ func (a *Access) BuiltinFiles() (*files.Tree, error) {
 // tree returns the given mounts together with those that some grants show.
 func (a *Access) tree(granted []plugins.Files, mounts ...files.Mount) (*files.Tree, error) {
 	for _, grant := range granted {
+		if a.ReadOnly {
+			grant.Access = plugins.Read
+		}
 		if memories.Covers(grant) {
 			mounts = append(mounts, a.memories().Mounts(path.Clean(grant.Path), grant.Access == plugins.Write)...)
 			continue
@@ -146,6 +149,8 @@ func (a *Access) cureFor(d *files.Denial) string {
 	switch inside := memoryfile.Within(d.Path, files.Workspace); {
 	case d.Reason != files.NotGranted && d.Reason != files.ReadOnly:
 		return "no grant lifts this"
+	case d.Write && a.ReadOnly:
+		return "the tool is declared read-only, so " + readOnlyCure
 	case inside && d.Write && !a.Workspace.Writable(a.Rights.Set):
 		return "the sandbox profile makes the workspace read-only"
 	case d.Path == "/":

@@ -15,6 +15,7 @@ import (
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/runtime/internal/audit"
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/identity"
@@ -92,7 +93,7 @@ func (s *Service) ForCall(ctx context.Context, c Call) (string, error) {
 	// A retry that has its keys in another order is the same call.
 	a.Arguments = json.RawMessage(plainjson.Sorted(c.Arguments))
 	decoding.Close()
-	if c.Decision.Action != config.Ask || len(a.Arguments) > maxInDialog {
+	if c.Decision.Action != config.Ask || len(a.Arguments) > maxInDialog || bytool.In(ctx) { // A tool would answer the dialog itself.
 		c.Client = nil
 	}
 	subject := identity.Hash(a.Tenant, a.User, a.Workspace, c.Profile, a.Tool, c.Digest, a.Kind, string(a.Arguments))

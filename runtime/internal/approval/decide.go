@@ -9,6 +9,7 @@ import (
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/identity"
 )
@@ -64,7 +65,9 @@ func (s *Service) List(ctx context.Context, d Decider) (all []Approval, err erro
 // Decide allows or denies an approval, and records that in the audit trail.
 func (s *Service) Decide(ctx context.Context, d Decider, id string, allow bool) (*Approval, error) {
 	gone := callerr.NotFound(hint.With(fmt.Errorf("there is no approval %.40q; it may have been used, or have expired", id), "see those that wait: halter approvals list"))
-	if config.CheckIdentity(id) != nil {
+	if allow && bytool.In(ctx) {
+		return nil, callerr.Deny("a person can allow it in the console, or with: halter approvals allow ID", "a tool cannot allow an approval, whatever token it was given")
+	} else if config.CheckIdentity(id) != nil {
 		return nil, gone
 	}
 	row, err := s.DB.Approval(ctx, id)

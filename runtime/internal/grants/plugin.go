@@ -34,6 +34,7 @@ type Plugin struct {
 	// LoginOf is set for a server that is being listed, and names the plugin whose login it uses.
 	LoginOf string
 
+	readOnly map[string]bool
 	packages *registry.Store
 	checked  atomic.Bool
 }
@@ -64,6 +65,10 @@ func (l *Loader) loadPlugin(s *Set, name string) (*Plugin, error) {
 	settings, err := p.Package.Manifest.Configure(p.Settings)
 	if err != nil {
 		return nil, err
+	}
+	p.readOnly = make(map[string]bool, len(p.Package.Manifest.ReadOnly))
+	for _, tool := range p.Package.Manifest.ReadOnly {
+		p.readOnly[tool] = true
 	}
 	p.Network = outbound.NewGrants(name, name, p.Grants)
 	p.Network.Strict = p.Package.Server != nil // No server ran on a release that sent a misplaced placeholder as it was.
@@ -126,10 +131,16 @@ func (p *Plugin) Need(allow, doing string) error {
 	return callerr.Deny("halter grant "+p.Name+" --allow "+allow, "%s may not %s", p.Name, doing)
 }
 
-// HasEffects reports whether the grants let a call change anything outside the plugin.
-func (p *Plugin) HasEffects() bool {
-	return len(p.Grants.Hosts) > 0 || p.May(plugins.AllowShell) ||
-		slices.ContainsFunc(p.Grants.Files, func(f plugins.Files) bool { return f.Access == plugins.Write })
+// ReadOnly reports whether the manifest declares a tool read-only.
+func (p *Plugin) ReadOnly(tool string) bool { return p.readOnly[tool] }
+
+// HasEffects reports whether the grants let a call of a tool change anything outside the plugin.
+func (p *Plugin) HasEffects(tool string) bool {
+	writes := slices.ContainsFunc(p.Grants.Files, func(f plugins.Files) bool { return f.Access == plugins.Write })
+	if p.ReadOnly(tool) { // A guest that keeps its state could write to a file that another call left open.
+		return writes && p.Package.Manifest.State == plugins.StateSession
+	}
+	return writes || len(p.Grants.Hosts) > 0 || p.May(plugins.AllowShell) || p.May(plugins.AllowTools)
 }
 
 // ToolPrefix returns what clients see before the names of the plugin's tools and prompts.

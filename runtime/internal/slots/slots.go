@@ -53,6 +53,14 @@ func (s *Slots) Take(ctx context.Context, user identity.User, limit int) (releas
 	return func() { s.release(user, q) }, nil
 }
 
+// TakeFree is [Slots.Take] for a caller that must not wait. It returns nil if the user has no free slot.
+func (s *Slots) TakeFree(user identity.User, limit int) (release func()) {
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	release, _ = s.Take(now, user, limit)
+	return release
+}
+
 func (s *Slots) release(user identity.User, q *queue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

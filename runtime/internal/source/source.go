@@ -78,6 +78,9 @@ type Call struct {
 	Vars   func() *pluginvars.Vars
 	Access Access
 	Client *relay.Relay
+	// CallTool calls another tool through the gate, if the plugin may, and returns the result in MCP's JSON. Any
+	// goroutine may call it.
+	CallTool func(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error)
 }
 
 // Access is a call's way to the network, files and a sandbox. It checks each use against the plugin's

@@ -132,6 +132,13 @@ func (h *scriptHost) Network() jsnative.Sender {
 	return func(req *http.Request) (*http.Response, error) { return host.HTTP(req.Context(), req) }
 }
 
+func (h *scriptHost) Tools() func(context.Context, []byte) ([]byte, error) {
+	_, host := h.call.host()
+	return func(ctx context.Context, input []byte) ([]byte, error) {
+		return host.Function(ctx, jsnative.CallTool, input)
+	}
+}
+
 func (h *scriptHost) Function(name string, input []byte) ([]byte, error) {
 	c := h.call
 	if !c.mayCall(name, input) {

@@ -81,7 +81,8 @@ type Host interface {
 	// Log takes what the guest logs or prints, with control characters escaped.
 	Log(level slog.Level, text string)
 	// Function answers a function of extism:host/user or halter:host/v1. An error ends the call with
-	// that error. It must not wait for another call to the same plugin.
+	// that error. The exception is JavaScript's call of another tool, which comes from any goroutine, and whose error
+	// becomes a rejected promise.
 	Function(ctx context.Context, name string, input []byte) ([]byte, error)
 }
 

@@ -41,7 +41,7 @@ func (a *app) complete(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = a.completeCall
 	}
 	values := map[string]wordList{
-		"allow":      fixed(plugins.AllowShell, plugins.AllowSampling, plugins.AllowDynamicTools),
+		"allow":      fixed(plugins.AllowShell, plugins.AllowSampling, plugins.AllowDynamicTools, plugins.AllowTools),
 		"lang":       fixed("go", "rust", "ts"),
 		"log-format": fixed("text", "json"),
 		"log-level":  fixed(slices.Sorted(maps.Keys(logLevels))...),

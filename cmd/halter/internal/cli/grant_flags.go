@@ -28,7 +28,7 @@ func (f *grantFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.secrets, "secret", nil, "a secret, as `NAME`[=STORED][@HOST,...]")
 	cmd.Flags().StringArrayVar(&f.secretsIn, "secret-in", nil, "where a secret goes, as `NAME:PLACE`; a place is header:NAME, query:KEY, body:FIELD or path:/PREFIX")
 	cmd.Flags().StringArrayVar(&f.reveal, "reveal", nil, "the true value of the secret `NAME`, in place of its placeholder")
-	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "`WHAT` else: shell, sampling or dynamic_tools")
+	cmd.Flags().StringSliceVar(&f.allow, "allow", nil, "`WHAT` else: shell, sampling, dynamic_tools or tools")
 }
 
 func (f *grantFlags) capabilities() (c plugins.Capabilities, err error) {

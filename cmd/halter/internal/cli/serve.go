@@ -39,9 +39,13 @@ On stdio, --workspace mcp:roots serves the first folder that the client says is 
 		Args: arguments(0, 0),
 	}
 	sessionFlags(cmd, &session)
+	cmd.Flags().StringVar(&session.Tools, "tools", "", "the `MODE` of the listing: all, or search for two tools that find and call the plugins' tools")
 	cmd.Flags().String("metrics", "", "serve Prometheus metrics, with no token, on `ADDR`: HOST:PORT, or a port on loopback")
 	httpOnly := web.declare(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := ofFlag("tools", config.CheckToolMode(session.Tools)); err != nil {
+			return err
+		}
 		if session.FolderFromRoots = session.Folder == config.Roots; session.FolderFromRoots {
 			session.Folder = ""
 		}
@@ -52,7 +56,7 @@ On stdio, --workspace mcp:roots serves the first folder that the client says is 
 			if err := checkWorkspace(session.Folder); err != nil {
 				return err
 			}
-			web.options.Folder, web.options.Sandbox = session.Folder, session.Sandbox
+			web.options.Folder, web.options.Sandbox, web.options.Tools = session.Folder, session.Sandbox, session.Tools
 			return a.withHarness(func(ctx context.Context, harness *runtime.Harness, _ []string) error {
 				repeatScopeInHints(cmd, true)
 				defer repeatScopeInHints(cmd, false)

@@ -21,6 +21,7 @@ import (
 type serverFlags struct {
 	runIn, bin string
 	args       []string
+	only       []string
 	headers    []string
 }
 
@@ -30,6 +31,7 @@ func (f *serverFlags) registerServer(cmd *cobra.Command, own int) {
 	cmd.Flags().StringVar(&f.runIn, "run-in", "", "run an npm server in this `PLACE`: wasm or sandbox (default: wasm, if the server starts there)")
 	cmd.Flags().StringVar(&f.bin, "bin", "", "run the command of this `NAME`, if a server's package has several")
 	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "send a remote server this header, as `'NAME: VALUE'`; {SECRET} in the value stands for a secret")
+	cmd.Flags().StringArrayVar(&f.only, "only", nil, "take only the operations of an OpenAPI document whose tag, name, method or path matches this `PATTERN`")
 	split := func(args []string) []string {
 		if dash := cmd.ArgsLenAtDash(); dash >= own {
 			f.args = append([]string{}, args[dash:]...)

@@ -18,6 +18,9 @@ import (
 	"github.com/halter/halter/runtime"
 )
 
+// toolsFound is the most tools that --search lists.
+const toolsFound = 20
+
 func (a *app) tools() *cobra.Command {
 	var options runtime.SessionOptions
 	cmd := &cobra.Command{
@@ -25,19 +28,27 @@ func (a *app) tools() *cobra.Command {
 		Short: "List the tools that are served, or show one's arguments",
 		Example: `  halter tools
   halter tools Grep
+  halter tools --search 'create an issue'
   halter tools Bash --json | jq .inputSchema`,
 		Args: arguments(0, 1),
 	}
 	asJSON := jsonFlag(cmd)
 	sessionFlags(cmd, &options)
+	words := cmd.Flags().String("search", "", "list only the tools that match these `WORDS`, best first")
 	cmd.RunE = a.withSession(&options, func(_ context.Context, session *runtime.Session, args []string) error {
-		if len(args) == 1 {
-			return showTool(session.Tools(), args[0], *asJSON)
+		tools, empty := session.Tools(), "The policy denies every tool."
+		switch searching := cmd.Flags().Changed("search"); {
+		case searching && (len(args) == 1 || strings.TrimSpace(*words) == ""):
+			return misuse("--search takes all its words in quotes, as in --search 'create an issue'")
+		case searching:
+			tools, empty = session.FindTools(*words, toolsFound), "No tool matches. To look for one to install, use halter search."
+		case len(args) == 1:
+			return showTool(tools, args[0], *asJSON)
 		}
 		return listing[runtime.Tool]{
-			heading: "TOOL\tRUNS IN\tDESCRIPTION", empty: "The policy denies every tool.",
+			heading: "TOOL\tRUNS IN\tDESCRIPTION", empty: empty,
 			row: func(t runtime.Tool) []string { return []string{t.Name, t.RunsIn, summary(t.Description)} },
-		}.print(session.Tools(), *asJSON)
+		}.print(tools, *asJSON)
 	})
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/halter/halter/runtime/internal/relay"
 	"github.com/halter/halter/runtime/internal/source"
 	"github.com/halter/halter/runtime/internal/wasm"
+	"github.com/halter/halter/runtime/internal/wasm/jsnative"
 )
 
 // maxQuestions bounds the questions of one call of "ask_all".
@@ -58,6 +59,8 @@ func (h *host) Function(ctx context.Context, name string, input []byte) ([]byte,
 		return h.forward(ctx, relay.Question{Method: fields.Text("method"), Params: fields["params"]}), nil
 	case name == "client_capabilities":
 		return capabilitiesOrAll(h.Client.Capabilities), nil
+	case name == jsnative.CallTool:
+		return h.callTool(ctx, input)
 	case name == "shell":
 		return h.runCommand(ctx, input)
 	case name == "get_keyring_secret":

@@ -18,6 +18,18 @@ import (
 
 const packageFolder = "/package"
 
+func init() {
+	// Unlike the natives for files, this one never sees what the program has written over a packaged file.
+	define("package.text", func(c *Call, name string, _ []byte) (any, error) {
+		content, ok := c.Program.Files[name]
+		if !ok {
+			return nil, fileError(sys.ENOENT)
+		}
+		c.Reserve(2 * int64(len(content)))
+		return Text(content), nil
+	})
+}
+
 // A Package is what a program has under /package. All the instances of the program share it.
 type Package struct{ index func() packageIndex }
 

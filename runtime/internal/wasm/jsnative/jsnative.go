@@ -64,6 +64,8 @@ type Host interface {
 	Network() Sender
 	// Function calls a host function, such as notify_progress. It returns an error only if the call is being stopped.
 	Function(name string, input []byte) ([]byte, error)
+	// Tools returns the host function [CallTool], which any goroutine may call.
+	Tools() func(ctx context.Context, input []byte) ([]byte, error)
 	Log(level slog.Level, text []byte)
 	// Random fills p. A program that calls it while it starts gets no snapshot, so natives must take all random bytes
 	// from here.
