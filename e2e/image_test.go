@@ -124,6 +124,8 @@ func TestALocalImageCrossesTheAirGap(t *testing.T) {
 	h.says(0, words("update local"), "up to date")
 
 	h.says(0, words("keygen --out vetter"))
+	h.edit("engine: docker", "engine: docker, image: '"+ref+"'") // Otherwise the bundle would need the stock image for Bash.
+	h.edit("sandboxes:", "offline: true\nsandboxes:")
 	h.says(0, words("bundle create all.bundle --key vetter.key --number 1"))
 	beyond := newImageHome(t, "podman", testenv.Podman(t))
 	beyond.forget(image)

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/home/secrets"
@@ -25,11 +28,16 @@ import (
 var unruly = install.Grantee{Plugin: "unruly"}
 
 func (w *world) addUnruly(choices install.Choices) {
+	w.t.Helper()
+	choices.Unsigned = true
+	w.addSource(processserver.Publish(w.t), choices)
+}
+
+func (w *world) addSource(source string, choices install.Choices) {
 	t := w.t
 	t.Helper()
-	choices.Unsigned = true
 	w.operate(func(i *install.Installer) error {
-		plan, err := i.PlanAdd(t.Context(), processserver.Publish(t), choices)
+		plan, err := i.PlanAdd(t.Context(), source, choices)
 		if err != nil {
 			return err
 		}
@@ -269,4 +277,20 @@ func TestABrokenServerFailsAlone(t *testing.T) {
 	for _, noise := range []string{"Server listening\n", "no line break", "{\"level\":\"info\"}\n", "\xff\xfe\n"} {
 		is(t, s.ok("unruly-print", "a", noise), "printed")
 	}
+}
+
+func TestAnImageWithoutAShellRunsOnKubernetes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "sandboxes: {default: {"+kubeProfile(t, 2)+"}}\n")
+	repository := testenv.DockerRegistry(t) + "/unruly"
+	image := processserver.Image(t, processserver.Unruly(t), v1.Config{Entrypoint: []string{"./server"}, Cmd: []string{"stdio"}, WorkingDir: "/app", Env: []string{"FROM_IMAGE=yes"}})
+	digest := processserver.Push(t, repository+":1", image)
+	// The node has a network of its own, and cannot pull from that registry.
+	for _, args := range [][]string{{"import", processserver.Archive(t, repository+":1", image)}, {"tag", repository + ":1", repository + "@" + digest}} {
+		ctr := []string{"--address", filepath.Join(testenv.Kube(t).Dir, "containerd.sock"), "--namespace", "k8s.io", "images"}
+		testenv.Output(t, exec.Command(testenv.Program(t, "ctr"), append(ctr, args...)...))
+	}
+	w.addSource("image:"+repository+":1", install.Choices{})
+	s := w.session(fresh())
+	is(t, s.ok("unruly-started")+", "+s.ok("unruly-env", "a", "FROM_IMAGE"), "./server stdio in /app, yes")
 }

@@ -120,7 +120,7 @@ func canonical(source string) (string, error) {
 		return canonicalDocument(source)
 	case localSource:
 		if strings.Contains(source, "://") && !strings.HasPrefix(source, "file://") || source == "" {
-			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, pypi:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
+			return "", hint.With(fmt.Errorf("%.200q is not a source", source), "name an OCI reference, npm:PACKAGE, pypi:PACKAGE, image:REF, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME")
 		}
 		name, err := config.Absolute(strings.TrimPrefix(source, "file://"), "")
 		if err != nil {
@@ -132,7 +132,7 @@ func canonical(source string) (string, error) {
 				_, err = registry.ParseReference(source)
 				return "", err
 			}
-			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, pypi:PACKAGE, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME"
+			next := "name an OCI reference such as registry.example.com/tools/text:1.0, npm:PACKAGE, pypi:PACKAGE, image:REF, remote:URL, a plugin's folder, a .wasm file or URL, or std/NAME"
 			if slices.Contains(builtin.StandardNames(), source) {
 				next = "did you mean std/" + source + "?"
 			} else if _, _, err := npm.ParseSpec(source); err == nil && (source[0] == '@' || strings.Contains(source, "mcp")) {

@@ -162,7 +162,7 @@ func Unpack(g *oci.Graph, blobs map[string][]byte) (module, metadata []byte, err
 	}
 	if len(module) == 0 && metadata == nil {
 		return nil, nil, hint.With(errors.New("it is not a plugin: it has no application/wasm layer and no /"+moduleFile),
-			"check the reference; a plugin is published with `halter push`")
+			"check the reference; a plugin is published with `halter push`, and the source of an MCP server's container image begins with image:")
 	}
 	if bytes.HasPrefix(module, []byte("\x00asm")) && len(module) >= 8 && module[6] == 1 {
 		return nil, nil, errComponent

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -31,7 +32,9 @@ func (in *instance) start() (err error) {
 	}
 	if chosen.image != "" && chosen.imageID == "" {
 		close(in.pulling)
-		if err := in.pool.pull(in.ctx, &chosen); err != nil {
+		if err := in.pool.pull(in.ctx, &chosen); err != nil && in.spec.Owner.Plugin != "" && strings.Contains(chosen.image, "@") {
+			return hint.With(err, "check that the engine can reach the image's registry; an image that is in no registry comes only in a bundle")
+		} else if err != nil {
 			return err
 		}
 	}

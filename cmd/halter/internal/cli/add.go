@@ -21,6 +21,7 @@ func (a *app) add() *cobra.Command {
 An MCP server runs unchanged: name npm:PACKAGE[@VERSION], pypi:PACKAGE[@VERSION], or a folder with a
 package.json.
 Its settings and secrets become its environment variables, and what follows -- its arguments.
+A server that comes as a container image runs in a sandbox: name image:REF.
 For a hosted MCP server, name remote:URL. Its key goes in --secret, or as {SECRET} in a --header.
 
 add shows the signer, the tools and the capabilities that the package asks for, and grants those
