@@ -200,7 +200,7 @@ func TestALoginSurvivesExpiryRotationAndThreeProcesses(t *testing.T) {
 	callAll("notes needs a login: not logged in\nhint: halter login notes")
 	s.halter(nil, "note: notes needs a login: not logged in; run: halter login notes", "list")
 	s.halter(nil, "needs a login: not logged in", "doctor")
-	restored.halter(nil, "the last login has expired\nhint: halter login notes", "call", "notes-whoami")
+	restored.halter(nil, "the last login has expired; the authorization server answered invalid_grant (grant request is invalid)\nhint: halter login notes", "call", "notes-whoami")
 	s.leakedNothing()
 }
 

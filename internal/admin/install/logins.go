@@ -60,7 +60,7 @@ func (i *Installer) Accounts(ctx context.Context, name string, user secrets.Owne
 	}
 	address := i.address(name)
 	if address == "" {
-		all, err := i.logins.Accounts(ctx, h, "")
+		all, err := i.logins.Guests(ctx, h)
 		if err == nil && len(all) == 0 {
 			err = hint.With(fmt.Errorf("%s is not a remote server, and has not asked for a login", name), "if one of its tools needs a login, call that tool first")
 		}

@@ -70,6 +70,23 @@ func (s *Store) Guest(ctx context.Context, h Holder, described oauth.Login) (*Ac
 	return a, s.db.AddLogin(ctx, a.key, sealed, encode(n))
 }
 
+// Guests returns the accounts that a Wasm plugin has described for a holder. If some of them need a login, it returns only those.
+func (s *Store) Guests(ctx context.Context, h Holder) ([]*Account, error) {
+	rows, err := s.db.LoginsOf(ctx, h.Plugin, h.Tenant, h.User)
+	var all, needed []*Account
+	for _, row := range rows {
+		if a := s.account(h, row.Target); a.isGuest() {
+			if all = append(all, a); s.open(&row).reason() != "" {
+				needed = append(needed, a)
+			}
+		}
+	}
+	if len(needed) > 0 {
+		return needed, err
+	}
+	return all, err
+}
+
 // Token returns the account's token, after renewing it if that is due.
 func (a *Account) Token(ctx context.Context) (oauth.Token, error) {
 	r, err := a.read(ctx)

@@ -251,6 +251,43 @@ func TestALogoutDuringARenewalStands(t *testing.T) {
 	f.saw("refresh_token revoke")
 }
 
+func TestALateRefusalDoesNotMarkANewLogin(t *testing.T) {
+	testenv.Databases(t, func(t *testing.T, database string) {
+		f := newFixture(t, database)
+		a := f.account(Local)
+		_, err := a.Send(httptest.NewRequestWithContext(t.Context(), http.MethodGet, f.url, nil), func(*http.Request, oauth.Token) (*http.Response, error) { //nolint:bodyclose // There is no reply.
+			f.logIn(a, Options{})
+			return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, nil
+		})
+		if !errors.Is(err, ErrNeeded) {
+			t.Errorf("got %v", err)
+		}
+		f.needs(a, "")
+		f.Set(oauthserver.Settings{Needs: "write"})
+		f.fails(a, true, "more scopes")
+		f.needs(a, "the server wants more scopes: write")
+	})
+}
+
+func TestALoginSaysWhenTheMasterKeyIsNotItsOwn(t *testing.T) {
+	f, a := loggedIn(t, "")
+	testenv.Must(t, os.Remove(f.home.MasterKey()))
+	f.fails(a, false, "restore that file")
+	testenv.Must(t, a.store.vault.EnsureKey(t.Context()))
+	f.fails(a, true, "sealed with another master key")
+	if n, err := a.store.Unreadable(t.Context()); n != 1 {
+		t.Errorf("got %d, %v", n, err)
+	}
+	f.logIn(a, Options{})
+	f.works(a, "read")
+
+	testenv.Must(t, a.store.vault.Set(t.Context(), "KEY", []byte("value"), nil))
+	testenv.Must(t, os.Remove(f.home.MasterKey()))
+	if _, err := a.Begin(t.Context(), Options{}, listen); !strings.Contains(hint.Of(err), "the stored secrets need the key") {
+		t.Errorf("a login made a key that does not open the secrets: %v", err)
+	}
+}
+
 func TestTheNextLoginAddsTheScopesThatTheServerWants(t *testing.T) {
 	f, a := loggedIn(t, "")
 	f.Set(oauthserver.Settings{Needs: "write"})

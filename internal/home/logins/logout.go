@@ -20,9 +20,9 @@ type Logout struct {
 }
 
 // Logout deletes a login with the options that it was made with, and then asks the authorization server to revoke its tokens.
-func (a *Account) Logout(ctx context.Context) (Logout, error) { return a.end(ctx, !a.isGuest()) }
+func (a *Account) Logout(ctx context.Context) (Logout, error) { return a.end(ctx, true) }
 
-// Discard is [Account.Logout] for a plugin that is not installed, so that nothing is left to say that it needs a login.
+// Discard is [Account.Logout], except that nothing is left to say that the user needs a login.
 func (a *Account) Discard(ctx context.Context) (Logout, error) { return a.end(ctx, false) }
 
 func (a *Account) end(ctx context.Context, stillNeeded bool) (out Logout, err error) {

@@ -1,6 +1,7 @@
 package logins
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -113,8 +114,10 @@ func (a *Account) setNeed(ctx context.Context, r *record, why need, c *oauth.Cha
 	if c != nil && r.note.Challenge != nil {
 		c.Scopes = oauth.Scopes(r.note.Challenge.Scopes, c.Scopes)
 	}
-	if r.note.Need, r.note.Challenge = why, c; r.row != nil && r.row.Note == encode(r.note) {
+	r.note.Need, r.note.Challenge = why, c
+	was := cmp.Or(r.row, &store.Login{})
+	if was.Note == encode(r.note) {
 		return nil
 	}
-	return a.store.db.NoteLogin(context.WithoutCancel(ctx), a.key, encode(r.note))
+	return a.store.db.NoteLogin(context.WithoutCancel(ctx), a.key, was.Sealed, encode(r.note))
 }

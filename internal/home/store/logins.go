@@ -68,9 +68,10 @@ func (d *DB) PutLogin(ctx context.Context, key LoginKey, sealed []byte, note str
 	return err
 }
 
-// NoteLogin sets the note of a login, and creates the row if there is none. It leaves the tokens as they are.
-func (d *DB) NoteLogin(ctx context.Context, key LoginKey, note string) error {
-	_, err := d.exec(ctx, insertLogin+updateNote, key.with([]byte{}, note, time.Now().Unix())...)
+// NoteLogin sets the note of a login, and creates the row if there is none. It does nothing unless the login's
+// tokens are still those in sealed, since the note is about them.
+func (d *DB) NoteLogin(ctx context.Context, key LoginKey, sealed []byte, note string) error {
+	_, err := d.exec(ctx, insertLogin+updateNote+" WHERE logins.sealed = ?", key.with([]byte{}, note, time.Now().Unix(), append([]byte{}, sealed...))...)
 	return err
 }
 
