@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -146,7 +147,7 @@ type model struct {
 func (p person) connect(dir string) model {
 	start := transport.WithCommandFunc(func(ctx context.Context, command string, _, args []string) (*exec.Cmd, error) {
 		cmd := exec.CommandContext(ctx, command, args...)
-		cmd.Dir, cmd.Env = dir, append(p.env[1:len(p.env):len(p.env)], "PATH=/usr/bin:/bin")
+		cmd.Dir, cmd.Env = dir, slices.Concat(p.env, []string{"PATH=/usr/bin:/bin"})
 		return cmd, nil
 	})
 	c, err := client.NewStdioMCPClientWithOptions(testenv.Halter(p.t), nil, []string{"serve", "--workspace", "."}, start)

@@ -23,17 +23,25 @@ func (p *Proposal) Changes() (changes []Change) {
 	before, after := describe(p.before), describe(p.profile)
 	for _, line := range after {
 		if !slices.Contains(before, line) {
-			line.Reason = p.reasons[line.Value]
+			line.Reason = p.reasons[line]
 			changes = append(changes, line)
 		}
 	}
 	for _, line := range before {
-		if !slices.Contains(after, line) {
+		replaced := slices.Contains([]string{"engine", "image", "path"}, line.Kind) && slices.ContainsFunc(after, func(now Change) bool { return now.Kind == line.Kind })
+		if !replaced && !slices.Contains(after, line) {
 			line.Removed = true
 			changes = append(changes, line)
 		}
 	}
 	return changes
+}
+
+// explain says where a value comes from, unless that has been said. Its kind is one that [describe] uses.
+func (p *Proposal) explain(kind, value, reason string) {
+	if line := (Change{Kind: kind, Value: value}); p.reasons[line] == "" {
+		p.reasons[line] = reason
+	}
 }
 
 // describe lists each key of a profile that a proposal can change.

@@ -39,7 +39,7 @@ func openFiles(dir string) (*projectFiles, error) {
 		seen += len(entries)
 		for _, entry := range entries {
 			name := path.Join(queue[0], entry.Name())
-			skipped := entry.Name()[0] == '.' && entry.Name() != ".devcontainer" && entry.Name() != ".cargo" || slices.Contains(notOwnCode, entry.Name())
+			skipped := strings.ContainsAny(entry.Name()[:1], "._") && entry.Name() != ".devcontainer" && entry.Name() != ".cargo" || slices.Contains(notOwnCode, entry.Name())
 			if entry.IsDir() && !skipped && strings.Count(name, "/") < maxDepth {
 				queue = append(queue, name)
 			} else if info, err := root.Stat(name); err == nil && info.Mode().IsRegular() {

@@ -36,10 +36,11 @@ func (p *Proposal) addGit(ctx context.Context) error {
 		return nil
 	}
 	if p.profile.Git == "" {
-		p.profile.Git, p.reasons[config.GitCommit] = config.GitCommit, "but no change to hooks or config"
-		if realPath(top) != p.Dir {
-			p.reasons[config.GitCommit] += "; commands can read the history of all of " + top
+		reason := "but no change to hooks or config"
+		if p.profile.Git = config.GitCommit; realPath(top) != p.Dir {
+			reason += "; commands can read the history of all of " + top
 		}
+		p.explain("git", config.GitCommit, reason)
 	}
 	known, err := p.installer.Secrets(ctx)
 	if err == nil {
@@ -130,7 +131,7 @@ func (p *Proposal) addWebRemote(remote string, host hosts.Pattern, known []*secr
 				return
 			}
 			s.Secrets[i].Hosts = append(s.Secrets[i].Hosts, name)
-			p.reasons[secretLine(s.Secrets[i])] = "git's password for " + remote
+			p.explain("secret", secretLine(s.Secrets[i]), "git's password for "+remote)
 		})
 	case len(bound) > 0:
 		p.note("to push to %s with your secret %s: halter grant --sandbox %s --host %s --secret %[2]s", remote, bound[0].Name, p.Name, printable.Word(name))
@@ -151,7 +152,7 @@ func (p *Proposal) addSSHRemote(remote, host string) {
 	case !p.trustsRemotes():
 		p.note("a command may have written %s; to allow it: halter grant --sandbox %s --ssh %s", remote, p.Name, printable.Word(host))
 	case p.widen(func(s *config.Sandbox) { s.SSH = append(s.SSH, host) }):
-		p.reasons[host] = remote + "; git can use every repository that your key opens there"
+		p.explain("ssh", host, remote+"; git can use every repository that your key opens there")
 	}
 }
 

@@ -32,14 +32,14 @@ func isDevPort(port int) bool {
 
 // addPorts shows the project's dev servers to the host.
 func (p *Proposal) addPorts() {
-	count := 0
+	var seen []int
 	add := func(port int, file string) {
-		if slices.Contains(p.profile.Ports, port) || port < 1024 || port > 65535 || count == maxNamed {
+		if slices.Contains(p.profile.Ports, port) || port < 1024 || port > 65535 || slices.Contains(seen, port) || len(seen) == maxNamed {
 			return
-		} else if count++; !isDevPort(port) {
+		} else if seen = append(seen, port); !isDevPort(port) {
 			p.note("%s in the project names the port %d; to show it on this machine: halter grant --sandbox %s --port %d", file, port, p.Name, port)
 		} else if len(p.profile.Ports) < maxNamed && p.widen(func(s *config.Sandbox) { s.Ports = append(s.Ports, port) }) {
-			p.reasons[strconv.Itoa(port)] = "a dev server, going by " + file
+			p.explain("port", strconv.Itoa(port), "a dev server, going by "+file)
 		}
 	}
 	search := func(pattern *regexp.Regexp, files ...string) {

@@ -52,12 +52,12 @@ type Proposal struct {
 	tools           userTools
 	before, profile config.Sandbox
 	// reasons says where each proposed value comes from.
-	reasons map[string]string
+	reasons map[Change]string
 }
 
 // Propose looks at a project and the user's tools. It starts from the project's profile, or else from a copy of the default one.
 func Propose(ctx context.Context, options runtime.Options, installer *install.Installer, choices Choices) (_ *Proposal, err error) {
-	p := &Proposal{choices: choices, options: options, installer: installer, reasons: map[string]string{}}
+	p := &Proposal{choices: choices, options: options, installer: installer, reasons: map[Change]string{}}
 	if p.home, p.state, err = config.Open(options.Home, options.Config); err != nil {
 		return nil, err
 	} else if p.managed, err = p.home.LoadManaged(); err != nil {
@@ -130,7 +130,7 @@ func (p *Proposal) begin() {
 	}
 	p.profile = clone(all[config.DefaultSandbox])
 	for _, line := range describe(p.profile) {
-		p.reasons[line.Value] = "as in the default profile"
+		p.explain(line.Kind, line.Value, "as in the default profile")
 	}
 	p.profile.Projects = []string{p.Dir}
 }

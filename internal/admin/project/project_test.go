@@ -41,7 +41,7 @@ func proposalFor(t *testing.T, home string, unread bool) *Proposal {
 	files, err := openFiles(dir)
 	testenv.Must(t, err)
 	t.Cleanup(func() { _ = files.Close() })
-	return &Proposal{Name: "shop", Dir: dir, choices: Choices{Unread: unread}, managed: &config.Managed{}, files: files, tools: toolsOutside(dir), reasons: map[string]string{}}
+	return &Proposal{Name: "shop", Dir: dir, choices: Choices{Unread: unread}, managed: &config.Managed{}, files: files, tools: toolsOutside(dir), reasons: map[Change]string{}}
 }
 
 func programNamed(name string) program {
@@ -135,7 +135,7 @@ func TestRealToolsReportTheirDefaultHosts(t *testing.T) {
 	p.addPython(t.Context())
 	var reasons []string
 	for _, host := range p.profile.Hosts {
-		reasons = append(reasons, p.reasons[host])
+		reasons = append(reasons, p.reasons[Change{Kind: "host", Value: host}])
 	}
 	if !slices.Equal(reasons, []string{"Cargo's default registry", "pip's index-url", "the files of pip's index-url"}) {
 		t.Errorf("the hosts are %v, and the notes %q", p.profile.Hosts, p.Notes)
@@ -151,7 +151,7 @@ func TestAnEditedDotfileIsKept(t *testing.T) {
 }
 
 func TestWhatTheAdministratorForbidsIsLeftOut(t *testing.T) {
-	p := proposalFor(t, lay(t, map[string]string{"shop/Procfile": "web: a --port 3000\napi: b --port 8000"}), true)
+	p := proposalFor(t, lay(t, map[string]string{"shop/Procfile": "web: a --port 3000\napi: b --port 8000\nc: --port 3000"}), true)
 	p.managed.Ports = []int{8000}
 	if p.addPorts(); !slices.Equal(p.profile.Ports, []int{8000}) || len(p.Notes) != 1 {
 		t.Errorf("the ports are %v, and the notes %q", p.profile.Ports, p.Notes)

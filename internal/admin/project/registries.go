@@ -44,7 +44,7 @@ func (p *Proposal) reaches(host string) bool {
 
 func (p *Proposal) addHost(host, reason string) {
 	if !p.reaches(host) && p.widen(func(s *config.Sandbox) { s.Hosts = append(s.Hosts, host) }) {
-		p.reasons[host] = reason
+		p.explain("host", host, reason)
 	}
 }
 
@@ -209,6 +209,7 @@ func (p *Proposal) addAuthority(file, setting string) {
 		return
 	}
 	if !slices.ContainsFunc(p.profile.CAFiles, func(had string) bool { return realPath(had) == realPath(file) }) {
-		p.profile.CAFiles, p.reasons[file] = append(p.profile.CAFiles, file), "the certificate authorities of "+setting
+		p.profile.CAFiles = append(p.profile.CAFiles, file)
+		p.explain("trusts", file, "the certificate authorities of "+setting)
 	}
 }

@@ -41,9 +41,7 @@ func (p *Proposal) addToolchains(ctx context.Context, used []language) error {
 		case result.runs:
 			working = append(working, c)
 			for _, dir := range c.folders {
-				if line := folderLine(readOnly(dir)); p.reasons[line] == "" {
-					p.reasons[line] = strings.TrimSuffix("for "+c.name+": "+result.said, ": ")
-				}
+				p.explain("folder", folderLine(readOnly(dir)), strings.TrimSuffix("for "+c.name+": "+result.said, ": "))
 			}
 		case len(c.folders) > 0:
 			p.note("your %s in %s does not run in the sandbox, so it is left out: %s", c.name, c.folders[0], result.said)
@@ -87,7 +85,8 @@ func (p *Proposal) chooseEngineAndTry(ctx context.Context, chains []toolchain) (
 	if s := p.profile; goruntime.GOOS == "linux" && s.Engine+s.Image+s.Runtime == "" {
 		s.Engine = "bwrap"
 		if results, err := p.try(ctx, s, chains); err == nil {
-			p.profile.Engine, p.reasons[s.Engine] = s.Engine, "it runs your own programs with your own libraries"
+			p.profile.Engine = s.Engine
+			p.explain("engine", s.Engine, "it runs your own programs with your own libraries")
 			return results, nil
 		}
 	}
@@ -117,7 +116,7 @@ func withToolchains(s *config.Sandbox, chains []toolchain) {
 			s.Files = append(s.Files, readOnly(dir))
 		}
 	}
-	s.Path = append(path, slices.DeleteFunc(s.Path, func(dir string) bool { return slices.Contains(path, dir) })...)
+	s.Path = slices.Concat(path, slices.DeleteFunc(s.Path, func(dir string) bool { return slices.Contains(path, dir) }))
 }
 
 func (p *Proposal) dropToolchains(chains []toolchain) {
