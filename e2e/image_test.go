@@ -46,8 +46,8 @@ func (h imageHome) forget(image v1.Image) func() {
 	return remove
 }
 
-// says runs halter, checks its exit code and that it prints each of the words, and returns all that it printed.
-func (h imageHome) says(code int, args []string, words ...string) string {
+// says runs halter, and checks its exit code and that it prints each of the words.
+func (h imageHome) says(code int, args []string, words ...string) {
 	h.t.Helper()
 	cmd := h.command(args...)
 	cmd.Dir = h.dir
@@ -60,7 +60,6 @@ func (h imageHome) says(code int, args []string, words ...string) string {
 			h.t.Errorf("halter %q did not say %q:\n%s", args, word, out)
 		}
 	}
-	return string(out)
 }
 
 // unrulyImage returns an image that no other test has.

@@ -38,9 +38,11 @@ func (p *Pool) chooseDaemon(ctx context.Context, spec Spec) (choice, error) {
 		return choice{}, err
 	}
 	chosen := choice{engine: d, daemon: d, image: spec.image()}
-	if image, err := findImage(ctx, d, spec); err != nil {
+	image, err := findImage(ctx, d, spec)
+	if err != nil {
 		return choice{}, err
-	} else if image != nil {
+	}
+	if image != nil {
 		chosen.imageID = image.ID
 	} else if strings.HasPrefix(chosen.image, config.ProjectImages) {
 		return choice{}, hint.With(fmt.Errorf("%s no longer has the image %s, which was made from a project's file", d.Facts().Name, chosen.image),

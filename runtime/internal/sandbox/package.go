@@ -20,7 +20,8 @@ import (
 func (l *layout) showPackage(spec Spec) (err error) {
 	if spec.Package == "" {
 		return nil
-	} else if spec.Installing {
+	}
+	if spec.Installing {
 		err = giveTo(l.user, spec.Package)
 	} else {
 		err = os.Chmod(spec.Package, 0o755) // Sandboxes of several users share the folder.

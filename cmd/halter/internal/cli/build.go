@@ -47,7 +47,7 @@ func (a *app) newPlugin() *cobra.Command {
 func (a *app) build() *cobra.Command {
 	var flags installFlags
 	cmd := &cobra.Command{
-		Use:   "build [DIR|npm:PACKAGE|pypi:PACKAGE] [-- ARG...]",
+		Use:   "build [DIR|npm:PACKAGE|pypi:PACKAGE|image:REF] [-- ARG...]",
 		Short: "Build a plugin's package, and print its digest",
 		Long: `Compile a plugin, or take its prebuilt module, and record its listing. The module and the
 metadata go to DIR/dist, or for an MCP server to .halter/NAME. The same source and compiler always

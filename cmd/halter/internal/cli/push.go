@@ -16,7 +16,7 @@ func (a *app) push() *cobra.Command {
 	var tags tagFlags
 	var flags installFlags
 	cmd := &cobra.Command{
-		Use:   "push DIR|npm:PACKAGE|pypi:PACKAGE REF [-- ARG...]",
+		Use:   "push DIR|npm:PACKAGE|pypi:PACKAGE|image:IMAGE REF [-- ARG...]",
 		Short: "Build a plugin, push it to a registry and sign it",
 		Long: `Build a plugin and push it, with Docker's credentials. The tag moves last, so nobody pulls it
 unsigned. push prints REPOSITORY@DIGEST.`,
