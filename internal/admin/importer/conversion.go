@@ -161,6 +161,9 @@ func (e *conversion) setVariable(name, text string, inContainer bool) {
 	e.Settings = with(e.Settings, name, text)
 }
 
+// authMethod matches a flag such as --auth with the name of a method, which is no credential.
+var authMethod = regexp.MustCompile(`^--([a-z]+-)?auth [a-z-]{1,12}2?$`)
+
 // argument returns an argument with placeholders for its credentials. flag is the one that it belongs to, if any.
 func (e *conversion) argument(flag, text string) (string, error) {
 	what := "an argument"
@@ -172,6 +175,9 @@ func (e *conversion) argument(flag, text string) (string, error) {
 		if i := slices.IndexFunc(e.known.Secrets, func(s catalog.Secret) bool { return s.Flag == flag }); i >= 0 {
 			name = e.known.Secrets[i].Name
 		}
+	}
+	if authMethod.MatchString(flag + " " + text) {
+		name = ""
 	}
 	text = e.withoutPostgresPassword(text)
 	text, ok := e.withPlaceholders(name, text)

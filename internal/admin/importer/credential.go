@@ -14,8 +14,8 @@ var (
 	plainName   = regexp.MustCompile(`(^|_)(public|project|primary|partition|sort|cache|space|issue)_key$`)
 	plainText   = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|\d{1,3})$`)
 	// privateText matches issuers' prefixes, JWTs, PEM keys, and passwords in URLs and connection strings.
-	privateText = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_(live|test)_|hf_|npm_|AIza)[\w-]{16,}` +
-		`|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.|-----BEGIN [A-Z ]*PRIVATE KEY|^(?i:bearer|basic) \S{12,}$` +
+	privateText = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_(live|test)_|hf_|npm_|AIza|ntn_|sbp_|figd_|lin_api_|tvly-|pplx-|ctx7sk-|glsa_|sntry[su]_)[\w-]{16,}` +
+		`|\bpat\w{14}\.[0-9a-f]{64}\b|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.|-----BEGIN [A-Z ]*PRIVATE KEY|^(?i:bearer|basic) \S{12,}$` +
 		`|://[^/\s:@]*:[^\s@]+@[^\s:]+(:\d{1,5})?(/|\?|$)|(?i:\b(password|pwd|secret|token|api_?key|accountkey)"?\s*(=|":)\s*\S)`)
 	opaque = regexp.MustCompile(`^[A-Za-z0-9+/_-]{32,}={0,2}$`)
 )

@@ -102,8 +102,11 @@ var entryCases = map[string]entryCase{
 		"npm:x; in sandbox; MYSQL_HOST=127.0.0.1; host 127.0.0.1:3306; secret MYSQL_PASS", "MYSQL_PASS=s3cr3t$x!", "",
 	},
 	"a password that cannot leave an argument": {plain(`{"command": "npx", "args": ["x", "redis://:s3cr3t@h:6379"]}`), "an argument holds a credential", "", ""},
-	"HTML is no dummy":                         {plain(`{"command": "npx ", "args": ["x", "<b>a</b>"]}`), "npm:x; args <b>a</b>", "", ""},
-	"a path that is not filled in":             {plain(`{"command": "npx", "args": ["x", "/path/to/dir"]}`), "an argument is not filled in", "", ""},
+	"a key without a flag, and a method that is no key": {
+		plain(`{"command": "npx", "args": ["x", "--auth", "oauth2", "ntn_s3cr3t0123456789"]}`), "npm:x; args --auth oauth2 [TOKEN]; secret TOKEN", "TOKEN=ntn_s3cr3t0123456789", "",
+	},
+	"HTML is no dummy":             {plain(`{"command": "npx ", "args": ["x", "<b>a</b>"]}`), "npm:x; args <b>a</b>", "", ""},
+	"a path that is not filled in": {plain(`{"command": "npx", "args": ["x", "/path/to/dir"]}`), "an argument is not filled in", "", ""},
 	"folders": {
 		plain(`{"command": "npx", "args": ["x", "DIR", "${workspaceFolder}", "/"], "env": {"APP_CREDENTIALS": "DIR/key.json"}}`),
 		"npm:x; args DIR /workspace /; APP_CREDENTIALS=DIR/key.json; files DIR:write from DIR; files /workspace:write", "", "only a folder can be granted",
