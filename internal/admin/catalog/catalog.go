@@ -32,6 +32,9 @@ type Server struct {
 	// Flags are arguments that it needs under halter, beside any others. Older versions than Read may not know them.
 	Flags []string `json:"flags"`
 	RunIn string   `json:"run_in"`
+	// FolderFlags only confine the server to a folder, and make it look inside as it starts. That fails while it is listed,
+	// since its folders are then empty. A grant of the folder does the same job.
+	FolderFlags []string `json:"folder_flags"`
 	// Settings are the variables that it needs, other than secrets.
 	Settings []string `json:"settings"`
 	// Hosts may hold {NAME}, which stands for the host in the setting NAME.

@@ -196,6 +196,7 @@ servers:
     source: pypi:mcp-server-git
     read: 2026.10.19
     about: Read the status, diffs and log of a Git repository.
+    folder_flags: [--repository, -r]
     files: [{path: /workspace, access: read}]
   - name: time-server
     source: pypi:mcp-server-time

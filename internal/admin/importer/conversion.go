@@ -112,7 +112,13 @@ func (e *conversion) local(c *launcher.Command) error {
 		} else if !inContainer {
 			arg = e.allowPath(arg)
 		}
-		e.Args = append(e.Args, prefix+arg)
+		if e.known == nil || !slices.Contains(e.known.FolderFlags, flag) {
+			e.Args = append(e.Args, prefix+arg)
+			continue
+		} else if prefix == "" {
+			e.Args = e.Args[:max(0, len(e.Args)-1)]
+		}
+		e.note("its flag %s is left out, since it could not be listed with that; it sees only the folders that are granted", flag)
 	}
 	for _, mount := range c.Mounts {
 		e.allowMount(mount)

@@ -105,6 +105,9 @@ var entryCases = map[string]entryCase{
 	"a key without a flag, and a method that is no key": {
 		plain(`{"command": "npx", "args": ["x", "--auth", "oauth2", "ntn_s3cr3t0123456789"]}`), "npm:x; args --auth oauth2 [TOKEN]; secret TOKEN", "TOKEN=ntn_s3cr3t0123456789", "",
 	},
+	"a flag that a grant replaces": {
+		plain(`{"command": "uvx", "args": ["mcp-server-git", "-v", "--repository", "DIR"]}`), "pypi:mcp-server-git; args -v; files DIR:write from DIR", "", "--repository is left out",
+	},
 	"HTML is no dummy":             {plain(`{"command": "npx ", "args": ["x", "<b>a</b>"]}`), "npm:x; args <b>a</b>", "", ""},
 	"a path that is not filled in": {plain(`{"command": "npx", "args": ["x", "/path/to/dir"]}`), "an argument is not filled in", "", ""},
 	"folders": {

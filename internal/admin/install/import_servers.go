@@ -150,7 +150,7 @@ func (i *Installer) Move(ctx context.Context, m *Move) (p *Plan, err error) {
 // explain replaces the hints that are meant for the command line of add.
 func (m *Move) explain(err error) error {
 	for j, secret := range m.Secrets {
-		if secret.NeedsReveal && !m.Grants.Secrets[j].Reveal && strings.Contains(err.Error(), "did not start") {
+		if secret.NeedsReveal && !m.Grants.Secrets[j].Reveal && errors.Is(err, errDidNotStart) {
 			return hint.With(err, "it may need the true value of %s as it starts; to grant that, import again with --reveal %s", secret.Name, m.Keys[j].Stored)
 		}
 	}

@@ -36,6 +36,7 @@ var understood = map[string]Command{
 	`uvx -q --from a[x,y]==1.0 b c`:                        {Source: "pypi:a[x,y]@1.0", Bin: "b", Args: words("c")},
 	`uv tool run --env-file .env a@2`:                      {Source: "pypi:a@2", EnvFiles: words(".env")},
 	`pipx run --spec ~a~ b.exe`:                            {Source: "pypi:a", Bin: "b"},
+	`uvx --from a>=1,~<2 a`:                                {Source: "pypi:a@>=1,<2"},
 	`uvx --python 3.12 a`:                                  {Source: "pypi:a", Notes: []string{"the launcher's flag --python is left out"}},
 	`docker run -it --rm -e A --env=B=1 -eC=2 a/b:1 -e D`:  {Source: "image:a/b:1", Env: words("A B=1 C=2"), Args: words("-e D")},
 	`podman run -v C:\x:/x:ro,z --volume /y:/z a`:          {Source: "image:a", Mounts: []Mount{{`C:\x`, "/x", true}, {"/y", "/z", false}}},

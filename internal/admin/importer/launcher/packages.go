@@ -88,9 +88,8 @@ func (c *Command) uvx(args []string) error {
 		return errNotPublished
 	}
 	name, extras, operator, version := parts[1], strings.ReplaceAll(parts[2], " ", ""), parts[3], parts[4]
-	if operator != "" && operator != "@" && operator != "==" || strings.ContainsAny(version, "*,<> ") {
-		c.note("its range of versions is left out, so halter takes the newest version")
-		version = ""
+	if version = strings.ReplaceAll(version, " ", ""); operator != "@" && (operator != "==" || strings.Contains(version, ",")) {
+		version = operator + version // a range
 	}
 	if c.Args = rest[1:]; c.Bin == name {
 		c.Bin = ""
