@@ -82,13 +82,36 @@ policy: [{tool: Write, action: ask}]
 )
 
 func TestRealClientsRunACommandAnEditAPluginAndAnApproval(t *testing.T) {
-	modules := filepath.Join(testenv.Root(), ".cache", "clients", "agents", "node_modules")
-	if _, err := os.Stat(filepath.Join(modules, "..", "installed")); err != nil {
+	if !insideNamespace(t, "--map-root-user") {
+		return
+	}
+	for _, a := range agents {
+		t.Run(a.name, func(t *testing.T) {
+			t.Parallel()
+			a.work(t, a.path(t))
+		})
+	}
+}
+
+var agentsFolder = filepath.Join(testenv.Root(), ".cache", "clients", "agents")
+
+func (a agent) path(t *testing.T) string {
+	programs, _ := filepath.Glob(filepath.Join(agentsFolder, "node_modules", a.program))
+	if len(programs) == 0 {
+		t.Fatalf("scripts/clients did not install %s", a.program)
+	}
+	return programs[0]
+}
+
+// insideNamespace reports whether this is the copy of the test that has only loopback. If not, it runs that copy, with
+// some more flags for unshare.
+func insideNamespace(t *testing.T, flags ...string) bool {
+	if _, err := os.Stat(filepath.Join(agentsFolder, "installed")); err != nil {
 		testenv.Missing(t, "the coding agents that scripts/clients installs")
 	}
 	if os.Getenv(isolated) == "" {
-		runIsolated(t)
-		return
+		runIsolated(t, flags)
+		return false
 	}
 	interfaces, err := net.Interfaces()
 	testenv.Must(t, err)
@@ -97,26 +120,17 @@ func TestRealClientsRunACommandAnEditAPluginAndAnApproval(t *testing.T) {
 			t.Fatalf("the clients could reach the network through %s", i.Name)
 		}
 	}
-	for _, a := range agents {
-		t.Run(a.name, func(t *testing.T) {
-			t.Parallel()
-			programs, _ := filepath.Glob(filepath.Join(modules, a.program))
-			if len(programs) == 0 {
-				t.Fatalf("scripts/clients did not install %s", a.program)
-			}
-			a.work(t, programs[0])
-		})
-	}
+	return true
 }
 
 // runIsolated runs the test again with only loopback. Whatever a client leaves running ends with the namespace.
 // bubblewrap would not do here, because it covers parts of /proc, and halter's sandbox cannot then mount its own.
-func runIsolated(t *testing.T) {
+func runIsolated(t *testing.T, flags []string) {
 	self, err := os.Executable()
 	testenv.Must(t, err)
 	testenv.Bwrap(t)
-	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "unshare"), "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc",
-		"sh", "-c", `"$0" link set lo up && "$@"`, testenv.Program(t, "ip"), self, "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "unshare"), append(flags, "--net", "--pid", "--kill-child", "--mount-proc",
+		"sh", "-c", `"$0" link set lo up && "$@"`, testenv.Program(t, "ip"), self, "-test.v", "-test.run=^"+t.Name()+"$")...)
 	cmd.Env = append(os.Environ(), isolated+"=1", "HALTER_TEST_BINARY="+testenv.Halter(t), "CI=1")
 	t.Log(testenv.Output(t, cmd))
 }

@@ -26,8 +26,7 @@ func TestARealClientInSearchModeFindsAndCallsAToolAmongThousands(t *testing.T) {
 	if _, err := os.Stat(document); err != nil || len(programs) == 0 {
 		testenv.Missing(t, "the coding agents and GitHub's document, which scripts/clients installs")
 	}
-	if os.Getenv(isolated) == "" {
-		runIsolated(t)
+	if !insideNamespace(t, "--map-root-user") {
 		return
 	}
 	u, halter := newUser(t), testenv.Halter(t)

@@ -7,17 +7,14 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -29,10 +26,7 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-const (
-	image    = "localhost/halter-test-servers:1"
-	password = "index-marker-4821"
-)
+const password = "index-marker-4821"
 
 // TestScripts runs each transcript in testdata on the engines that its first line names, as in "# on: bwrap docker".
 func TestScripts(t *testing.T) {
@@ -67,8 +61,7 @@ func newWorld(t *testing.T, engine string) *world {
 	w := &world{t: t, profile: "{engine: bwrap}", python: pypiindex.New(t), npm: npmregistry.WithTinyMCP(t)}
 	docker := "unix://" + t.TempDir() + "/none.sock"
 	if engine == "docker" {
-		docker, w.profile = testenv.Docker(t), "{engine: docker, image: '"+image+"'}"
-		testenv.Must(t, importImage())
+		docker, w.profile = testenv.Docker(t), "{engine: docker, image: '"+testenv.ServersImage(t)+"'}"
 	}
 	private := serve(t, func(rw http.ResponseWriter, r *http.Request) {
 		if _, given, _ := r.BasicAuth(); given != password {
@@ -100,16 +93,6 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
 }
-
-var importImage = sync.OnceValue(func() error {
-	const script = `docker image inspect "$0" >/dev/null || bash testdata/image.sh | docker import --change 'ENV PATH=/usr/bin' - "$0"`
-	cmd := exec.Command("bash", "-o", "pipefail", "-c", script, image)
-	cmd.Env = append(os.Environ(), "DOCKER_HOST="+os.Getenv("HALTER_TEST_DOCKER"))
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot make the image: %w\n%s", err, out)
-	}
-	return nil
-})
 
 func (w *world) setUp(env *testscript.Env) error {
 	env.Vars = append(slices.Concat(env.Vars, w.vars), "HOME="+env.WorkDir, "HALTER_HOME="+w.newHome(filepath.Join(env.WorkDir, "home")))
@@ -181,7 +164,10 @@ func (w *world) commands() map[string]func(*testscript.TestScript, bool, []strin
 		"postgres": func(ts *testscript.TestScript, _ bool, _ []string) {
 			database, err := url.Parse(testenv.PostgresDatabase(w.t))
 			ts.Check(err)
-			ts.Setenv("PG_ADDRESS", forward(w.t, filepath.Join(database.Query().Get("host"), ".s.PGSQL.5432")))
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			ts.Check(err)
+			testenv.JoinToSocket(w.t, listener, filepath.Join(database.Query().Get("host"), ".s.PGSQL.5432"))
+			ts.Setenv("PG_ADDRESS", fmt.Sprint("localhost:", listener.Addr().(*net.TCPAddr).Port))
 			ts.Setenv("PG_DATABASE", database.Path[1:])
 			ts.Check(os.WriteFile(ts.MkAbs("pg-password"), []byte(testenv.PostgresPassword), 0o600))
 		},
@@ -196,25 +182,3 @@ func (w *world) commands() map[string]func(*testscript.TestScript, bool, []strin
 	}
 }
 
-// forward shows a unix socket as a port of localhost, and returns that address.
-func forward(t *testing.T, socket string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	pass := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from)
-		to.Close()
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, err := net.Dial("unix", socket)
-			if err != nil {
-				client.Close()
-				continue
-			}
-			go pass(server, client)
-			go pass(client, server)
-		}
-	}()
-	return fmt.Sprint("localhost:", listener.Addr().(*net.TCPAddr).Port)
-}

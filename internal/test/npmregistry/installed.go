@@ -8,8 +8,8 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-// PublishInstalled publishes a package that npm has installed in dir, and all the installed packages that it needs.
-func (r *Registry) PublishInstalled(dir string) {
+// PublishInstalled publishes the packages that npm has installed in dirs, and all the installed packages that they need.
+func (r *Registry) PublishInstalled(dirs ...string) {
 	r.t.Helper()
 	seen := map[string]bool{}
 	var publish func(dir string)
@@ -34,7 +34,9 @@ func (r *Registry) PublishInstalled(dir string) {
 			}
 		}
 	}
-	publish(dir)
+	for _, dir := range dirs {
+		publish(dir)
+	}
 }
 
 // findInstalled returns the folder in which Node would find a package, or "".
