@@ -49,7 +49,7 @@ func TestWhatAServerHidesIsSaidOnceInASession(t *testing.T) {
 		lacks(t, second, "a.example.org")
 		has(t, s.ok("quiet-tell", "host", "a.example.org"), "fetch failed", "--host a.example.org")
 
-		has(t, s.ok("quiet-spawn"), "not available in Wasm: child_process.spawn")
+		has(t, s.ok("quiet-spawn"), "not available in Wasm: child_process.spawn", "halter update quiet --run-in sandbox")
 		is(t, s.ok("quiet-spawn"), "done")
 	}
 	has(t, w.logged(), "module.register(./hook.mjs) has no effect")

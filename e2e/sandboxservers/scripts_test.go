@@ -24,6 +24,7 @@ import (
 	"github.com/halter/halter/internal/test/npmserver"
 	"github.com/halter/halter/internal/test/pypiindex"
 	"github.com/halter/halter/internal/test/testenv"
+	"github.com/halter/halter/registry"
 )
 
 const password = "index-marker-4821"
@@ -78,7 +79,10 @@ func newWorld(t *testing.T, engine string) *world {
 		rw.Header().Set("Content-Type", "text/html")
 		fmt.Fprint(rw, `<title>Harbour</title><h1>Tide table</h1><p id="p">High water is at noon.</p><script>p.append(" Drawn by " + "a script.")</script>`)
 	}
+	packages, err := registry.Handler(t.TempDir())
+	testenv.Must(t, err)
 	w.vars = []string{
+		"REGISTRY=" + serve(t, packages.ServeHTTP),
 		"PATH=" + filepath.Dir(testenv.Halter(t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"HALTER_BWRAP=" + testenv.Bwrap(t), "DOCKER_HOST=" + docker, "CONTAINER_HOST=" + docker, "CHECKOUT=" + testenv.Root(),
 		"UV_NO_CONFIG=1", "PIP_CONFIG_FILE=" + os.DevNull, "PIP_INDEX_URL=" + w.python.URL, "PRIVATE_INDEX=" + private, "PASSWORD=" + password,

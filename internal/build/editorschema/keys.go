@@ -120,7 +120,7 @@ var descriptions = map[string]string{
 	"config.Plugin.grants":      "All that the plugin may reach. Default: nothing.",
 	"config.Plugin.settings":    "Values for the package's settings.",
 	"config.Plugin.limits":      "Limits in place of the package's own.",
-	"config.Plugin.run_in":      "Where a server runs: wasm, which is the default.",
+	"config.Plugin.run_in":      "Where an npm server runs: wasm or sandbox.",
 	"config.Plugin.only":        "Patterns that choose the operations of an OpenAPI document. After a change, run `halter update NAME`.",
 	"config.Plugin.bin":         "The command to run, if a server's package has several.",
 	"config.Plugin.args":        "A server's arguments, which are built into its package.",

@@ -79,6 +79,11 @@ def compile_bytecode():
     subprocess.call(command, env={**os.environ, "PYTHONHASHSEED": "0"}, cwd="/", stderr=subprocess.DEVNULL)
 
 
+def is_source(name):
+    """Leaves out tests, which mention hosts that the server never uses."""
+    return name.endswith(".py") and not name.startswith("../") and not re.search(r"(^|/)(tests?/|test_)", name)
+
+
 def license_of(metadata):
     text = metadata.get("license", "").strip()
     classified = [c.split(" :: ")[-1] for c in metadata.get("classifier", []) if c.startswith("License :: ")]
@@ -101,7 +106,7 @@ compile_bytecode()
 tree = {
     "packages": sorted(map(describe, installed), key=lambda package: package["name"]),
     "summary": root.get("summary", ""),
-    "sources": [str((packages / name).relative_to(top)) for name in own if name.endswith(".py") and not name.startswith("../")],
+    "sources": [str((packages / name).relative_to(top)) for name in own if is_source(name)],
     "commands": sorted(Path(name).name for name in own if name.startswith("../") and Path(name).name in scripts),
     "scripts": scripts,
 }

@@ -133,7 +133,7 @@ func (h *host) annotate(result *source.Result) {
 	if full := h.Access.HomeFailure(); full != nil {
 		result.AddText(hint.Text(full))
 	}
-	if result.IsError && slices.ContainsFunc(result.Content, func(part source.Content) bool { return h.outgrewWasm(part.Text) }) {
+	if slices.ContainsFunc(result.Content, func(part source.Content) bool { return h.outgrewWasm(part.Text) }) {
 		result.AddText("hint: " + hint.Complete(h.sandboxAdvice()))
 	} else if unset := h.unsetBehind(said.String()); result.IsError && len(unset) > 0 {
 		result.AddText(hint.Text(h.unsetSettings(unset)))
