@@ -64,10 +64,10 @@ func (s *loginSite) halter(open func(page string) string, want string, args ...s
 	return out
 }
 
-func (s *loginSite) add(name string, open func(string) string, want string, more ...string) {
+func (s *loginSite) add(open func(string) string, want string, more ...string) {
 	s.t.Helper()
 	hosts := []string{"--host", strings.TrimPrefix(s.origin, "http://"), "--host", strings.TrimPrefix(s.issuer, "http://")}
-	s.halter(open, want, append(append([]string{"add", "remote:" + s.origin + "/mcp", "--as", name}, hosts...), more...)...)
+	s.halter(open, want, append(append([]string{"add", "remote:" + s.origin + "/mcp", "--as", "notes"}, hosts...), more...)...)
 }
 
 func (s *loginSite) ask(path string) string {
@@ -80,12 +80,12 @@ func (s *loginSite) ask(path string) string {
 	return string(body)
 }
 
-// counted checks the provider's counts of registrations, refreshes, refused grants and revoked grants.
-func (s *loginSite) counted(registered, refreshed, refused, revoked int64) {
+// counted checks the provider's counts of registrations, refreshes and revoked grants, and that it refused no grant.
+func (s *loginSite) counted(registered, refreshed, revoked int64) {
 	s.t.Helper()
 	got := gjson.GetMany(s.ask("/counts"), "register", "refresh_token", "refused", "revoked")
-	if got[0].Int() != registered || got[1].Int() != refreshed || got[2].Int() != refused || got[3].Int() != revoked {
-		s.t.Fatalf("counted %v, want %v", got, []int64{registered, refreshed, refused, revoked})
+	if got[0].Int() != registered || got[1].Int() != refreshed || got[2].Int() != 0 || got[3].Int() != revoked {
+		s.t.Fatalf("counted %v, want %v", got, []int64{registered, refreshed, 0, revoked})
 	}
 }
 
@@ -149,7 +149,7 @@ func (s *loginSite) leakedNothing() {
 func TestALoginSurvivesExpiryRotationAndThreeProcesses(t *testing.T) {
 	t.Parallel()
 	s := newLoginSite(t)
-	s.add("notes", s.as("ada", false), "added notes, with 1 tool", "--yes", "--callback", "0")
+	s.add(s.as("ada", false), "added notes, with 1 tool", "--yes", "--callback", "0")
 	s.halter(nil, "ada with Bearer halter_login_", "call", "notes-whoami")
 
 	var servers []*client.Client
@@ -186,7 +186,7 @@ func TestALoginSurvivesExpiryRotationAndThreeProcesses(t *testing.T) {
 		}
 		time.Sleep(lifetime)
 		callAll("grace with")
-		s.counted(2, round+1, 0, 0)
+		s.counted(2, round+1, 0)
 	}
 
 	backup := filepath.Join(t.TempDir(), "backup")
@@ -196,7 +196,7 @@ func TestALoginSurvivesExpiryRotationAndThreeProcesses(t *testing.T) {
 	restored.halter(nil, "grace with", "call", "notes-whoami")
 
 	s.halter(nil, "logged out of notes", "logout", "notes")
-	s.counted(2, 2, 0, 1)
+	s.counted(2, 2, 1)
 	callAll("notes needs a login: not logged in\nhint: halter login notes")
 	s.halter(nil, "note: notes needs a login: not logged in; run: halter login notes", "list")
 	s.halter(nil, "needs a login: not logged in", "doctor")
@@ -210,16 +210,16 @@ func TestLoginsWithoutABrowser(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(t, err)
 	_, port, _ := net.SplitHostPort(taken.Addr().String())
-	s.add("notes", nil, "cannot await the browser on port "+port, "--callback", port)
-	s.add("notes", nil, "--callback takes a port, or an http URL", "--callback", "http://0.0.0.0:"+port+"/")
+	s.add(nil, "cannot await the browser on port "+port, "--callback", port)
+	s.add(nil, "--callback takes a port, or an http URL", "--callback", "http://0.0.0.0:"+port+"/")
 	s.halter(nil, "run the command again with --host", "add", "remote:"+s.origin+"/mcp", "--host", strings.TrimPrefix(s.origin, "http://"))
-	s.counted(0, 0, 0, 0)
+	s.counted(0, 0, 0)
 	testenv.Must(t, taken.Close())
 
 	// A login for a server that is not installed after all does not stay.
-	s.add("notes", s.as("ada", true), "colour", "--callback", port, "--no-browser", "--set", "colour=red")
-	s.counted(1, 0, 0, 1)
-	s.add("notes", s.as("ada", true), "That is not the answer to this login", "--callback", port, "--no-browser", "--yes")
+	s.add(s.as("ada", true), "colour", "--callback", port, "--no-browser", "--set", "colour=red")
+	s.counted(1, 0, 1)
+	s.add(s.as("ada", true), "That is not the answer to this login", "--callback", port, "--no-browser", "--yes")
 	s.halter(nil, "ada with", "call", "notes-whoami")
 	s.halter(nil, "notes is up to date", "update", "notes")
 
@@ -229,6 +229,6 @@ func TestLoginsWithoutABrowser(t *testing.T) {
 		t.Error(out)
 	}
 	s.halter(nil, "removed notes", "remove", "notes")
-	s.counted(2, 0, 0, 3)
+	s.counted(2, 0, 3)
 	s.leakedNothing()
 }

@@ -95,7 +95,11 @@ func (a *Account) Begin(ctx context.Context, o Options, listen func(callback str
 			return nil, err
 		}
 	}
-	if err := a.chooseClient(ctx, login, o, server, redirect); err != nil {
+	err = a.chooseClient(ctx, login, o, server, redirect)
+	if _, refused := errors.AsType[*oauth.Refusal](err); refused && resource.Guessed {
+		return nil, hint.With(errors.New("the server answers 401, and shows no sign of OAuth"),
+			"it probably takes an API key; add it with --secret NAME, or with --header 'HEADER: {NAME}'")
+	} else if err != nil {
 		return nil, err
 	}
 	if resource.DPoP {
@@ -215,7 +219,8 @@ func (a *Account) Finish(ctx context.Context, sealed []byte, query url.Values) e
 	late := fmt.Errorf("the login was not completed within %.0f minutes", Patience.Minutes())
 	if time.Now().After(t.Expires) {
 		return late
-	} else if t.Device != nil {
+	}
+	if t.Device != nil {
 		waiting, cancel := context.WithDeadlineCause(ctx, t.Expires, late)
 		defer cancel()
 		t.Login.Token, err = a.agent().Await(waiting, t.Login, t.Device)

@@ -41,7 +41,8 @@ func (s *Store) Guest(ctx context.Context, h Holder, described oauth.Login) (*Ac
 	r, err := a.read(ctx)
 	if err != nil || r.login != nil {
 		return a, err
-	} else if hint.Of(r.unreadable) != "" {
+	}
+	if hint.Of(r.unreadable) != "" {
 		return nil, a.notLoggedIn(r)
 	} else if r.row != nil { // It was sealed with a key that is gone.
 		if err := s.db.DeleteLogin(ctx, a.key); err != nil {

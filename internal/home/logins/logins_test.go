@@ -288,6 +288,18 @@ func TestALoginSaysWhenTheMasterKeyIsNotItsOwn(t *testing.T) {
 	}
 }
 
+func TestAServerWithoutOAuthIsToldApart(t *testing.T) {
+	for status, want := range map[int]string{http.StatusUnauthorized: "it probably takes an API key", http.StatusOK: "asks for no login"} {
+		f := newFixture(t, "")
+		site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		t.Cleanup(site.Close)
+		f.url = site.URL
+		if _, err := f.account(Local).Begin(t.Context(), Options{}, listen); err == nil || !strings.Contains(hint.Text(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestTheNextLoginAddsTheScopesThatTheServerWants(t *testing.T) {
 	f, a := loggedIn(t, "")
 	f.Set(oauthserver.Settings{Needs: "write"})

@@ -68,7 +68,7 @@ func (h *host) accessToken(ctx context.Context, input []byte) ([]byte, error) {
 			h.Access.NoteDenial(err)
 		}
 		h.silentDenial, h.alwaysReport = err, true
-		return []byte("null"), nil //nolint:nilerr // The guest expects null.
+		return []byte("null"), nil
 	}
 	answer := map[string]any{"access_token": account.Placeholder(), "expires_at": nil, "scopes": token.Scopes}
 	if !token.Expires.IsZero() { // This is how Rust's serde writes a time.
