@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/halter/halter/internal/admin/personal"
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/mcp/internal/api"
@@ -91,7 +93,8 @@ func ServeHTTP(ctx context.Context, harness *runtime.Harness, listener net.Liste
 		}
 	})
 	defer closeRuns()
-	router, err := routes(home, db, api.Server{Sessions: table, Runs: runs, MaxBody: options.MaxBody, Serving: ctx}, options, log)
+	keeper := &personal.Keeper{Home: home, DB: db, Vault: secrets.Open(home, db, state.Config.Secrets), Harness: harness, Sandbox: options.Sandbox}
+	router, err := routes(keeper, api.Server{Sessions: table, Runs: runs, MaxBody: options.MaxBody, Serving: ctx}, options, log)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,8 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/halter/halter/internal/admin/personal"
 	"github.com/halter/halter/internal/budget"
-	"github.com/halter/halter/internal/home/config"
-	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/mcp/internal/api"
@@ -23,12 +22,13 @@ import (
 )
 
 // routes returns the router, with each path behind the checks that it needs.
-func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptions, log *slog.Logger) (http.Handler, error) {
+func routes(keeper *personal.Keeper, server api.Server, options HTTPOptions, log *slog.Logger) (http.Handler, error) {
+	db := keeper.DB
 	site, err := auth.Site(options.Hosts, options.Origins)
 	if err != nil {
 		return nil, err
 	}
-	oidc, err := auth.NewOIDC(home, log)
+	oidc, err := auth.NewOIDC(keeper.Home, keeper.Vault, log)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func routes(home config.Home, db *store.DB, server api.Server, options HTTPOptio
 		return budget.Owner{Tenant: user.Tenant, User: user.Name}
 	})
 	limit := func(next echo.HandlerFunc) echo.HandlerFunc { return rate(memory(next)) }
-	console.Mount(router, server, console.Guards{Site: site, Limit: limit, Identify: identify, SignIns: auth.SignIns{DB: db}})
+	console.Mount(router, server, keeper, console.Guards{Site: site, Limit: limit, SignIns: auth.SignIns{DB: db, Identify: identify, OIDC: oidc}})
 	// The group also handles unknown paths, so a caller without a token cannot tell which paths exist.
 	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
 	endpoint := &streamable.Endpoint{Sessions: server.Sessions, MaxBody: server.MaxBody}

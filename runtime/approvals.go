@@ -12,7 +12,7 @@ import (
 // If Host is set, it is instead a decision on reaching that host after private data was read.
 type Approval struct {
 	ID string `json:"id"`
-	// State is "pending", "allowed" or "denied". An allowed approval is deleted when it is used.
+	// State is "pending", "allowed" or "denied". Only [Session.Approval] returns one that is "used" or "withdrawn", without its call.
 	State string `json:"state"`
 	// Kind is "ask", which the user may answer, or "review", which needs an approver with another credential.
 	Kind       string          `json:"kind"`
@@ -26,6 +26,11 @@ type Approval struct {
 	Rule       string          `json:"rule"`
 	DecidedBy  string          `json:"decided_by,omitempty"`
 	Expires    time.Time       `json:"expires"`
+	// Run is the id of the run that asked, if a run did, and Task is the beginning of its task.
+	Run  string `json:"run,omitempty"`
+	Task string `json:"task,omitempty"`
+	// CannotAllow says why whoever listed the approval may not allow it. It is empty if they may.
+	CannotAllow string `json:"cannot_allow,omitempty"`
 }
 
 // Approvals returns the approvals of every tenant, for the operator of the home.
@@ -57,6 +62,27 @@ func (s *Session) Decide(ctx context.Context, id string, allow bool) (*Approval,
 		return nil, err
 	}
 	a, err := s.harness.approvals.Decide(ctx, d, id, allow)
+	return (*Approval)(a), err
+}
+
+// DecideIf is [Session.Decide] for a person who saw the approval in the state from. If that has changed, the error is
+// [ErrConflict]. The new state is "allowed" or "denied", or "pending" to undo a decision.
+func (s *Session) DecideIf(ctx context.Context, id, from, to string) (*Approval, error) {
+	d, err := s.decider()
+	if err != nil {
+		return nil, err
+	}
+	a, err := s.harness.approvals.Change(ctx, d, id, from, to)
+	return (*Approval)(a), err
+}
+
+// Approval returns one of [Session.Approvals], or what became of it if it has not expired. The error may be [ErrNotFound].
+func (s *Session) Approval(ctx context.Context, id string) (*Approval, error) {
+	d, err := s.decider()
+	if err != nil {
+		return nil, err
+	}
+	a, err := s.harness.approvals.Get(ctx, d, id)
 	return (*Approval)(a), err
 }
 

@@ -51,7 +51,7 @@ type AuditRecord struct {
 type AuditFilter struct {
 	// Since is inclusive, and Until is exclusive.
 	Since, Until time.Time
-	// Tool is a tool's name as in [AuditRecord], or a plugin's name to choose all of its tools.
+	// Tool is a tool's name or id, or a plugin's name to choose all of its tools. The Outcome "failed" chooses any failure.
 	User, Tool, Outcome string
 	// Before gives the next page: it is the lowest Seq of the page before.
 	Before int64
@@ -80,6 +80,9 @@ func (s *Session) Audit(ctx context.Context, filter AuditFilter) ([]AuditRecord,
 		if filter.User = cmp.Or(filter.User, s.caller.Name); filter.User != s.caller.Name {
 			return all, nil
 		}
+	}
+	if t := s.changed.listing(v.catalog).byName[filter.Tool]; t != nil && v.Plugin(filter.Tool) == nil {
+		filter.Tool = t.id
 	}
 	_ = s.harness.audit.Flush(ctx) // If that fails, as on a full disk, the stored records can still be read.
 	records, err := s.harness.db.Records(ctx, store.Filter{

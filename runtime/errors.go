@@ -14,6 +14,8 @@ var (
 	ErrDenied = callerr.ErrDenied
 	// ErrNotFound is the error for a tool, prompt, resource, memory or approval that a session does not have.
 	ErrNotFound = callerr.ErrNotFound
+	// ErrConflict is the error for an action that the state of an approval or a run does not allow.
+	ErrConflict = callerr.ErrConflict
 	// ErrTimeout is the error for a plugin that ran out of time.
 	ErrTimeout = callerr.ErrTimeout
 )

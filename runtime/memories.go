@@ -57,6 +57,14 @@ func (s *Session) Memories(ctx context.Context, folder, after string) ([]Memory,
 	return s.listMemories(ctx, &endpoint{id: "Glob"}, path.Join("/", folder), after)
 }
 
+// RemovedMemories is [Session.Memories] for the files that were removed, whose earlier versions can still be read.
+func (s *Session) RemovedMemories(ctx context.Context, folder, after string) ([]Memory, error) {
+	folder = path.Join("/", folder)
+	return s.findMemories(ctx, &endpoint{id: "Glob"}, map[string]string{"path": folder, "pattern": "**"}, folder, func(ctx context.Context, stored store.Memories) ([]store.Memory, error) {
+		return stored.Removed(ctx, folder, after, memoryPage)
+	})
+}
+
 // MemoryIndex is [Session.Memories] of /memories, for a model's instructions. It never waits for an approval.
 func (s *Session) MemoryIndex(ctx context.Context) ([]Memory, error) {
 	return s.listMemories(ctx, &endpoint{id: "Glob", unattended: true}, "/memories", "")

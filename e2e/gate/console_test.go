@@ -2,6 +2,8 @@ package gate_test
 
 import (
 	"cmp"
+	"crypto/rand"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -10,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,14 +60,25 @@ func (b tab) expect(status int, method, path string, form url.Values, headers ..
 	return r
 }
 
+// submit sends a form, and returns the page that it leads to.
+func (b tab) submit(status int, path string, pairs ...string) string {
+	b.t.Helper()
+	return b.expect(status, "GET", locationOf(b.expect(303, "POST", "/console"+path, b.form(pairs...))), nil).body
+}
+
+func locationOf(r reply) string {
+	page, _, _ := strings.Cut(r.header.Get("Location"), "#")
+	return page
+}
+
 func (b tab) page(path string) string {
 	b.t.Helper()
 	return b.expect(200, "GET", "/console"+path, nil).body
 }
 
-// form has the tab's CSRF token, and more fields as names and values in turn.
+// form has the tab's CSRF token, an id of its own, and more fields as names and values in turn.
 func (b tab) form(pairs ...string) url.Values {
-	form := url.Values{"csrf": {b.csrf}}
+	form := url.Values{"csrf": {b.csrf}, "form": {rand.Text()}}
 	for i := 0; i < len(pairs); i += 2 {
 		form.Set(pairs[i], pairs[i+1])
 	}
@@ -110,7 +124,7 @@ func TestTheConsoleShowsAStrangerOnlyItsSignIn(t *testing.T) {
 		has(t, r.body, `action="/console/sign-in"`)
 		protected(r)
 	}
-	for _, path := range []string{"/sign-in", "/static/console.css", "/static/timeline.js", "/static/icon.svg"} {
+	for _, path := range []string{"/sign-in", "/static/console.css", "/static/timeline.js", "/static/fields.js", "/static/icon.svg"} {
 		protected(stranger.expect(200, "GET", "/console"+path, nil))
 		protected(stranger.expect(403, "GET", "/console"+path, nil, "Host", "rebound.example.com"))
 	}
@@ -124,7 +138,8 @@ func TestTheConsoleShowsAStrangerOnlyItsSignIn(t *testing.T) {
 	lacks(t, refused.body, alice.token)
 	stranger.expect(413, "POST", "/console/sign-in", stranger.form("token", strings.Repeat("x", 1<<16)))
 	for next, want := range map[string]string{
-		"/console/audit?tool=Read": "/console/audit?tool=Read", "//example.com/console/": "/console", "https://example.com": "/console",
+		"/console/audit?tool=Read": "/console/audit?tool=Read", "/console/sign-in/issuer": "/console",
+		"//example.com/console/": "/console", "https://example.com": "/console",
 		`/console/..\..\x`: "/console", "/console/%2e%2e//example.com": "/console",
 	} {
 		is(t, stranger.expect(303, "POST", "/console/sign-in", stranger.form("token", alice.token, "next", next)).header.Get("Location"), want)
@@ -153,7 +168,7 @@ func TestAnotherPageCannotUseTheConsole(t *testing.T) {
 	}
 	is(t, alice.get("/audit?tool=Write").at("records", 0), "")
 	b.expect(200, "GET", "/console", nil, "Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "document")
-	b.expect(200, "POST", "/console/tools/Write", b.form(write...))
+	b.submit(200, "/tools/Write", write...)
 	has(t, b.page("/memories/file?path="+notes), "one\ntwo")
 	// What the person has seen does not count as read by an agent with the same token.
 	has(t, alice.call("Write", "file_path", notes, "content", "blind").at("isError"), "true")
@@ -178,7 +193,7 @@ func TestASignInIsNoTokenAndEndsWithItsToken(t *testing.T) {
 		b.expect(401, "POST", "/mcp", nil)
 
 		b.server, b.cookie = replica, "halter-console-1=of-another-server; "+b.cookie
-		has(t, b.expect(200, "POST", "/console/tools/Glob", b.form("json", `{"pattern":"*"}`)).body, "is-ok")
+		has(t, b.submit(200, "/tools/Glob", "json", `{"pattern":"*"}`), "is-ok")
 		leaving.expect(303, "POST", "/console/sign-out", leaving.form())
 		leaving.expect(401, "GET", "/console", nil)
 		b.page("")
@@ -217,14 +232,62 @@ func TestAFormThatFailsKeepsWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t, "policy: [{tool: Glob, action: review}]\n").serve(mcp.HTTPOptions{})
 	b := s.visitor("acme", "alice", "approver").signIn()
-	has(t, b.expect(400, "POST", "/console/tools/Read", b.form("field.file_path", "typed", "field.limit", "many")).body, "limit cannot be", "typed</textarea>")
-	has(t, b.expect(400, "POST", "/console/tools/Read", b.form("json", "[1]")).body, "not a JSON object", "[1]</textarea>")
-	has(t, b.expect(409, "POST", "/console/runs", b.form("task", "typed")).body, "no model is set", "typed</textarea>")
-	own := approvalIn(t, b.expect(200, "POST", "/console/tools/Glob", b.form("field.pattern", "*")).body)
-	has(t, b.expect(403, "POST", "/console/approvals/"+own+"/allow", b.form()).body, "another credential")
+	page := b.submit(400, "/tools/Read", "field.file_path", "typed", "field.limit", "many")
+	has(t, page, "limit cannot be", "a whole number", `value="typed"`)
+	lacks(t, page, "a text")
+	has(t, b.submit(400, "/tools/Read", "json", "[1]"), "not a JSON object", "[1]</textarea>")
+	has(t, b.submit(409, "/runs", "task", "typed"), "no model is set", "typed</textarea>")
+	page = b.submit(200, "/tools/Glob", "field.pattern", "*")
+	lacks(t, page, "halter approvals")
+	own := regexp.MustCompile(`/approvals\?id=(\w+)`).FindStringSubmatch(page)[1]
+	has(t, b.submit(403, "/approvals/"+own+"/allow"), "another credential")
 	for _, query := range []string{"/audit?before=x", "/audit?period=x", "/audit?outcome=x", "/runs?before=-1", "/memories/file?version=x"} {
 		b.expect(400, "GET", "/console"+query, nil)
 	}
+}
+
+func TestAFormActsOnceOnAnyReplica(t *testing.T) {
+	t.Parallel()
+	onDatabases(t, "", func(t *testing.T, w *world) {
+		replicas := []*server{w.serve(mcp.HTTPOptions{}), w.serve(mcp.HTTPOptions{})}
+		alice := replicas[0].visitor("acme", "alice")
+		b := alice.signIn()
+		calls := func() int { return strings.Count(alice.get("/audit?tool=Glob").body, `"seq"`) }
+		form, pages := b.form("field.pattern", "*"), make([]string, 8)
+		var all sync.WaitGroup
+		for i := range pages {
+			all.Go(func() {
+				pages[i] = locationOf(tab{replicas[i%2], b.cookie, b.csrf}.load("POST", "/console/tools/Glob", form))
+			})
+		}
+		all.Wait()
+		var result string
+		for _, page := range pages {
+			if strings.HasPrefix(page, "/console/sent/") {
+				page = locationOf(b.expect(303, "GET", page, nil))
+			}
+			has(t, b.expect(200, "GET", page, nil).body, `id="result"`)
+			result = page
+		}
+		replicas[1].visitor("acme", "alice").get("/audit") // Reading the trail writes that replica's queued records.
+		is(t, fmt.Sprint(calls()), "1")
+		lacks(t, alice.signIn().expect(200, "GET", result, nil).body, `id="result"`)
+
+		// The second half of a slow double click comes from the page with the result. Other arguments are a new call.
+		first := locationOf(b.expect(303, "POST", "/console/tools/Glob", b.form("field.pattern", "a")))
+		_, after, _ := strings.Cut(first, "sent=")
+		is(t, locationOf(b.expect(303, "POST", "/console/tools/Glob", b.form("field.pattern", "a", "after", after))), "/console/sent/"+after)
+		b.submit(200, "/tools/Glob", "field.pattern", "b", "after", after)
+		is(t, fmt.Sprint(calls()), "3")
+		has(t, b.expect(200, "GET", first, nil).body, `name="after" value="`+after)
+
+		// A form whose outcome has made room for others still does not act again.
+		for range 20 {
+			b.expect(303, "POST", "/console/tools/Read", b.form())
+		}
+		b.expect(410, "GET", locationOf(b.expect(303, "POST", "/console/tools/Glob", form)), nil)
+		is(t, fmt.Sprint(calls()), "3")
+	})
 }
 
 func TestATimelineIsTakenUpAfterItsLastEvent(t *testing.T) {
@@ -262,11 +325,15 @@ func TestARunIsDeniedACallAndCancelledFromItsPage(t *testing.T) {
 	alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
 	b, id := alice.signIn(), alice.start()
 	first := alice.await(id, "waiting", 0)
-	is(t, b.expect(303, "POST", "/console/approvals/"+first.Approval+"/deny", b.form("run", id)).header.Get("Location"), "/console/runs/"+id+"#now")
+	after := locationOf(b.expect(303, "POST", "/console/approvals/"+first.Approval+"/deny", b.form("run", id)))
 	second := alice.await(id, "waiting", first.Seq)
-	has(t, b.page("/runs/"+id), "alice denied", "/approvals/"+second.Approval+"/allow")
+	// The page that follows a decision only links to the next call.
+	page := b.expect(200, "GET", after, nil).body
+	has(t, page, "Run "+id, "Read the call that waits")
+	lacks(t, page, "/allow")
+	has(t, b.page("/runs/"+id), "denied by <strong>alice", "/approvals/"+second.Approval+"/allow")
 	b.expect(303, "POST", "/console/runs/"+id+"/cancel", b.form())
 	has(t, alice.outcome(id, "cancelled"), "by alice")
 	lacks(t, b.page("/runs/"+id), "Cancel the run", "<script")
-	has(t, b.expect(409, "POST", "/console/runs/"+id+"/resume", b.form()).body, "was cancelled")
+	has(t, b.submit(409, "/runs/"+id+"/resume"), "was cancelled", "send the run a message")
 }

@@ -53,6 +53,9 @@ func (o *tour) request(method, path, body string, headers ...string) {
 func (o *tour) browse(method, route, parameter, query string, form ...string) {
 	path := "/console" + regexp.MustCompile(`:\w+`).ReplaceAllLiteralString(route, url.PathEscape(parameter))
 	r := o.console.load(method, path+"?"+query, o.console.form(form...), "Accept", "text/html, text/event-stream")
+	if r.status == http.StatusSeeOther {
+		r = o.console.load("GET", locationOf(r), nil)
+	}
 	fmt.Fprintln(&o.heard, r.body)
 	o.routes[method+" /console"+route], o.statuses[r.status] = true, true
 }
@@ -124,9 +127,15 @@ func (o *tour) look(approval, session, hostFolder string) {
 	for _, route := range []string{"/runs", "/runs/hers", "/runs/hers/events", "/runs/..%2Facme%2Fhers", "/runs/acme%2Fhers/events"} {
 		o.request("GET", "/api/v1"+route, "")
 	}
-	for _, route := range []string{"", "/", "/approvals", "/runs", "/audit", "/sandboxes"} {
+	for _, route := range []string{"", "/", "/approvals", "/runs", "/audit", "/sandboxes", "/accounts", "/accounts/finish"} {
 		o.browse("GET", route, "", "")
 	}
+	for _, deed := range []string{"secret", "forget", "login", "finish", "logout"} {
+		o.browse("POST", "/accounts/"+deed, "", "", "name", "ABSENT", "plugin", "probe")
+	}
+	o.browse("GET", "/plugins/:name", "kit", "")
+	o.browse("GET", "/sent/:name", "absent", "")
+	o.browse("GET", "/memories", "", "removed=1")
 	o.browse("GET", "/tools/:name", "kit-echo", "")
 	o.browse("GET", "/approvals", "", "id="+approval)
 	o.browse("GET", "/audit", "", "user=alice&tool=Bash")
@@ -138,6 +147,7 @@ func (o *tour) look(approval, session, hostFolder string) {
 		}
 	}
 	o.browse("POST", "/runs", "", "", "task", "x")
+	o.browse("POST", "/approvals/:id/undo", approval, "if=denied")
 	o.browse("POST", "/approvals/:id/allow", approval, "")
 	o.browse("POST", "/approvals/:id/deny", approval, "")
 	o.request("POST", "/api/v1/runs", object("task", "x", "id", "hers", "user", "alice"))
@@ -209,8 +219,8 @@ func TestNobodySeesMoreThanTheirRoleAndTenantAllow(t *testing.T) {
 		{"plugins", "team", ""},
 		{"member", "package skill team", "package"},
 		{"approver", "approval package skill team", "package"},
-		// The trail has the paths that a call used.
-		{"admin", "approval box package skill team trail username", "package"},
+		// The trail has the paths that a call used, and an admin can read the tenant's runs.
+		{"admin", "approval box package run skill team trail username", "package"},
 	} {
 		// The stranger has her name, in another tenant.
 		stranger, colleague := s.visitor("other", "alice", want.role), s.visitor("acme", "the-"+want.role, want.role)

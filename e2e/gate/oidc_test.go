@@ -107,6 +107,10 @@ func TestClaimsGiveTheUserTenantAndRoles(t *testing.T) {
 		{"role: member, claims: {tenant: org}", claims{"org": []string{"a", "b"}}, `401 the token's claim "org"`},
 		{"role: member, claims: {user: email}", claims{"email": "a@a.test", "email_verified": true}, "default oidc+a@a.test [member]"},
 		{"role: member, claims: {user: email}", claims{"email": "a@a.test"}, "401 the token's email is not verified"},
+		{"role: member, claims: {user: email}", claims{"email": "a@a.test", "xms_edov": true}, "default oidc+a@a.test [member]"},
+		{"role: member, claims: {user: email}", claims{"email": "a@a.test", "xms_edov": false}, "401 the token's email is not verified"},
+		{"role: member, claims: {user: email}", claims{"email": "a@a.test", "email_verified": false, "xms_edov": true}, "401 the token's email is not verified"},
+		{"claims: {user: oid, roles: roles}, role_map: {Halter.User: member}", claims{"oid": "5f1c-77", "email": "a@a.test", "roles": []string{"Halter.User"}}, "default oidc+5f1c-77 [member]"},
 		{"role: member, claims: {user: login}", claims{"login": ""}, `401 the token has no text in the claim "login"`},
 	} {
 		s.trust(issuer, "audience: halter, "+c.settings)

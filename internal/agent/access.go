@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +14,8 @@ import (
 )
 
 // A Caller is whoever looks at runs. A caller without a Credential is the home's operator, and sees all of a tenant's
-// runs. Any other caller sees only the runs that were started through a server, by them or for them.
+// runs. Without a Tenant, the operator lists the runs of every tenant. Any other caller has only the runs that were
+// started through a server, by them or for them. With the right see_runs, they can also read the tenant's other served runs.
 type Caller struct {
 	Tenant, User string
 	Roles        []string
@@ -38,7 +38,7 @@ func (w *Worker) As(caller Caller) Access {
 }
 
 // ErrConflict is the error for an action that the run's state does not allow.
-var ErrConflict = errors.New("conflict")
+var ErrConflict = runtime.ErrConflict
 
 // A refusal is an error that has a message of its own, and that [errors.Is] matches with its kind.
 type refusal struct {
@@ -60,12 +60,19 @@ func (a Access) has(row store.Run) bool {
 	return a.operator() || row.Served && (row.User == a.User || row.Starter == a.User && len(a.rights().Delegate) > 0)
 }
 
+func (a Access) sees(row store.Run) bool { return a.has(row) || row.Served && a.rights().SeeRuns }
+
+// Controls reports whether the caller may change a run that they can see.
+func (a Access) Controls(r Run) bool {
+	return a.has(store.Run{Served: true, User: r.User, Starter: r.Starter})
+}
+
 func (a Access) find(ctx context.Context, id string) (store.Run, Run, error) {
 	err := a.worker.endLocalLeases(ctx)
 	row, failure := a.worker.db.Run(ctx, a.Tenant+"/"+id)
 	if err = cmp.Or(err, failure); err != nil {
 		return store.Run{}, Run{}, err
-	} else if row == nil || !a.has(*row) {
+	} else if row == nil || !a.sees(*row) {
 		return store.Run{}, Run{}, refuse(runtime.ErrNotFound, "halter runs list", "there is no run %.70q", id)
 	}
 	r, err := runOf(*row)
@@ -83,17 +90,17 @@ const MaxList = 1000
 
 // List returns the last n runs that were created before a time, newest first. The zero time means now.
 func (a Access) List(ctx context.Context, before time.Time, n int) ([]Run, error) {
-	user := a.User
-	if a.operator() {
-		user = ""
+	filter := store.RunFilter{Tenant: a.Tenant, User: a.User, Served: !a.operator()}
+	if a.operator() || a.rights().SeeRuns {
+		filter.User = ""
 	}
 	if before.IsZero() {
 		before = time.Now().Add(time.Hour) // a replica's clock may be ahead
 	}
 	err := a.worker.endLocalLeases(ctx)
-	rows, failure := a.worker.db.Runs(ctx, a.Tenant, user, before, min(n, MaxList))
+	rows, failure := a.worker.db.Runs(ctx, filter, before, min(n, MaxList))
 	all := []Run{}
-	for _, row := range slices.DeleteFunc(rows, func(row store.Run) bool { return !a.has(row) }) {
+	for _, row := range slices.DeleteFunc(rows, func(row store.Run) bool { return !a.sees(row) }) {
 		r, unread := runOf(row)
 		all, err = append(all, r), cmp.Or(err, unread)
 	}

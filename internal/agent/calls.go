@@ -88,6 +88,9 @@ func (x *execution) callTool(ctx context.Context, call openCall) (Event, error) 
 		begun = unrecorded == nil
 		return unrecorded
 	}})
+	if err == nil && result.Approval != "" {
+		err = x.tie(result.Approval)
+	}
 	switch {
 	case errors.Is(err, runtime.ErrNotFound):
 		e.Parts = []model.Part{*failure(call.ID, hint.Text(err))}

@@ -102,7 +102,7 @@ func (a Access) started(ctx context.Context, r Run, task string) (Run, bool) {
 		return known, false
 	}
 	first, err := eventsOf(ctx, a.worker.db, row.Name, 0, 1)
-	return known, err == nil && known.User == r.User && len(first) > 0 && first[0].Text == task
+	return known, err == nil && a.has(row) && known.User == r.User && len(first) > 0 && first[0].Text == task
 }
 
 // setBudget gives a run the budget that was asked for, with halter.yaml's limits as the defaults.
@@ -180,8 +180,8 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, action stri
 		record := store.Event(action, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
 		err := a.worker.db.SaveRun(ctx, was, row, stored...)
-		if err == nil && was.Approval != "" && !row.Active {
-			err = a.worker.db.WithdrawApproval(ctx, was.Approval)
+		if err == nil && !row.Active {
+			err = a.worker.db.WithdrawApprovalsOf(ctx, was)
 		}
 		if err != nil || was.Active {
 			return record, err
@@ -202,7 +202,9 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, action stri
 func (a Access) change(ctx context.Context, id string, do func(store.Run, Run) error) (Run, error) {
 	for {
 		row, r, err := a.find(ctx, id)
-		if err == nil {
+		if err == nil && !a.has(row) {
+			err = refuse(runtime.ErrDenied, "ask its user, or the operator", "the run %s belongs to %s, so you can only read it", id, r.User)
+		} else if err == nil {
 			err = do(row, r)
 		}
 		if err == nil {
@@ -266,8 +268,8 @@ func (a Access) Resume(ctx context.Context, id string, idle bool) (Run, error) {
 	})
 }
 
-// Cancel ends a run. No call begins after Cancel has returned, and a call in flight is cut off. If the run was
-// waiting for an approval, the approval is withdrawn.
+// Cancel ends a run. No call begins after Cancel has returned, and a call in flight is cut off. The approvals
+// that the run has asked for and has not used are withdrawn.
 func (a Access) Cancel(ctx context.Context, id string) (Run, error) {
 	return a.change(ctx, id, func(row store.Run, r Run) error {
 		if r.Ended() {

@@ -159,6 +159,11 @@ func (x *execution) save(ctx context.Context, e Event) error {
 	e.Seq, e.Time = x.seq+1, now.UTC()
 	about.Used = x.used.plus(e, x.clock)
 	row, stored := extended(x.row, about, e.Time, e)
+	if !row.Active { // This comes first, so that no crash leaves an ended run with an approval that another call could use.
+		if err := x.worker.db.WithdrawApprovalsOf(ctx, x.row); err != nil {
+			return err
+		}
+	}
 	if err := x.worker.db.SaveRun(ctx, x.row, row, stored...); err != nil {
 		return err
 	}

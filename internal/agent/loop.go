@@ -149,7 +149,7 @@ func (x *execution) wait() error {
 			return context.Cause(x.thinking)
 		case id := <-x.settled:
 			if id == x.waiting {
-				return x.record(Event{Type: EventResumed})
+				return x.recordDecision(id)
 			}
 		}
 	}

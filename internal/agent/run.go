@@ -131,13 +131,17 @@ const (
 	EventSummary = "summary"
 	// EventRetry says in Text why a request to the model is made again.
 	EventRetry = "retry"
-	// EventResumed is recorded when a run continues after it waited, was interrupted or had ended.
+	// EventResumed is recorded when a run continues after it waited, was interrupted or had ended. After a wait, it has
+	// the Approval, the Decision on it, and the User who decided.
 	EventResumed = "resumed"
 	// EventEnded has the final State. Its Text is the answer, or the reason why there is none.
 	EventEnded = "ended"
 	// EventText is never stored and has no Seq. Its Text belongs at Offset in the reply that is being written.
 	EventText = "text"
 )
+
+// Expired is the decision on an approval that nobody decided in time.
+const Expired = "expired"
 
 // An Event is one thing that happened in a run.
 type Event struct {
@@ -153,6 +157,8 @@ type Event struct {
 	Call     string       `json:"call,omitempty"`
 	Approval string       `json:"approval,omitempty"`
 	State    string       `json:"state,omitempty"`
+	// Decision is "allowed", "denied" or [Expired].
+	Decision string `json:"decision,omitempty"`
 	// Saw is the Seq of the last event that the model was shown for this turn. A later message waits for the next turn.
 	Saw int64 `json:"saw,omitempty"`
 }

@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
-	"github.com/halter/halter/plugins"
 )
 
 // maxLogins bounds the logins for one listing. After the first, a server may still ask for more scopes.
@@ -25,22 +21,10 @@ func (i *Installer) holder(name string, user secrets.Owner, hosts ...string) (lo
 	return logins.Holder{Owner: user, Plugin: name, Transport: transport, Secrets: i.state.Config.Secrets}, err
 }
 
-// addressOf returns the address of a remote server as its calls see it, or "" for another package.
-func addressOf(pkg *plugins.Package, settings map[string]string, granted []plugins.Secret) string {
-	if pkg.Server == nil || pkg.Server.Remote == nil {
-		return ""
-	}
-	values := maps.Clone(settings)
-	for _, secret := range granted {
-		values = overlaid(values, map[string]string{secret.Name: secrets.Placeholder(secret.Name)})
-	}
-	return plugins.Expand(values[plugins.BaseURL], values)
-}
-
 func (i *Installer) address(name string) string {
 	entry, pkg := i.state.Config.Plugins[name], i.packageOrEmpty(i.state.Lock.Plugins[name])
 	settings, _ := pkg.Manifest.Configure(entry.Settings) // A plugin with invalid settings is not served.
-	return addressOf(pkg, settings, entry.Grants.Secrets)
+	return logins.Address(pkg, settings, entry.Grants.Secrets)
 }
 
 // Accounts returns what a user can log in to for a plugin: its remote server, or the services for which the plugin
@@ -67,14 +51,10 @@ func (i *Installer) Accounts(ctx context.Context, name string, user secrets.Owne
 		return all, err
 	} else if i.offline() {
 		return nil, fmt.Errorf("cannot log in to %s, since halter is offline", name)
-	} else if headers := i.packageOrEmpty(i.state.Lock.Plugins[name]).Server.Remote.Headers; hasAuthorization(headers) {
+	} else if logins.SendsKey(i.packageOrEmpty(i.state.Lock.Plugins[name])) {
 		return nil, hint.With(fmt.Errorf("%s is sent a key in its Authorization header, so a login would not be used", name), "to use a login, remove the plugin, and add it without that --header")
 	}
 	return []*logins.Account{i.logins.Server(h, address)}, nil
-}
-
-func hasAuthorization(headers map[string]string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
 }
 
 // Logout ends a user's logins for a plugin, and returns what became of each.

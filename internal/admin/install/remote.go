@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
@@ -172,7 +173,7 @@ func (i *Installer) listRemote(ctx context.Context, pkg *plugins.Package, r *rec
 	if granted.Secrets, trial.Revealed, err = i.keysForListing(ctx, granted.Secrets, r); err != nil {
 		return nil, "", err
 	}
-	err = i.withLogin(ctx, addressOf(pkg, trial.Settings, granted.Secrets), granted.Hosts, r, func(login string) (err error) {
+	err = i.withLogin(ctx, logins.Address(pkg, trial.Settings, granted.Secrets), granted.Hosts, r, func(login string) (err error) {
 		_, end := i.Progress("connecting")
 		defer end()
 		listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial, login)

@@ -114,7 +114,12 @@ var descriptions = map[string]string{
 	"config.OIDC.tenant":   "Everyone's tenant, where no claim names it.",
 	"config.OIDC.role":     "A role that every user of the issuer has.",
 	"config.OIDC.role_map": "Maps values of the roles claim to roles.",
+	"config.OIDC.console":  "The client with which people sign in to the console at the issuer's own page.",
 	"config.OIDC.scopes":   "The scopes that clients are told to ask for.",
+
+	"config.OIDCConsole.client_id":     "The id of the client that is registered at the issuer.",
+	"config.OIDCConsole.client_secret": "The name of the secret that holds the client's secret, if it has one.",
+	"config.OIDCConsole.lifetime":      "How long a sign-in lasts. The default is 1h, and the limit is 12h.",
 
 	"config.Plugin.source":      "An OCI reference, a folder, a .wasm file or URL, or std/NAME. After a change, run `halter update NAME`.",
 	"config.Plugin.grants":      "All that the plugin may reach. Default: nothing.",
@@ -138,6 +143,7 @@ var descriptions = map[string]string{
 	"config.Role.calls":     "How many calls one user has at once.",
 	"config.Role.sandboxes": "How many sandboxes one user has at once.",
 	"config.Role.runs":      "How many unfinished runs one user may have.",
+	"config.Role.see_runs":  "Whether it may read the runs of the tenant's other users.",
 	"config.Role.delegate":  "The roles with which it may start runs for the tenant's other users.",
 
 	"config.Rule.tool":   "A pattern for PLUGIN/TOOL or a built-in's name.",

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/halter/halter/internal/format/yamlfile"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/network/securehttp"
+	"github.com/halter/halter/plugins"
 )
 
 // OIDC lets the users of an OpenID Connect issuer call the HTTP server with its JWTs.
@@ -24,6 +26,37 @@ type OIDC struct {
 	RoleMap map[string]string `json:"role_map,omitempty"`
 	// Scopes are the OAuth scopes that clients are told to request from the issuer.
 	Scopes []string `json:"scopes,omitempty"`
+	// Console, if set, lets people sign in to the console at the issuer's own page.
+	Console *OIDCConsole `json:"console,omitempty"`
+}
+
+// An OIDCConsole is the client that the console is at an issuer.
+type OIDCConsole struct {
+	ClientID string `json:"client_id"`
+	// ClientSecret names a secret. It is empty for a public client.
+	ClientSecret string `json:"client_secret,omitempty"`
+	// Lifetime is how long halter relies on what the issuer said at a sign-in.
+	Lifetime plugins.Duration `json:"lifetime,omitempty"`
+}
+
+// MaxSignIn is the longest that any sign-in to the console lasts.
+const MaxSignIn = 12 * time.Hour
+
+// Lasts returns how long a sign-in lasts.
+func (c *OIDCConsole) Lasts() time.Duration { return cmp.Or(time.Duration(c.Lifetime), time.Hour) }
+
+func (c *OIDCConsole) check() error {
+	switch {
+	case c == nil:
+		return nil
+	case c.ClientID == "":
+		return hint.With(errors.New("it needs a client_id"), "register a client at the issuer, with the redirect https://HOST/console/sign-in/callback")
+	case c.Lasts() < 0 || c.Lasts() > MaxSignIn:
+		return yamlfile.At(errors.New("a sign-in can last up to 12h"), "lifetime")
+	case c.ClientSecret != "" && plugins.CheckSecretName(c.ClientSecret) != nil: // The error must not repeat a pasted value.
+		return yamlfile.At(hint.With(errors.New("it is not the name of a secret"), "store the value as a secret, and give its name here, such as OIDC_CLIENT_SECRET"), "client_secret")
+	}
+	return nil
 }
 
 // Claims name the fields of a token that identify its bearer. A name with dots may be a path into nested claims.
@@ -51,6 +84,7 @@ func (c *Config) checkOIDC() error {
 	_, issuer := securehttp.ParseURL(o.Issuer)
 	return cmp.Or(
 		yamlfile.At(issuer, "issuer"),
+		yamlfile.At(o.Console.check(), "console"),
 		yamlfile.At(CheckIdentity(cmp.Or(o.Tenant, "default")), "tenant"),
 		yamlfile.At(c.checkRoleExists(cmp.Or(o.Role, Member)), "role"),
 		yamlfile.CheckMap("role_map", o.RoleMap, func(role, _ string) error { return c.checkRoleExists(role) }),

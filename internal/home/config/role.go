@@ -33,6 +33,8 @@ type Role struct {
 	// Approve lets the role approve or deny the tenant's calls. Audit lets it read the tenant's audit trail.
 	Approve bool `json:"approve,omitempty"`
 	Audit   bool `json:"audit,omitempty"`
+	// SeeRuns lets the role read the runs that the tenant's other users have on a server.
+	SeeRuns bool `json:"see_runs,omitempty"`
 	// Calls and Sandboxes limit how many calls and sandboxes one user has at once.
 	Calls     int `json:"calls,omitempty"`
 	Sandboxes int `json:"sandboxes,omitempty"`
@@ -45,7 +47,7 @@ type Role struct {
 var stockRoles = map[string]Role{
 	Member:     {Tools: []string{"*"}, Write: shared, Runs: 16},
 	"approver": {Tools: []string{"*"}, Write: shared, Runs: 16, Approve: true},
-	"admin":    {Tools: []string{"*"}, Write: shared, Runs: 16, Approve: true, Audit: true},
+	"admin":    {Tools: []string{"*"}, Write: shared, Runs: 16, Approve: true, Audit: true, SeeRuns: true},
 	"service":  {Delegate: []string{Member}},
 }
 
@@ -73,7 +75,7 @@ func (c *Config) Rights(names []string) (all Role) {
 		role, _ := c.Role(name)
 		all = Role{
 			Tools: slices.Concat(all.Tools, role.Tools), Sandbox: cmp.Or(all.Sandbox, role.Sandbox), Write: slices.Concat(all.Write, role.Write),
-			Approve: all.Approve || role.Approve, Audit: all.Audit || role.Audit,
+			Approve: all.Approve || role.Approve, Audit: all.Audit || role.Audit, SeeRuns: all.SeeRuns || role.SeeRuns,
 			Calls: max(all.Calls, role.Calls), Sandboxes: max(all.Sandboxes, role.Sandboxes),
 			Runs: max(all.Runs, role.Runs), Delegate: slices.Concat(all.Delegate, role.Delegate), Listing: cmp.Or(all.Listing, role.Listing),
 		}

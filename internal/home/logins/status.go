@@ -115,3 +115,29 @@ func (s *Store) Unreadable(ctx context.Context) (n int, err error) {
 	}
 	return n, err
 }
+
+// ID tells an account from the others of its holder.
+func (a *Account) ID() string { return a.key.Target }
+
+// Status describes the account's login. It contacts no server. known is false if no login was ever made or asked for.
+func (a *Account) Status(ctx context.Context) (_ Status, known bool, err error) {
+	r, err := a.read(ctx)
+	if err != nil {
+		return Status{}, false, err
+	}
+	return Status{Plugin: a.key.Plugin, Owner: a.holder.Owner, Issuer: r.note.Issuer, Needed: r.reason()}, r.row != nil, nil
+}
+
+// SharedClient returns the client of the account's last login, with which other people can log in to the same server.
+// It returns no client that logs in as a service, since that would give them the service's identity.
+func (a *Account) SharedClient(ctx context.Context) (Options, error) {
+	r, err := a.read(ctx)
+	if err != nil {
+		return Options{}, err
+	}
+	o := r.note.Options
+	if o.Grant != "" && !o.Grant.NeedsPerson() {
+		return Options{}, nil
+	}
+	return Options{ClientID: o.ClientID, ClientSecret: o.ClientSecret, ClientKey: o.ClientKey, ClientMetadata: o.ClientMetadata}, nil
+}

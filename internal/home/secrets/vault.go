@@ -147,6 +147,12 @@ func (v *Vault) stored(row store.Secret) *Secret {
 	return &Secret{Name: name, Owner: owner, Hosts: row.Hosts, From: fromDatabase, value: func(context.Context) (string, error) { return v.unseal(row) }}
 }
 
+// Check returns the error that [Vault.Set] would have for a value as it was typed.
+func Check(typed []byte) error {
+	_, err := clean(typed)
+	return err
+}
+
 // clean drops what an editor or `echo` adds to a value.
 func clean(data []byte) (string, error) {
 	if len(data) > MaxSize {

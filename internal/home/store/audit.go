@@ -32,9 +32,12 @@ const (
 	Cancelled Outcome = "cancelled"
 )
 
-// CheckOutcome returns an error unless outcome is empty or one of the outcomes above.
+// AnyFailure is the outcome in a [Filter] that chooses each call which ended without success.
+const AnyFailure Outcome = "failed"
+
+// CheckOutcome returns an error unless a [Filter] can have the outcome.
 func CheckOutcome(outcome string) error {
-	all := []Outcome{Started, OK, Failed, Invalid, Denied, TimedOut, Waiting, Cancelled}
+	all := []Outcome{Started, OK, Failed, Invalid, Denied, TimedOut, Waiting, Cancelled, AnyFailure}
 	if outcome != "" && !slices.Contains(all, outcome) {
 		return fmt.Errorf("the outcome %.40q is none of %s", outcome, strings.Join(all, ", "))
 	}
@@ -82,7 +85,7 @@ type Filter struct {
 	// Since and Until limit the records' time. Since is inclusive, and Until is exclusive.
 	Since, Until time.Time
 	Tenant, User string
-	// Tool is a tool's name, or a plugin's name to choose all of its tools.
+	// Tool is a tool's name as PLUGIN/TOOL or PLUGIN-TOOL, or a plugin's name to choose all of its tools.
 	Tool    string
 	Outcome Outcome
 	// Events chooses what people did, and leaves out calls.
@@ -130,8 +133,9 @@ func (f Filter) conditions() (where string, args []any) {
 	add(f.Tenant != "", "tenant = ?", asText(f.Tenant))
 	add(f.User != "", "user_name = ?", asText(f.User))
 	tool := asText(f.Tool)
-	add(tool != "", "(tool = ? OR tool >= ? AND tool < ?)", tool, tool+"/", tool+"0") // "0" is the character after "/"
-	add(f.Outcome != "", "outcome = ?", asText(f.Outcome))
+	add(tool != "", "(? IN (tool, replace(tool, '/', '-')) OR tool >= ? AND tool < ?)", tool, tool+"/", tool+"0") // "0" is the character after "/"
+	add(f.Outcome != "" && f.Outcome != AnyFailure, "outcome = ?", asText(f.Outcome))
+	add(f.Outcome == AnyFailure, "outcome NOT IN (?, ?, ?)", OK, Started, Waiting)
 	add(f.Events, "event <> ''")
 	return where, args
 }

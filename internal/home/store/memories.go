@@ -111,6 +111,20 @@ func (m Memories) Walk(ctx context.Context, path, after string, head int, visit 
 	return nil
 }
 
+// Removed returns the first n files under a path that are now removed, and whose paths sort after another. Each is the version
+// that marks its removal.
+func (m Memories) Removed(ctx context.Context, path, after string, n int) (all []Memory, err error) {
+	for _, folder := range memoryfile.Under(path) {
+		found, err := m.find(ctx, folder, 0, allVersions+" v", `(path = ?3 OR path > ?4 AND path < ?5) AND path > ?6 AND size < 0 AND version =
+			(SELECT max(version) FROM memory_versions WHERE tenant = ?1 AND owner = ?2 AND path = v.path) ORDER BY path LIMIT ?7`,
+			folder, folder+"/", folder+"0", asText(after), n-len(all))
+		if all = append(all, found...); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
 // History returns up to n versions of a file, newest first. Unless before is 0, it returns only versions below before.
 func (m Memories) History(ctx context.Context, path string, before int64, n int) ([]Memory, error) {
 	before = cmp.Or(before, math.MaxInt64)

@@ -53,10 +53,20 @@ func (d *DB) Run(ctx context.Context, name string) (*Run, error) {
 	return first(d.runs(ctx, "name = ?", asText(name)))
 }
 
-// Runs returns a tenant's last n runs that were created before a time, newest first. Unless user is empty, it returns
-// only the runs that belong to that user or that the user started.
-func (d *DB) Runs(ctx context.Context, tenant, user string, before time.Time, n int) ([]Run, error) {
-	return d.runs(ctx, "tenant = ? AND ? IN ('', user_name, starter) AND created < ? ORDER BY created DESC LIMIT ?", asText(tenant), user, before.UnixMicro(), n)
+// A RunFilter chooses runs. An empty field chooses all.
+type RunFilter struct {
+	// User chooses the runs that belong to that user, or that the user started.
+	Tenant, User string
+	Served       bool
+}
+
+// Runs returns the last n runs that were created before a time, newest first.
+func (d *DB) Runs(ctx context.Context, f RunFilter, before time.Time, n int) ([]Run, error) {
+	condition, args := "? IN ('', user_name, starter) AND served >= ? AND created < ? ORDER BY created DESC LIMIT ?", []any{f.User, number(f.Served), before.UnixMicro(), n}
+	if f.Tenant != "" {
+		condition, args = "tenant = ? AND "+condition, append([]any{asText(f.Tenant)}, args...)
+	}
+	return d.runs(ctx, condition, args...)
 }
 
 // EndedRuns returns up to n runs that ended before a time, and whose Fresh equals fresh.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/mcp/internal/sessions"
 	"github.com/halter/halter/runtime"
@@ -53,8 +54,8 @@ var routes = []route{
 	{http.MethodGet, "/sandboxes", nil, listSandboxes},
 	{http.MethodGet, "/approvals", nil, listApprovals},
 	{http.MethodGet, "/approvals/:id", nil, showApproval},
-	{http.MethodPost, "/approvals/:id/allow", nil, decide(true)},
-	{http.MethodPost, "/approvals/:id/deny", nil, decide(false)},
+	{http.MethodPost, "/approvals/:id/allow", []string{"if"}, decide(store.Allowed)},
+	{http.MethodPost, "/approvals/:id/deny", []string{"if"}, decide(store.Refused)},
 	{http.MethodGet, "/audit", []string{"since", "until", "user", "tool", "outcome", "before", "limit"}, listAudit},
 	{http.MethodGet, "/memories", inSession("path", "after"), listMemories},
 	{http.MethodGet, "/memories/history", inSession("path", "before"), listMemoryVersions},

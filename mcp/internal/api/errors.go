@@ -33,7 +33,7 @@ func WithStatus(err error) *echo.HTTPError {
 		return echo.NewHTTPError(http.StatusForbidden, hint.Text(err))
 	case errors.Is(err, runtime.ErrInvalid):
 		return echo.NewHTTPError(http.StatusBadRequest, hint.Text(err))
-	case errors.Is(err, agent.ErrConflict) || errors.Is(err, agent.ErrNoModel):
+	case errors.Is(err, runtime.ErrConflict) || errors.Is(err, agent.ErrNoModel):
 		return echo.NewHTTPError(http.StatusConflict, hint.Text(err))
 	case errors.Is(err, budget.ErrExhausted):
 		return echo.NewHTTPError(http.StatusTooManyRequests, hint.Text(err))

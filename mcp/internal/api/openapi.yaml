@@ -123,7 +123,12 @@ paths:
       operationId: allowApproval
       summary: Let a call through, once
       description: A review takes an approver with another credential than the one that made the call.
-      parameters: [{$ref: "#/components/parameters/approval"}]
+      parameters: &decision
+        - {$ref: "#/components/parameters/approval"}
+        - name: if
+          in: query
+          description: The state that the caller saw. If the approval has left it, nothing changes and the status is 409.
+          schema: {enum: [pending, allowed, denied]}
       responses:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
@@ -131,7 +136,7 @@ paths:
     post:
       operationId: denyApproval
       summary: Deny a call, or take back an allow that is not used yet
-      parameters: [{$ref: "#/components/parameters/approval"}]
+      parameters: *decision
       responses:
         "200": {$ref: "#/components/responses/Approval"}
         default: {$ref: "#/components/responses/Error"}
@@ -143,8 +148,11 @@ paths:
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, description: The first moment that does not count., schema: {type: string, format: date-time}}
         - {name: user, in: query, schema: {type: string}}
-        - {name: tool, in: query, description: "A tool's id, or a plugin's name.", schema: {type: string}}
-        - {name: outcome, in: query, schema: &outcome {enum: [started, ok, error, invalid, denied, timeout, waiting, cancelled]}}
+        - {name: tool, in: query, description: "A tool's name or id, or a plugin's name.", schema: {type: string}}
+        - name: outcome
+          in: query
+          description: "The value failed chooses error, invalid, denied, timeout and cancelled."
+          schema: {enum: [started, ok, error, invalid, denied, timeout, waiting, cancelled, failed]}
         - {name: before, in: query, description: The lowest seq of the page before., schema: &count {type: integer, minimum: 1}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
@@ -221,7 +229,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     get:
       operationId: listRuns
-      summary: The runs that were started by the caller or for them, newest first
+      summary: The runs that were started by the caller or for them, and for a role with see_runs the tenant's, newest first
       parameters:
         - {name: before, in: query, description: When the last run of the page before was created., schema: {type: string, format: date-time}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
@@ -444,6 +452,9 @@ components:
         host: {type: string, description: Set if it is about reaching this host after private data was read.}
         rule: {type: string}
         decided_by: {type: string}
+        run: {type: string, description: The id of the run that asked.}
+        task: {type: string, description: The beginning of that run's task.}
+        cannot_allow: {type: string, description: Why the caller may not allow it. It is absent if they may.}
         expires: {type: string, format: date-time}
     Memory:
       type: object
@@ -477,7 +488,7 @@ components:
         decision: {enum: [allow, ask, review, deny]}
         rule: {type: string}
         approval: {type: string}
-        outcome: *outcome
+        outcome: {enum: [started, ok, error, invalid, denied, timeout, waiting, cancelled]}
         duration_ns: {type: integer}
         hosts: &texts {type: array, items: {type: string}}
         paths: *texts
@@ -547,6 +558,7 @@ components:
         call: {type: string, description: The id of a call in the last turn.}
         approval: {type: string}
         state: {enum: [finished, stopped, failed, cancelled]}
+        decision: {enum: [allowed, denied, expired], description: "What ended a wait for approval. The user decided it."}
         saw: {type: integer, description: The last event that a turn took in.}
     Part:
       type: object

@@ -10,6 +10,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/runtime"
 )
 
@@ -64,8 +65,13 @@ func showApproval(ctx context.Context, r request) (any, error) {
 	return nil, echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no approval %.40q; it may have been used, or have expired\nhint: see those that wait at %s/approvals", id, prefix))
 }
 
-func decide(allow bool) func(context.Context, request) (any, error) {
-	return func(ctx context.Context, r request) (any, error) { return r.session.Decide(ctx, r.param("id"), allow) }
+func decide(to string) func(context.Context, request) (any, error) {
+	return func(ctx context.Context, r request) (any, error) {
+		if r.QueryParams().Has("if") {
+			return r.session.DecideIf(ctx, r.param("id"), r.QueryParam("if"), to)
+		}
+		return r.session.Decide(ctx, r.param("id"), to == store.Allowed)
+	}
 }
 
 func listAudit(ctx context.Context, r request) (any, error) {

@@ -41,6 +41,7 @@ type issuer struct {
 
 	mu             sync.Mutex
 	keys           oidc.StaticKeySet
+	provider       oidc.ProviderConfig
 	fetched, tried time.Time
 }
 
@@ -85,12 +86,12 @@ func (i *issuer) known() *oidc.StaticKeySet {
 func (i *issuer) refresh() <-chan singleflight.Result {
 	return i.fetches.DoChan("", func() (any, error) {
 		time.Sleep(time.Until(i.tried.Add(fetchPause))) // only fetches write tried, and they never overlap
-		keys, err := i.discover()
+		provider, keys, err := i.discover()
 		i.mu.Lock()
 		defer i.mu.Unlock()
 		defer i.fetches.Forget("") // whoever sees the result below must not join this fetch any more
 		if i.tried = time.Now(); err == nil {
-			i.keys, i.fetched = keys, i.tried
+			i.provider, i.keys, i.fetched = provider, keys, i.tried
 			return nil, nil
 		}
 		err = hint.With(fmt.Errorf("cannot get the keys of the issuer %s: %w", i.url, err), "check that it is up, and oidc.issuer and ca_files in halter.yaml")
@@ -101,18 +102,34 @@ func (i *issuer) refresh() <-chan singleflight.Result {
 	})
 }
 
-func (i *issuer) discover() (keys oidc.StaticKeySet, err error) {
+// endpoints returns the issuer's metadata. It waits only if there has been no successful fetch yet.
+func (i *issuer) endpoints(ctx context.Context) (oidc.ProviderConfig, error) {
+	if len(i.known().PublicKeys) == 0 {
+		select {
+		case fetch := <-i.refresh():
+			if fetch.Err != nil {
+				return oidc.ProviderConfig{}, fetch.Err
+			}
+		case <-ctx.Done():
+			return oidc.ProviderConfig{}, ctx.Err()
+		}
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.provider, nil
+}
+
+func (i *issuer) discover() (provider oidc.ProviderConfig, keys oidc.StaticKeySet, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
 	defer cancel()
-	var provider oidc.ProviderConfig
-	if err := i.get(ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration", &provider); err != nil {
-		return keys, err
+	if err := i.get(ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration", "", &provider); err != nil {
+		return provider, keys, err
 	} else if provider.IssuerURL != i.url {
-		return keys, fmt.Errorf("it calls itself %.200q", provider.IssuerURL)
+		return provider, keys, fmt.Errorf("it calls itself %.200q", provider.IssuerURL)
 	}
 	var set struct{ Keys []json.RawMessage }
-	if err := i.get(ctx, provider.JWKSURL, &set); err != nil {
-		return keys, err
+	if err := i.get(ctx, provider.JWKSURL, "", &set); err != nil {
+		return provider, keys, err
 	}
 	for _, listed := range set.Keys {
 		// A key of an unknown kind is skipped, and the other keys still work.
@@ -120,13 +137,16 @@ func (i *issuer) discover() (keys oidc.StaticKeySet, err error) {
 			keys.PublicKeys = append(keys.PublicKeys, key.Key)
 		}
 	}
-	return keys, nil
+	return provider, keys, nil
 }
 
-func (i *issuer) get(ctx context.Context, url string, document any) error {
+// get reads a JSON document. bearer may be empty.
+func (i *issuer) get(ctx context.Context, url, bearer string, document any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
+	} else if bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+bearer)
 	}
 	response, err := i.client.Do(request)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/network/securehttp"
 )
@@ -27,8 +28,9 @@ var algorithms = []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.P
 
 // OIDC identifies callers by JWTs from the issuer that halter.yaml currently names, if it names one.
 type OIDC struct {
-	home config.Home
-	log  *slog.Logger
+	home  config.Home
+	vault *secrets.Vault
+	log   *slog.Logger
 
 	mu     sync.Mutex
 	stamp  config.Stamp
@@ -37,8 +39,8 @@ type OIDC struct {
 }
 
 // NewOIDC reads the config. It does not contact the issuer.
-func NewOIDC(home config.Home, log *slog.Logger) (*OIDC, error) {
-	o := &OIDC{home: home, log: log}
+func NewOIDC(home config.Home, vault *secrets.Vault, log *slog.Logger) (*OIDC, error) {
+	o := &OIDC{home: home, vault: vault, log: log}
 	return o, o.load()
 }
 
@@ -98,25 +100,34 @@ func (o *OIDC) identify(ctx context.Context, bearer string, late time.Duration) 
 	if from == nil {
 		return Caller{}, Refusal("the token is a JWT, and this server has no oidc issuer")
 	}
-	check := &signatureCheck{issuer: from}
-	token, err := oidc.NewVerifier(from.url, check, &oidc.Config{
-		ClientID: c.OIDC.Audience, SupportedSigningAlgs: algorithms, Now: func() time.Time { return time.Now().Add(-late) },
-	}).Verify(ctx, bearer)
+	all, err := from.verify(ctx, bearer, c.OIDC.Audience, late)
+	if err != nil {
+		return Caller{}, err
+	}
+	return all.caller(c)
+}
+
+// verify returns the claims of a JWT for an audience, which may have expired up to late ago.
+func (i *issuer) verify(ctx context.Context, jwt, audience string, late time.Duration) (claims, error) {
+	check := &signatureCheck{issuer: i}
+	token, err := oidc.NewVerifier(i.url, check, &oidc.Config{
+		ClientID: audience, SupportedSigningAlgs: algorithms, Now: func() time.Time { return time.Now().Add(-late) },
+	}).Verify(ctx, jwt)
 	var all claims
 	if err == nil {
 		err = token.Claims(&all)
 	}
 	switch expired, ok := errors.AsType[*oidc.TokenExpiredError](err); {
 	case ok && expired.Expiry.IsZero():
-		return Caller{}, Refusal("the token has no expiry")
+		return nil, Refusal("the token has no expiry")
 	case ok:
-		return Caller{}, Refusal("the token expired at " + expired.Expiry.UTC().Format(time.RFC3339))
+		return nil, Refusal("the token expired at " + expired.Expiry.UTC().Format(time.RFC3339))
 	case check.undecided != nil:
-		return Caller{}, check.undecided
+		return nil, check.undecided
 	case err != nil:
-		return Caller{}, Refusal(fmt.Sprintf("the token is not accepted: %.300s", strings.TrimPrefix(err.Error(), "oidc: ")))
+		return nil, Refusal(fmt.Sprintf("the token is not accepted: %.300s", strings.TrimPrefix(err.Error(), "oidc: ")))
 	}
-	return all.caller(c)
+	return all, nil
 }
 
 // claims are the fields of a verified token.
@@ -129,13 +140,14 @@ func (all claims) caller(c *config.Config) (Caller, error) {
 	if o.Claims.Tenant != "" {
 		tenant = all.text(o.Claims.Tenant)
 	}
-	switch verified := all["email_verified"]; {
+	switch {
 	case subject == "":
 		return Caller{}, Refusal(`the token has no claim "sub"`)
 	case name == "":
 		return Caller{}, Refusal(fmt.Sprintf("the token has no text in the claim %q, which names its user", userClaim))
-	case userClaim == "email" && verified != true && verified != "true":
-		return Caller{}, Refusal("the token's email is not verified, and so cannot name its user")
+	case userClaim == "email" && !all.emailVerified():
+		return Caller{}, Refusal("the token's email is not verified, and so cannot name its user; " +
+			"for Microsoft Entra, an operator can add the optional claim xms_edov to the tokens, or set oidc.claims.user to oid")
 	case config.CheckIdentity(tenant) != nil:
 		return Caller{}, Refusal(fmt.Sprintf("the token's claim %q is not the name of one tenant", o.Claims.Tenant))
 	}
@@ -147,6 +159,16 @@ func (all claims) caller(c *config.Config) (Caller, error) {
 	// review its own call.
 	credential := sha256.Sum256([]byte(o.Issuer + " " + subject))
 	return Caller{User: User{tenant, userName(name)}, Roles: roles, Credential: fmt.Sprintf("oidc-%x", credential[:16])}, nil
+}
+
+// emailVerified reports whether the issuer vouches for the email. Microsoft Entra sends no email_verified, and says
+// in xms_edov that the owner of the email's domain has verified it.
+func (all claims) emailVerified() bool {
+	verified, stated := all["email_verified"]
+	if !stated {
+		verified = all["xms_edov"]
+	}
+	return verified == true || verified == "true" || !stated && verified == "1"
 }
 
 // userName names an issuer's user. The name cannot collide with "local", with the user of a halter token, or with

@@ -24,7 +24,7 @@ func trusting(t *testing.T, issuer *testenv.Issuer) *OIDC {
 	testenv.Must(t, err)
 	testenv.Must(t, os.WriteFile(filepath.Join(home.Own, "ca.pem"), issuer.Authority(), 0o600))
 	testenv.Must(t, os.WriteFile(home.Config, fmt.Appendf(nil, "ca_files: [ca.pem]\noidc: {issuer: %q, audience: halter, role: member}", issuer.URL), 0o600))
-	o, err := NewOIDC(home, slog.New(slog.DiscardHandler))
+	o, err := NewOIDC(home, nil, slog.New(slog.DiscardHandler))
 	testenv.Must(t, err)
 	return o
 }

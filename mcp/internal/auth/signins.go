@@ -11,27 +11,36 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 )
-
-// signInLifetime limits how long a stolen ticket works, however late its token expires.
-const signInLifetime = 12 * time.Hour
 
 // A Ticket is what a browser holds instead of a bearer token. It is random, so it cannot be used as a token and
 // reveals nothing about the token.
 type Ticket string
 
-// SignIns store the tokens of signed-in browsers in the database, where every replica finds them. Each token is
+// SignIns store what signed-in browsers have proved in the database, where every replica finds it. Each proof is
 // encrypted with a key derived from its ticket, so the database alone is not enough to sign in.
-type SignIns struct{ DB *store.DB }
+type SignIns struct {
+	DB       *store.DB
+	Identify Identify
+	OIDC     *OIDC
+}
 
+// A signIn has either a Bearer or what an issuer has Vouched for. Once it has ended, it has neither.
 type signIn struct {
 	Format  int       `json:"format"`
 	Bearer  string    `json:"bearer"`
+	Vouched *vouched  `json:"vouched,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
 const signInFormat = 1
+
+// NewTicket returns a random ticket.
+func NewTicket() Ticket { return Ticket(rand.Text()) }
 
 func (t Ticket) derive(purpose string) []byte {
 	mac := hmac.New(sha256.New, []byte(t))
@@ -53,14 +62,46 @@ func (t Ticket) seal() cipher.AEAD {
 	return sealer
 }
 
-// Begin returns a ticket for a token that the caller has checked. It also removes expired sign-ins, because an old
+// NameFor returns a name for a text that only a holder of the ticket can compute.
+func (t Ticket) NameFor(text string) string { return fmt.Sprintf("%.16x", t.derive("name of "+text)) }
+
+// Seal encrypts a value's JSON, so that only a holder of the ticket can read it.
+func (t Ticket) Seal(value any) ([]byte, error) {
+	plain, err := json.Marshal(value)
+	return t.seal().Seal(nil, nil, plain, nil), err
+}
+
+// Open reverses [Ticket.Seal], and reports whether it could.
+func (t Ticket) Open(sealed []byte, into any) bool {
+	plain, err := t.seal().Open(nil, nil, sealed, nil)
+	return err == nil && json.Unmarshal(plain, into) == nil
+}
+
+// A Proof shows who a person is. It comes from [Token] or from [OIDC.FinishSignIn].
+type Proof struct {
+	bearer  string
+	vouched *vouched
+}
+
+// Token returns the proof of a bearer token, which has not been checked.
+func Token(bearer string) Proof { return Proof{bearer: bearer} }
+
+// Admit records whom a proof names as the caller of a request, like [Identify.Admit].
+func (s SignIns) Admit(c echo.Context, p Proof) error {
+	if p.vouched != nil {
+		return Identify(func(context.Context, string) (Caller, error) { return s.OIDC.callerOf(p.vouched) }).Admit(c, "")
+	}
+	return s.Identify.Admit(c, p.bearer)
+}
+
+// Begin returns a ticket for a proof that has been admitted. It also removes expired sign-ins, because an old
 // ticket could still decrypt its token from a copy of the database.
-func (s SignIns) Begin(ctx context.Context, bearer string) (Ticket, error) {
-	if err := s.DB.ForgetSessions(ctx, signInPrefix, time.Now().Add(-signInLifetime)); err != nil {
+func (s SignIns) Begin(ctx context.Context, p Proof) (Ticket, error) {
+	if err := s.DB.ForgetSessions(ctx, signInPrefix, time.Now().Add(-config.MaxSignIn)); err != nil {
 		return "", err
 	}
-	t := Ticket(rand.Text())
-	return t, s.save(ctx, t, signIn{signInFormat, bearer, time.Now().Add(signInLifetime)})
+	t := NewTicket()
+	return t, s.save(ctx, t, signIn{signInFormat, p.bearer, p.vouched, time.Now().Add(config.MaxSignIn)})
 }
 
 // End invalidates a ticket, including every copy of it.
@@ -69,22 +110,18 @@ func (s SignIns) End(ctx context.Context, t Ticket) error {
 }
 
 func (s SignIns) save(ctx context.Context, t Ticket, in signIn) error {
-	plain, err := json.Marshal(in)
+	sealed, err := t.Seal(in)
 	if err != nil {
 		return err
 	}
-	return s.DB.SaveSession(ctx, t.name(), t.seal().Seal(nil, nil, plain, nil))
+	return s.DB.SaveSession(ctx, t.name(), sealed)
 }
 
-// Bearer returns a ticket's token, or "" if the ticket is not valid. The token may have expired or been revoked.
-func (s SignIns) Bearer(ctx context.Context, t Ticket) (string, error) {
+// Proof returns a ticket's proof, or nil if the ticket is not valid. The proof may have expired or been revoked.
+func (s SignIns) Proof(ctx context.Context, t Ticket) (*Proof, error) {
 	sealed, err := s.DB.Session(ctx, t.name())
-	if sealed == nil {
-		return "", err
+	if in := (signIn{}); t.Open(sealed, &in) && in.Format == signInFormat && time.Now().Before(in.Expires) {
+		return &Proof{in.Bearer, in.Vouched}, nil
 	}
-	var in signIn
-	if plain, err := t.seal().Open(nil, nil, sealed, nil); err == nil && json.Unmarshal(plain, &in) == nil && in.Format == signInFormat && time.Now().Before(in.Expires) {
-		return in.Bearer, nil
-	}
-	return "", nil
+	return nil, err
 }

@@ -12,10 +12,10 @@ import (
 func TestASignInRemovesThoseThatHaveExpired(t *testing.T) {
 	home, err := config.Locate(t.TempDir(), "")
 	testenv.Must(t, err)
-	s := SignIns{store.Open(home, &config.Config{})}
+	s := SignIns{DB: store.Open(home, &config.Config{})}
 	defer s.DB.Close()
 	begin := func() Ticket {
-		ticket, err := s.Begin(t.Context(), "token")
+		ticket, err := s.Begin(t.Context(), Token("token"))
 		testenv.Must(t, err)
 		return ticket
 	}
@@ -23,7 +23,7 @@ func TestASignInRemovesThoseThatHaveExpired(t *testing.T) {
 	db, err := sql.Open("sqlite", home.Database())
 	testenv.Must(t, err)
 	defer db.Close()
-	_, err = db.ExecContext(t.Context(), "UPDATE sessions SET updated = updated - ?", int(signInLifetime.Seconds())+1)
+	_, err = db.ExecContext(t.Context(), "UPDATE sessions SET updated = updated - ?", int(config.MaxSignIn.Seconds())+1)
 	testenv.Must(t, err)
 	for ticket, kept := range map[Ticket]bool{old: false, begin(): true, begin(): true} {
 		if sealed, err := s.DB.Session(t.Context(), ticket.name()); err != nil || (sealed != nil) != kept {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/runtime"
 )
@@ -28,7 +29,7 @@ var (
 		{"", "Any time", 0}, {"hour", "Last hour", time.Hour}, {"day", "Last 24 hours", 24 * time.Hour},
 		{"week", "Last 7 days", 7 * 24 * time.Hour}, {"month", "Last 30 days", 30 * 24 * time.Hour},
 	}
-	outcomes = []string{"ok", "error", "invalid", "denied", "timeout", "waiting", "cancelled", "started"}
+	outcomes = []string{store.AnyFailure, "ok", "error", "invalid", "denied", "timeout", "waiting", "cancelled", "started"}
 )
 
 func showAudit(ctx context.Context, r request) error {

@@ -1,16 +1,19 @@
-// Package console is the web console. Every page acts through the caller's session or the caller's access to runs.
-// Those check the permissions, so this package checks none.
+// Package console is the web console. Every page acts through the caller's session, their access to runs, or their
+// own secrets and logins. Those check the permissions, so this package checks none.
 package console
 
 import (
 	"context"
 	"embed"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/admin/personal"
+	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/runtime"
@@ -19,67 +22,102 @@ import (
 // prefix goes before the path of every page.
 const prefix = "/console"
 
-//go:embed pages static
+//go:embed pages static scripts/*.ts
 var files embed.FS
 
+// routes are the pages and forms for a person who is signed in. Whatever changes anything must be wrapped in [once].
 var routes = []struct {
 	method, path string
 	serve        func(context.Context, request) error
 }{
 	{http.MethodGet, "", showPlugins},
 	{http.MethodGet, "/", showPlugins},
+	{http.MethodGet, "/plugins/:name", showPlugin},
 	{http.MethodGet, "/tools/:name", showTool},
-	{http.MethodPost, "/tools/:name", callTool},
+	{http.MethodPost, "/tools/:name", once(callTool)},
 	{http.MethodGet, "/approvals", showApprovals},
-	{http.MethodPost, "/approvals/:id/allow", decide(true)},
-	{http.MethodPost, "/approvals/:id/deny", decide(false)},
+	{http.MethodPost, "/approvals/:id/allow", once(decide(store.Allowed))},
+	{http.MethodPost, "/approvals/:id/deny", once(decide(store.Refused))},
+	{http.MethodPost, "/approvals/:id/undo", once(decide(store.Pending))},
 	{http.MethodGet, "/runs", showRuns},
-	{http.MethodPost, "/runs", startRun},
+	{http.MethodPost, "/runs", once(startRun)},
 	{http.MethodGet, "/runs/:id", showRun},
 	{http.MethodGet, "/runs/:id/events", followRun},
-	{http.MethodPost, "/runs/:id/messages", sendToRun},
-	{http.MethodPost, "/runs/:id/resume", resumeRun},
-	{http.MethodPost, "/runs/:id/cancel", cancelRun},
+	{http.MethodPost, "/runs/:id/messages", once(sendToRun)},
+	{http.MethodPost, "/runs/:id/resume", once(resumeRun)},
+	{http.MethodPost, "/runs/:id/cancel", once(cancelRun)},
 	{http.MethodGet, "/audit", showAudit},
 	{http.MethodGet, "/sandboxes", showSandboxes},
 	{http.MethodGet, "/memories", showMemories},
 	{http.MethodGet, "/memories/file", showMemory},
+	{http.MethodGet, "/accounts", showAccounts},
+	{http.MethodPost, "/accounts/secret", once(setSecret)},
+	{http.MethodPost, "/accounts/forget", once(removeSecret)},
+	{http.MethodPost, "/accounts/login", once(beginLogin)},
+	{http.MethodGet, "/accounts/finish", once(finishLogin)},
+	{http.MethodPost, "/accounts/finish", once(finishLogin)},
+	{http.MethodPost, "/accounts/logout", once(logOut)},
+	{http.MethodGet, "/sent/:name", awaitOutcome},
 }
 
 // Guards are the checks that the console shares with the rest of the server.
 type Guards struct {
 	Site, Limit echo.MiddlewareFunc
-	Identify    auth.Identify
 	SignIns     auth.SignIns
+}
+
+// A console holds what all requests share.
+type console struct {
+	Guards
+	api.Server
+	keeper *personal.Keeper
+	forms  formStore
 }
 
 // A request comes from a person who is signed in.
 type request struct {
 	echo.Context
-	api.Server
+	*console
 	session *runtime.Session
+	// sent is the outcome of the form that led to this page. It is empty if no form did.
+	sent *outcome
 }
 
 // Mount adds the console to a router.
-func Mount(router *echo.Echo, server api.Server, guards Guards) {
-	open := router.Group(prefix, showErrors, guards.Site, sameOrigin)
-	open.GET("/sign-in", func(c echo.Context) error { return render(c, http.StatusOK, "sign-in", view{Data: signInForm{}}) })
-	open.POST("/sign-in", guards.signIn)
+func Mount(router *echo.Echo, server api.Server, keeper *personal.Keeper, guards Guards) {
+	k := &console{guards, server, keeper, newFormStore(keeper.DB)}
+	open := router.Group(prefix, k.showErrors, guards.Site, sameOrigin, peopleOnly)
+	open.GET("/sign-in", func(c echo.Context) error { return k.showSignIn(c, http.StatusOK, "") })
+	open.POST("/sign-in", k.signIn)
+	open.GET("/sign-in/issuer", k.leaveForIssuer)
+	open.GET(signInCallback, k.returnFromIssuer)
+	open.GET(loginCallback, returnFromLogin)
 	static, _ := files.ReadDir("static") // reading an embedded folder cannot fail
 	for _, file := range static {
 		open.FileFS("/static/"+file.Name(), "static/"+file.Name(), files)
 	}
+	for _, name := range []string{"timeline", "fields"} {
+		open.GET("/static/"+name+".js", script(name))
+	}
 
 	// The group also handles unknown paths, so a visitor who is not signed in cannot tell which pages exist.
-	signedIn := open.Group("", guards.require, guards.Limit, api.Trace, checkCSRF(server.MaxBody))
-	signedIn.POST("/sign-out", guards.signOut)
+	signedIn := open.Group("", k.require, guards.Limit, api.Trace, k.checkCSRF)
+	signedIn.POST("/sign-out", k.signOut)
 	for _, route := range routes {
 		signedIn.Add(route.method, route.path, func(c echo.Context) error {
+			ctx := c.Request().Context()
+			sent, err := k.forms.behind(c)
+			if err != nil {
+				return err
+			} else if route.method == http.MethodPost {
+				// At a second click or a reload, a browser drops its first request, which is the one that acts.
+				ctx = context.WithoutCancel(ctx)
+			}
 			// The console has a session of its own. In the token's session, a file that a person viewed
 			// would count as read, and an agent could then overwrite it unseen.
 			workspace := strings.TrimSpace(c.Request().PostForm.Get("workspace"))
-			return server.Sessions.Use(c.Request().Context(), auth.CallerOf(c), workspace, "console", func(ctx context.Context, s *runtime.Session) error {
-				return route.serve(ctx, request{c, server, s})
+			return server.Sessions.Use(ctx, auth.CallerOf(c), workspace, "console", func(ctx context.Context, s *runtime.Session) error {
+				return route.serve(ctx, request{c, k, s, sent})
 			})
 		})
 	}
@@ -94,14 +132,20 @@ func RedirectRoot(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		setSecurityHeaders(c.Response().Header())
-		c.Response().Header().Set("Refresh", "0; url="+prefix)
-		return render(c, http.StatusUnauthorized, "redirect", view{})
+		return forward(c, http.StatusUnauthorized, prefix)
 	}
 }
 
-// text returns a field of a form. Browsers send every line break as CRLF, so text turns that back into LF.
+// text returns a field of the form that is being acted on, or that led to this page. Browsers send every line break as CRLF, so text turns that back into LF.
 func (r request) text(name string) string {
-	return strings.ReplaceAll(r.Request().PostForm.Get(name), "\r\n", "\n")
+	return strings.ReplaceAll(r.fields().Get(name), "\r\n", "\n")
+}
+
+func (r request) fields() url.Values {
+	if r.Request().Method == http.MethodPost {
+		return r.Request().PostForm
+	}
+	return r.sent.Typed
 }
 
 // number returns a parameter of the query, or 0 if it is missing.
@@ -113,5 +157,3 @@ func (r request) number(name string) (int64, error) {
 	}
 	return n, nil
 }
-
-func (r request) goTo(path string) error { return r.Redirect(http.StatusSeeOther, prefix+path) }

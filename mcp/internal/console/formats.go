@@ -2,11 +2,13 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html/template"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -19,11 +21,44 @@ import (
 	"github.com/halter/halter/internal/message/printable"
 )
 
-// formats are the functions that templates can call. None returns markup, so html/template escapes all text.
+// formats are the functions that templates can call. Only markdown returns markup, and html/template escapes all other text.
 var formats = template.FuncMap{
-	"line": printable.Line, "text": printable.Text, "pieces": pieces, "clip": clip, "indented": indented, "picture": picture,
-	"ago": ago, "duration": duration, "size": size, "count": count, "join": strings.Join, "base": filepath.Base,
+	"line": printable.Line, "text": readable, "output": output, "markdown": markdown, "arguments": argumentsIn, "advised": advised,
+	"pieces": pieces, "clip": clip, "indented": indented, "picture": picture,
+	"ago": ago, "duration": duration, "size": size, "count": count, "join": strings.Join, "split": strings.Split, "base": filepath.Base,
+	"place": place, "callArguments": func(text string) []argument { return argumentsIn(json.RawMessage(text)) },
 	"moment": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+}
+
+// directionMarks are part of ordinary Hebrew and Arabic text. Unlike the other controls of direction, they cannot reverse letters.
+const directionMarks = "\u200e\u200f\u061c"
+
+// readable prepares a text for reading, and not for vetting. It escapes only the characters that could disguise it.
+func readable(text string) string {
+	var out strings.Builder
+	for {
+		i := strings.IndexAny(text, directionMarks)
+		if i < 0 {
+			return out.String() + printable.Text(text)
+		}
+		_, size := utf8.DecodeRuneInString(text[i:])
+		out.WriteString(printable.Text(text[:i]) + text[i:i+size])
+		text = text[i+size:]
+	}
+}
+
+// terminalCodes matches colours, movements of the cursor, choices of a character set, and the marks around a link or title.
+var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-Z]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
+
+// output prepares what a program printed for a terminal. Each state of a progress bar becomes a line.
+func output(text string) string {
+	return readable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(terminalCodes.ReplaceAllString(text, "")))
+}
+
+// place says in words where a tool runs.
+func place(runsIn string) string {
+	words := map[string]string{"wasm": "in Wasm, inside halter", "sandbox": "in a sandbox", "remote": "on a remote server", "harness": "in halter itself"}
+	return cmp.Or(words[runsIn], "in "+runsIn)
 }
 
 // A piece is a stretch of visible text or, if Hidden is set, of escapes for invisible characters.
@@ -49,15 +84,19 @@ func pieces(text string) (all []piece) {
 	return all
 }
 
-// clip shortens a text for display. It is never used on what a person approves.
+// clip cuts the middle out of a long text, since output tends to end with what matters. It is never used on what a person approves.
 func clip(limit int, text string) string {
 	if len(text) <= limit {
 		return text
 	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
+	head, tail := limit/2, len(text)-limit/2
+	for head > 0 && !utf8.RuneStart(text[head]) {
+		head--
 	}
-	return fmt.Sprintf("%s\n… and %s more", text[:limit], size(int64(len(text)-limit)))
+	for tail < len(text) && !utf8.RuneStart(text[tail]) {
+		tail++
+	}
+	return fmt.Sprintf("%s\n… %s left out …\n%s", text[:head], size(int64(tail-head)), text[tail:])
 }
 
 // indented formats JSON for reading. Numbers keep their digits, and "&&" does not become "\u0026\u0026".

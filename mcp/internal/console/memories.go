@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"context"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/halter/halter/runtime"
@@ -13,13 +14,17 @@ const memoryPage = 1000
 
 func showMemories(ctx context.Context, r request) (err error) {
 	var page struct {
-		Files  []runtime.Memory
-		Folder string
+		Files   []runtime.Memory
+		Folder  string
+		Removed bool
 		// After is the last path on this page. It is set only if another page may follow.
 		After string
 	}
-	page.Folder = r.QueryParam("path")
-	if page.Files, err = r.session.Memories(ctx, page.Folder, r.QueryParam("after")); len(page.Files) == memoryPage {
+	list := r.session.Memories
+	if page.Folder, page.Removed = strings.TrimSpace(r.QueryParam("path")), r.QueryParam("removed") != ""; page.Removed {
+		list = r.session.RemovedMemories
+	}
+	if page.Files, err = list(ctx, page.Folder, r.QueryParam("after")); len(page.Files) == memoryPage {
 		page.After = page.Files[memoryPage-1].Path
 	}
 	return r.show(ctx, "memories", "Memories", page, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/halter/halter/internal/budget"
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/mcp/internal/httpio"
 )
@@ -51,19 +52,30 @@ func sameOrigin(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// peopleOnly refuses a tool that was granted a token. Its later requests would carry a cookie, and so pass for a person's.
+func peopleOnly(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if bytool.In(c.Request().Context()) {
+			return echo.NewHTTPError(http.StatusForbidden, "a tool cannot sign in to the console; it can use the REST API")
+		}
+		return next(c)
+	}
+}
+
 // checkCSRF reads a form, and refuses it unless it came from a page that was made for this sign-in.
-func checkCSRF(maxBody int64) echo.MiddlewareFunc {
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if c.Request().Method == http.MethodGet {
-				return next(c)
-			} else if err := readForm(c, maxBody); err != nil {
-				return err
-			} else if subtle.ConstantTimeCompare([]byte(c.Request().PostForm.Get("csrf")), []byte(ticketOf(c).CSRFToken())) != 1 {
-				return echo.NewHTTPError(http.StatusForbidden, "the form is from another sign-in, and nothing was done\nhint: go back, and load the page again")
-			}
+func (k *console) checkCSRF(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if c.Request().Method == http.MethodGet {
+			return next(c)
+		} else if err := readForm(c, k.MaxBody); err != nil {
+			return err
+		} else if subtle.ConstantTimeCompare([]byte(c.Request().PostForm.Get("csrf")), []byte(ticketOf(c).CSRFToken())) == 1 {
 			return next(c)
 		}
+		page, _ := k.forms.setAside(c)
+		return render(c, http.StatusForbidden, "failure", view{Title: "Nothing was done", Problem: &problem{
+			Message: "the form is from another sign-in", Hint: advice{Text: "open it again, and send it from there", Link: page},
+		}})
 	}
 }
 

@@ -1,25 +1,20 @@
 package console
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/halter/halter/internal/agent"
-	"github.com/halter/halter/internal/message/printable"
-	"github.com/halter/halter/mcp/internal/httpio"
+	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/runtime"
 )
 
 const runsShown = 50
 
-func showRuns(ctx context.Context, r request) error { return r.showRuns(ctx, nil) }
-
-func (r request) showRuns(ctx context.Context, failure error) error {
+func showRuns(ctx context.Context, r request) error {
 	page := struct {
 		Task, Workspace string
 		Runs            []agent.Run
@@ -39,47 +34,51 @@ func (r request) showRuns(ctx context.Context, failure error) error {
 	} else if len(page.Runs) == runsShown {
 		page.Before = page.Runs[runsShown-1].Created.UnixMicro()
 	}
-	return r.show(ctx, "runs", "Runs", page, failure)
+	return r.show(ctx, "runs", "Runs", page, nil)
 }
 
-func startRun(ctx context.Context, r request) error {
+func startRun(ctx context.Context, r request, o *outcome) error {
 	run, err := r.RunsOf(r).Start(ctx, agent.Start{Task: r.text("task"), Workspace: strings.TrimSpace(r.text("workspace"))})
-	if err != nil {
-		return r.showRuns(ctx, err)
+	if err == nil {
+		o.Page, o.Typed = "/runs/"+run.ID, nil
 	}
-	return r.goTo("/runs/" + run.ID)
+	return err
 }
 
-func sendToRun(ctx context.Context, r request) error {
+// runEnd is the anchor below a run's last event.
+const runEnd = "end"
+
+func sendToRun(ctx context.Context, r request, o *outcome) error {
 	_, err := r.RunsOf(r).Send(ctx, r.Param("id"), r.text("text"), false)
-	return r.backToRun(ctx, err)
-}
-
-func resumeRun(ctx context.Context, r request) error {
-	_, err := r.RunsOf(r).Resume(ctx, r.Param("id"), false)
-	return r.backToRun(ctx, err)
-}
-
-func cancelRun(ctx context.Context, r request) error {
-	_, err := r.RunsOf(r).Cancel(ctx, r.Param("id"))
-	return r.backToRun(ctx, err)
-}
-
-func (r request) backToRun(ctx context.Context, failure error) error {
-	if failure != nil {
-		return r.showRun(ctx, failure)
+	if err == nil {
+		o.Anchor, o.Typed = runEnd, nil
 	}
-	return r.goTo("/runs/" + r.Param("id") + "#now")
+	return err
+}
+
+func resumeRun(ctx context.Context, r request, o *outcome) error {
+	_, err := r.RunsOf(r).Resume(ctx, r.Param("id"), false)
+	o.Anchor = runEnd
+	return err
+}
+
+func cancelRun(ctx context.Context, r request, o *outcome) error {
+	_, err := r.RunsOf(r).Cancel(ctx, r.Param("id"))
+	o.Anchor = runEnd
+	return err
 }
 
 // eventsShown limits the events on one page of a timeline.
 const eventsShown = 500
 
-// A runStatus is a run's current state, with what the forms that act on the run need.
+// A runStatus is a run's current state.
 type runStatus struct {
 	agent.Run
-	CSRFToken string
-	Awaited   *approvalForm
+	// Controlled is set if the person may change the run.
+	Controlled bool
+	// Awaited is the approval that the run waits for, and Pending counts all that wait for the person.
+	Awaited *card
+	Pending int
 }
 
 // Resumable reports whether the run can go on without a new message.
@@ -88,21 +87,20 @@ func (s runStatus) Resumable() bool {
 }
 
 func (r request) runStatus(ctx context.Context) (runStatus, error) {
-	run, err := r.RunsOf(r).Get(ctx, r.Param("id"))
-	s := runStatus{Run: run, CSRFToken: ticketOf(r).CSRFToken()}
-	if err != nil || run.Approval == "" {
-		return s, err
+	runs := r.RunsOf(r)
+	run, err := runs.Get(ctx, r.Param("id"))
+	if err != nil {
+		return runStatus{}, err
 	}
 	all, err := r.session.Approvals(ctx)
-	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == run.Approval && a.State == pending }); i >= 0 {
-		s.Awaited = &approvalForm{all[i], s.CSRFToken, run.ID}
+	s := runStatus{Run: run, Controlled: runs.Controls(run), Pending: countPending(all)}
+	if i := slices.IndexFunc(all, func(a runtime.Approval) bool { return a.ID == run.Approval && a.State == store.Pending }); i >= 0 {
+		s.Awaited = &card{Approval: all[i]}
 	}
 	return s, err
 }
 
-func showRun(ctx context.Context, r request) error { return r.showRun(ctx, nil) }
-
-func (r request) showRun(ctx context.Context, failure error) error {
+func showRun(ctx context.Context, r request) error {
 	now, err := r.runStatus(ctx)
 	if err != nil {
 		return err
@@ -119,55 +117,18 @@ func (r request) showRun(ctx context.Context, failure error) error {
 		return err
 	}
 	page := struct {
-		Now    runStatus
-		Events []agent.Event
-		Text   string
+		Now     runStatus
+		Entries []*entry
+		Text    string
+		// Offered is the one approval that this page may show with its buttons. Any later one is only linked, so that it
+		// cannot move under the pointer and take a click that was meant for this one.
+		Offered string
 		// Earlier counts the events before this page. Latest is set if no event follows this page.
 		Earlier int64
 		Latest  bool
-	}{Now: now, Events: events, Text: r.text("text"), Earlier: last - int64(len(events)), Latest: last == now.LastEvent}
-	return r.show(ctx, "run", "Run "+now.ID, page, failure)
-}
-
-// followRun streams a run's events as rendered HTML, so that the page's script never turns a run's text into
-// markup.
-func followRun(ctx context.Context, r request) error {
-	if last := r.Request().Header.Get("Last-Event-ID"); last != "" {
-		r.QueryParams().Set("after", last)
+	}{Now: now, Entries: new(timeline).addAll(events), Text: r.text("text"), Offered: r.sent.Decided, Earlier: last - int64(len(events)), Latest: last == now.LastEvent}
+	if now.Awaited != nil {
+		page.Offered = cmp.Or(page.Offered, now.Awaited.ID)
 	}
-	after, err := r.number("after")
-	if err != nil {
-		return err
-	}
-	out := httpio.NewStream(r)
-	defer out.Close()
-	err = r.FollowRun(ctx, r, out, r.Param("id"), after, func(e agent.Event) error { return r.relay(ctx, e, out) })
-	if errors.Is(err, httpio.ErrNoEvents) {
-		return r.goTo("/runs/" + r.Param("id"))
-	} else if err != nil {
-		return err
-	}
-	return out.SendEvent("", "end", []byte("{}"))
-}
-
-func (r request) relay(ctx context.Context, e agent.Event, out *httpio.Stream) error {
-	if e.Type == agent.EventText {
-		data, _ := json.Marshal(map[string]any{"text": printable.Text(e.Text), "first": e.Offset == 0})
-		return out.SendEvent("", "draft", data)
-	}
-	now, err := r.runStatus(ctx)
-	if err != nil {
-		return err
-	}
-	entry, err := fragment("event", e)
-	if err != nil {
-		return err
-	}
-	status, err := fragment("status", now)
-	if err != nil {
-		return err
-	}
-	// A user's message may arrive while the model is writing, and does not end the model's reply.
-	data, _ := json.Marshal(map[string]any{"entry": entry, "status": status, "settles": e.Type != agent.EventMessage})
-	return out.SendEvent(strconv.FormatInt(e.Seq, 10), "entry", data)
+	return r.show(ctx, "run", "Run "+now.ID, page, nil)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,8 +27,7 @@ type toolForm struct {
 	JSON string
 	Raw  bool
 
-	Result *runtime.Result
-	Took   time.Duration
+	Result *callResult
 }
 
 // Folded counts the hidden fields.
@@ -49,41 +49,48 @@ func (r request) toolForm() (*toolForm, error) {
 	return &toolForm{Tool: tools[i], Fields: fieldsOf(tools[i].InputSchema), JSON: "{}"}, nil
 }
 
+// fill puts what the person typed into the form, and makes the arguments from it.
+func (t *toolForm) fill(r request) (err error) {
+	t.Workspace, t.Raw = r.text("workspace"), r.fields().Has("json")
+	if t.Raw {
+		t.JSON = r.text("json")
+		return checkObject(t.JSON)
+	}
+	for i := range t.Fields {
+		t.Fields[i].Value = r.text(fieldPrefix + t.Fields[i].Name)
+	}
+	t.JSON, err = argumentsOf(t.Fields)
+	return err
+}
+
 func showTool(ctx context.Context, r request) error {
 	t, err := r.toolForm()
 	if err != nil {
 		return err
 	}
+	if t.Result = r.sent.Call; len(r.sent.Typed) > 0 {
+		_ = t.fill(r) // the outcome has that error already
+	}
 	return r.show(ctx, "tool", t.Tool.Name, t, nil)
 }
 
-func callTool(ctx context.Context, r request) error {
+func callTool(ctx context.Context, r request, o *outcome) error {
 	t, err := r.toolForm()
 	if err != nil {
 		return err
-	}
-	return r.show(ctx, "tool", t.Tool.Name, t, t.call(ctx, r))
-}
-
-func (t *toolForm) call(ctx context.Context, r request) (err error) {
-	t.Workspace, t.Raw = r.text("workspace"), r.Request().PostForm.Has("json")
-	if t.Raw {
-		t.JSON = r.text("json")
-		err = checkObject(t.JSON)
-	} else {
-		for i := range t.Fields {
-			t.Fields[i].Value = r.text("field." + t.Fields[i].Name)
-		}
-		t.JSON, err = argumentsOf(t.Fields)
-	}
-	if err != nil {
+	} else if err := t.fill(r); err != nil {
 		return err
 	}
 	began := time.Now()
-	t.Result, err = r.session.Call(ctx, runtime.Request{Name: t.Tool.Name, Arguments: []byte(strings.TrimSpace(t.JSON))})
-	t.Took = time.Since(began)
+	result, err := r.session.Call(ctx, runtime.Request{Name: t.Tool.Name, Arguments: []byte(strings.TrimSpace(t.JSON))})
+	if err == nil {
+		o.Call, o.Anchor = resultOf(result, time.Since(began)), "result"
+	}
 	return err
 }
+
+// fieldPrefix goes before a property's name in a form.
+const fieldPrefix = "field."
 
 // A field is one property of a tool's arguments. Its Value is plain text if Text is set, and otherwise JSON.
 type field struct {
@@ -101,6 +108,23 @@ const fieldsShown = 4
 
 // Folded reports whether the field is hidden until the person asks for more fields.
 func (f field) Folded() bool { return f.Index >= fieldsShown && !f.Required && f.Value == "" }
+
+// longText matches the names of properties that tend to hold several lines, in snake_case or camelCase.
+var longText = regexp.MustCompile(`(?i)(content|text|body|command|script|code|source|string|message|description|prompt|sql|markdown|html|json|input|data|patch|diff|comment)s?$`)
+
+// Tall reports whether the field takes several lines. In any other field, Enter sends the form.
+func (f field) Tall() bool {
+	return strings.Contains(f.Value, "\n") || f.Text && longText.MatchString(f.Name) || f.Type == "array" || f.Type == "object"
+}
+
+// example says what to type into a field that takes JSON.
+func (f field) example() string {
+	examples := map[string]string{
+		"integer": "a whole number, such as 12", "number": "a number, such as 12 or 0.5", "boolean": "true or false",
+		"array": `a list in JSON, such as ["a", "b"]`, "object": `a map in JSON, such as {"a": 1}`,
+	}
+	return cmp.Or(examples[f.Type], `JSON, such as 12, "a text", ["a", "list"] or {"a": "map"}`)
+}
 
 // fieldsOf returns a schema's properties, with the required ones first. The others keep the author's
 // order, which tends to put the most important first. A property of an unknown type takes JSON.
@@ -140,7 +164,7 @@ func argumentsOf(fields []field) (string, error) {
 			arguments[f.Name] = f.Value
 		case strings.TrimSpace(f.Value) == "":
 		case !json.Valid([]byte(f.Value)):
-			return "{}", api.Invalid(`write it as JSON, such as 12, "a text", ["a", "list"] or {"a": "map"}`, "%.60s cannot be %.60q", f.Name, f.Value)
+			return "{}", api.Invalid("write "+f.example(), "%.60s cannot be %.60q", f.Name, f.Value)
 		default:
 			arguments[f.Name] = json.RawMessage(f.Value)
 		}

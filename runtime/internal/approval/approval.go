@@ -36,19 +36,22 @@ const (
 // An Approval is a stored request, and its JSON is what the database holds. runtime.Approval has the
 // same fields and describes them.
 type Approval struct {
-	ID         string          `json:"id"`
-	State      string          `json:"state"`
-	Kind       string          `json:"kind"`
-	Tenant     string          `json:"tenant"`
-	User       string          `json:"user"`
-	Credential string          `json:"credential,omitempty"`
-	Workspace  string          `json:"workspace,omitempty"`
-	Tool       string          `json:"tool"`
-	Arguments  json.RawMessage `json:"arguments,omitempty"`
-	Host       string          `json:"host,omitempty"`
-	Rule       string          `json:"rule"`
-	DecidedBy  string          `json:"decided_by,omitempty"`
-	Expires    time.Time       `json:"expires"`
+	ID          string          `json:"id"`
+	State       string          `json:"state"`
+	Kind        string          `json:"kind"`
+	Tenant      string          `json:"tenant"`
+	User        string          `json:"user"`
+	Credential  string          `json:"credential,omitempty"`
+	Workspace   string          `json:"workspace,omitempty"`
+	Tool        string          `json:"tool"`
+	Arguments   json.RawMessage `json:"arguments,omitempty"`
+	Host        string          `json:"host,omitempty"`
+	Rule        string          `json:"rule"`
+	DecidedBy   string          `json:"decided_by,omitempty"`
+	Expires     time.Time       `json:"expires"`
+	Run         string          `json:"run,omitempty"`
+	Task        string          `json:"task,omitempty"`
+	CannotAllow string          `json:"cannot_allow,omitempty"`
 }
 
 func newApproval(from identity.Requester, action config.Action, rule string) Approval {

@@ -16,6 +16,7 @@ var (
 	ErrInvalid  = errors.New("invalid arguments")
 	ErrDenied   = errors.New("denied")
 	ErrNotFound = errors.New("not found")
+	ErrConflict = errors.New("conflict")
 	ErrTimeout  = errors.New("the plugin ran out of time")
 	ErrMemory   = errors.New("the plugin ran out of memory")
 	ErrOutput   = errors.New("the plugin's output is too large")

@@ -99,12 +99,20 @@ type binding struct {
 func (b binding) check(use egress.Use) error {
 	host := hosts.For(use.Host, use.Port).String()
 	if b.secret == nil {
-		return callerr.Deny(b.user.SetCommand(b.name, host), "the secret %s is not set for %s", b.name, b.user.Who())
+		return callerr.Deny(b.user.SetCommand(b.name, host), "the secret %s is not set for %s", b.name, whose(b.user))
 	}
 	if slices.ContainsFunc(patterns(b.secret.Hosts), func(p hosts.Pattern) bool { return p.Match(use.Host, use.Port) }) {
 		return nil
 	}
 	return callerr.Deny("if it belongs there: "+b.secret.BindHint(host), "the secret %s is not bound to %s", b.secret.Title(), host)
+}
+
+// whose names a user who lacks a secret. A user of a server need not hand the value to its operator.
+func whose(user secrets.Owner) string {
+	if (identity.User{Tenant: user.Tenant, Name: user.User}).IsLocal() {
+		return user.Who()
+	}
+	return user.Who() + ", who can set it under Accounts in the server's console"
 }
 
 // value reads the secret's current value. It fails if the secret has since been bound to other hosts

@@ -35,7 +35,7 @@ func (i *Issuer) Values(ctx context.Context, c *config.Config, user identity.Use
 		if err != nil {
 			return nil, err
 		} else if secret == nil {
-			return nil, callerr.Deny(owner.SetCommand(stored), "the secret %s is not set for %s", stored, owner.Who())
+			return nil, callerr.Deny(owner.SetCommand(stored), "the secret %s is not set for %s", stored, whose(owner))
 		}
 		if values[name], err = secret.Value(ctx); err != nil {
 			return nil, err

@@ -100,10 +100,20 @@ func (a *app) approvalsDecide(verb, short string) *cobra.Command {
 		if config.CheckIdentity(args[0]) != nil {
 			return hint.With(fmt.Errorf("%.40q is not the id of an approval", args[0]), "see those that wait: halter approvals list")
 		}
+		before, err := d.Approvals(ctx)
+		if err != nil {
+			return err
+		}
 		decided, err := d.Decide(ctx, args[0], verb == "allow")
 		if err != nil {
 			return err
-		} else if *asJSON {
+		}
+		for _, was := range before {
+			if was.ID == decided.ID && was.State == store.Refused && decided.State == store.Allowed {
+				tell("warning: %s had denied this call, and you have overturned that", was.DecidedBy)
+			}
+		}
+		if *asJSON {
 			return printJSON(decided)
 		}
 		showApproval(*decided)
@@ -115,7 +125,8 @@ func (a *app) approvalsDecide(verb, short string) *cobra.Command {
 // showApproval prints everything that a person needs in order to decide an approval.
 func showApproval(a runtime.Approval) {
 	sayFields(a.ID, a.State, [][2]string{
-		{"tool", a.Tool}, {"host", a.Host}, {"user", a.User + " in " + a.Tenant}, {"workspace", a.Workspace}, {"rule", a.Rule + ": " + a.Kind},
+		{"tool", a.Tool}, {"host", a.Host}, {"user", a.User + " in " + a.Tenant}, {"workspace", a.Workspace},
+		{"run", a.Run}, {"task", summary(a.Task)}, {"rule", a.Rule + ": " + a.Kind},
 		{"decided by", a.DecidedBy}, {"expires", a.Expires.Local().Format(time.DateTime)}, {"arguments", plainjson.Sorted(a.Arguments)},
 	})
 }

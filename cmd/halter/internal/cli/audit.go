@@ -34,8 +34,8 @@ func (a *app) audit() *cobra.Command {
 	flags.Var((*moment)(&filter.Until), "until", "before this `TIME`")
 	flags.StringVar(&filter.Tenant, "tenant", "", "only of this `TENANT`")
 	flags.StringVar(&filter.User, "user", "", "only of this `USER`")
-	flags.StringVar(&filter.Tool, "tool", "", "only of this `TOOL`: PLUGIN/TOOL, PLUGIN or a built-in's name")
-	flags.StringVar(&filter.Outcome, "outcome", "", "only with this `OUTCOME`: ok, error, invalid, denied, timeout, waiting, cancelled or started")
+	flags.StringVar(&filter.Tool, "tool", "", "only of this `TOOL`: PLUGIN/TOOL, PLUGIN-TOOL, PLUGIN or a built-in's name")
+	flags.StringVar(&filter.Outcome, "outcome", "", "only with this `OUTCOME`: ok, error, invalid, denied, timeout, waiting, cancelled, started, or failed for any failure")
 	flags.BoolVar(&filter.Events, "events", false, "only what people did: installs, grants, trust, tokens, secrets and approvals")
 	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
 		if last < 1 || last > 1_000_000 {
@@ -48,11 +48,7 @@ func (a *app) audit() *cobra.Command {
 			return err
 		}
 		slices.Reverse(records)
-		empty := "No record matches."
-		if strings.Contains(filter.Tool, "-") && !strings.Contains(filter.Tool, "/") {
-			empty += " The trail names a plugin's tool as PLUGIN/TOOL."
-		}
-		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: empty, row: auditRow}.print(records, *asJSON)
+		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No record matches.", row: auditRow}.print(records, *asJSON)
 	})
 	return cmd
 }

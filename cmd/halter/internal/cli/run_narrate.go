@@ -74,6 +74,12 @@ func (n *narrator) tell(e agent.Event) {
 		n.write(e.User + ": " + strings.TrimRight(e.Text, "\n") + "\n\n")
 	case agent.EventWaiting:
 		n.line("  waits for: %s", hint.Complete("halter approvals allow "+e.Approval))
+	case agent.EventResumed:
+		if e.Decision == agent.Expired {
+			n.line("  nobody decided in time")
+		} else if e.Decision != "" {
+			n.line("  %s by %s", e.Decision, e.User)
+		}
 	case agent.EventRetry:
 		n.draft = ""
 		n.line("note: %s", e.Text)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/halter/halter/internal/home/config"
@@ -88,16 +89,21 @@ func (a *app) runs() *cobra.Command {
 		return sub
 	}
 	var last int
-	add("list", "List the runs, newest first", "list", 0, func(ctx context.Context, c runControl, _ []string) error {
+	list := add("list", "List the runs, newest first; without --tenant, those of every tenant", "list", 0, func(ctx context.Context, c runControl, _ []string) error {
 		if last < 1 || last > agent.MaxList {
 			return misuse("--last must be from 1 to %d", agent.MaxList)
+		}
+		if own, ok := c.runner.(agent.Access); ok && !cmd.PersistentFlags().Changed("tenant") {
+			own.Tenant = ""
+			c.runner = own
 		}
 		all, err := c.List(ctx, time.Time{}, last)
 		if err != nil {
 			return err
 		}
-		return runListing.print(all, at.asJSON)
-	}).Flags().IntVar(&last, "last", 100, "show the last `N` runs")
+		return runListing(!c.remote && slices.ContainsFunc(all, func(r agent.Run) bool { return r.Tenant != at.tenant })).print(all, at.asJSON)
+	})
+	list.Flags().IntVar(&last, "last", 100, "show the last `N` runs")
 	add("show ID", "Show a run and all that it did", "show nightly", 1, showRun)
 	at.watchFlags(add("resume ID", "Carry a run on, or watch one that is running", "resume nightly", 1, func(ctx context.Context, c runControl, args []string) error {
 		return c.resume(ctx, args[0])
@@ -113,11 +119,16 @@ func (a *app) runs() *cobra.Command {
 	return cmd
 }
 
-var runListing = listing[agent.Run]{
-	heading: "ID\tSTATE\tUSER\tCREATED\tTURNS\tTOKENS\tTASK", empty: "There are no runs.",
-	row: func(r agent.Run) []string {
-		return []string{r.ID, r.State, r.User, r.Created.Local().Format(time.DateTime), fmt.Sprint(r.Used.Turns), fmt.Sprint(r.Used.Tokens.Input + r.Used.Tokens.Output), summary(r.Task)}
-	},
+func runListing(withTenant bool) listing[agent.Run] {
+	columns := 7
+	heading := "ID\tSTATE\tUSER\tCREATED\tTURNS\tTOKENS\tTASK"
+	if withTenant {
+		columns, heading = columns+1, "TENANT\t"+heading
+	}
+	return listing[agent.Run]{heading: heading, empty: "There are no runs.", row: func(r agent.Run) []string {
+		row := []string{r.Tenant, r.ID, r.State, r.User, r.Created.Local().Format(time.DateTime), fmt.Sprint(r.Used.Turns), fmt.Sprint(r.Used.Tokens.Input + r.Used.Tokens.Output), summary(r.Task)}
+		return row[len(row)-columns:]
+	}}
 }
 
 func (c runControl) resume(ctx context.Context, id string) error {

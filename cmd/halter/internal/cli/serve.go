@@ -139,13 +139,17 @@ func (f *httpFlags) serve(ctx context.Context, harness *runtime.Harness) error {
 	if err != nil {
 		return err
 	}
-	url := "http://" + listener.Addr().String() + "/mcp"
+	url := "http://" + listener.Addr().String()
 	if secure != nil {
 		listener, url = tls.NewListener(listener, secure), strings.Replace(url, "http", "https", 1)
 	} else if at, ok := listener.Addr().(*net.TCPAddr); ok && !at.IP.IsLoopback() {
 		tell("warning: tokens will cross the network unencrypted; use --tls-cert and --tls-key, or a proxy that ends TLS")
 	}
-	tell("serving MCP at %s", url)
+	tell("serving MCP at %s/mcp", url)
+	if at, ok := listener.Addr().(*net.TCPAddr); ok && at.IP.IsUnspecified() { // A browser cannot open that address.
+		url = strings.Replace(url, at.String(), fmt.Sprint("localhost:", at.Port), 1)
+	}
+	tell("the console is at %s/console", url)
 	return mcp.ServeHTTP(ctx, harness, listener, f.options)
 }
 
