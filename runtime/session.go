@@ -168,11 +168,12 @@ func (s *Session) Call(ctx context.Context, request Request) (*Result, error) {
 	}
 	defer v.release()
 	t, err := v.findCalled(&request)
-	if errors.Is(err, ErrInvalid) {
+	switch {
+	case errors.Is(err, ErrInvalid):
 		return failure(err), nil
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if t == findTools {
+	case t == findTools:
 		return v.search(request.Arguments), nil
 	}
 	var denials []error

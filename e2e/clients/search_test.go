@@ -30,7 +30,9 @@ func TestARealClientInSearchModeFindsAndCallsAToolAmongThousands(t *testing.T) {
 		return
 	}
 	u, halter := newUser(t), testenv.Halter(t)
-	github := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, `{"asked":%q}`, r.Method+" "+r.RequestURI) }))
+	github := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"asked":%q}`, r.Method+" "+r.RequestURI)
+	}))
 	defer github.Close()
 	u.run(halter, "add", "openapi:"+document, "--yes", "--set", "base_url="+github.URL)
 

@@ -35,6 +35,7 @@ read_only: [run]`
 		`await fetch("https://api.example/", {headers: {"x-http-method-override": "DELETE"}})`,
 		`await fetch("https://api.example/?_method=DELETE")`,
 		`require("fs").writeFileSync("/workspace/note", "changed")`,
+		`require("fs").writeFileSync("/home/plugin/note", "changed")`,
 		`require("fs").unlinkSync("/workspace/note")`,
 		`require("fs").writeFileSync("/memories/user/note.md", "changed")`,
 		`__halterHost('function "shell"', '{"argv": ["touch", "/workspace/made"]}')`,

@@ -151,6 +151,33 @@ func TestApprovingAScriptApprovesNoneOfItsCalls(t *testing.T) {
 	is(t, fmt.Sprint(result.IsError, " ", w.read("ws/a"), w.read("ws/b"), " ", w.received()), "false ab tracker.example/issues ")
 }
 
+func TestANestedScriptReportsEachCallThatWaitsAndNotItself(t *testing.T) {
+	s := scriptWorld(t, "policy: [{tool: Write, action: ask}]").local()
+	inner := `await tools.call("tracker-createIssue", {title: "once"}); await Promise.allSettled(["a", "b"].map(name => tools.call("Write", {file_path: name, content: ""})))`
+	text := s.fails("js-run", "code", `await tools.call("js-run", {code: input})`, "input", inner)
+	has(t, text, `call Write with {"file_path":"a"`, `call Write with {"file_path":"b"`, "1 of tracker-createIssue")
+	lacks(t, text, "call js-run with")
+	// Nor does a long answer advise another run.
+	text = s.ok("js-run", "code", `await tools.call("tracker-createIssue", {title: "once"}); "x".repeat(500)`, "limit", 100)
+	has(t, text, "would repeat its calls")
+	lacks(t, text, "offset=")
+}
+
+func TestAScriptKeepsLargeIDsAndLosesNoPageSilently(t *testing.T) {
+	w := scriptWorld(t, "")
+	w.handle(func(out http.ResponseWriter, r *http.Request) {
+		if r.URL.RequestURI() == "/issues" {
+			out.Header().Set("Link", `</issues?cursor=b>; rel="next"`)
+		}
+		fmt.Fprint(out, `[{"id":1234567890123456789}]`)
+	})
+	s := w.local()
+	has(t, s.ok("js-run", "code", `(await tools.call("tracker-listIssues")).length`), "1\n", "tracker-listIssues has more pages")
+	w.received()
+	is(t, s.ok("js-run", "code", `const all = (await tools.pages("tracker-listIssues")).flat(); await tools.call("tracker-getIssue", all[1]); all.length`), "2\n")
+	has(t, w.received(), "/issues/1234567890123456789 ")
+}
+
 func TestARunDoesNotRepeatAScriptThatWaitedForAnApproval(t *testing.T) {
 	w := scriptWorld(t, "policy: [{tool: Write, action: ask}]")
 	code := `await tools.call("tracker-createIssue", {title: "once"}); await tools.call("Write", {file_path: "done", content: "x"})`

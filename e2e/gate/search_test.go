@@ -83,14 +83,14 @@ var modernMeta = map[string]any{"io.modelcontextprotocol/protocolVersion": "2026
 
 func TestARunSearchesWhenTheToolsWouldCrowdItsContext(t *testing.T) {
 	t.Parallel()
-	document := trackerDocument
+	document := []byte(trackerDocument)
 	for i := range 100 {
-		document += fmt.Sprintf("  /other%d: {get: {summary: %s}}\n", i, strings.Repeat("word ", 20))
+		document = fmt.Appendf(document, "  /other%d: {get: {summary: %s}}\n", i, strings.Repeat("word ", 20))
 	}
 	for config, searches := range map[string]bool{"context: 40000": true, "context: 200000": false, "context: 40000}\n{tools: all": false} {
 		settings, more, _ := strings.Cut(config, "}\n{")
 		w := newWorld(t, more+"\n")
-		w.install("openapi:"+w.file(filepath.Join("api", "tracker.yaml"), document), install.Choices{})
+		w.install("openapi:"+w.file(filepath.Join("api", "tracker.yaml"), string(document)), install.Choices{})
 		var offered atomic.Int32
 		script := inTurn(calls("FindTools", `{"query":"show an issue"}`), calls("CallTool", `{"name":"tracker-getIssue","arguments":{"id":7}}`))
 		w.withModel("anthropic", settings, func(c conversation) answer {

@@ -49,7 +49,6 @@ var exceptions = map[string]string{
 	`circular-request-bodies.json .* must have required property`:                                         "halter does not check a value where its schema repeats",
 	`schema-types.json \w+ /anything/quirks/polymorphism: no request was made`:                            "no value fits the schema",
 	`security-multiple.json POST /anything/and: Invalid security scheme`:                                  "it needs two different credentials in the Authorization header",
-	`schema-circular.json PUT /circular: .* required property 'authorization'$`:                           "the specification says to ignore a parameter of that name",
 	`(parameters-style|circular-paths).json .*: the validator failed`:                                     "Prism throws on absent headers, and on arrays and objects in these styles",
 	`circular-paths.json PUT /anything: Request header parameter content.0 must be object`:                "the specification has no form for objects in an array in a header",
 	`(parameters-style|file-uploads).json \w+ /anything/(form-data|multipart-formdata): .* must be array`: "Prism keeps only one of the parts that share a name",

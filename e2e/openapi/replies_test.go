@@ -35,6 +35,8 @@ func TestALinkToTheNextPageBecomesArguments(t *testing.T) {
 	h.received()
 	sent := h.sends("shop-items_list", next)
 	is(t, sent.Host+sent.RequestURI, "eu.shop.example/v2/items?page=2&owner=a%20b&after=Y3%3D%3D")
+	h.replies(200, "[1]", "Link", `<?ids=1&ids=2>; rel="prev next"`)
+	has(t, h.call("shop-items_list", `{}`).Text(), `{"ids":[1,2]}`)
 	h.replies(200, "[1]", "Link", `</v2/items/page/2>; rel=next`)
 	has(t, h.call("shop-items_list", `{}`).Text(), "/v2/items/page/2, which this tool cannot ask for")
 }
@@ -71,6 +73,8 @@ func TestRepliesOfEachKind(t *testing.T) {
 	}
 	h.replies(302, "", "Location", "https://elsewhere.example/")
 	has(t, h.call("shop-items_list", `{}`).Text(), "halter grant shop --host elsewhere.example")
+	h.replies(301, "", "Location", "/v3/items")
+	has(t, h.call("shop-createItem", `{"name":"a"}`).Text(), "301 Moved Permanently, and points to /v3/items. The request was not sent there")
 	h.replies(200, "\x89PNG\x00\xff", "Content-Type", "image/png")
 	if part := h.call("shop-getPhoto", `{}`).Content[0]; part.Type != "image" || string(part.Data) != "\x89PNG\x00\xff" {
 		t.Errorf("an image gave %+v", part)
@@ -88,7 +92,8 @@ func TestALargeFileIsSaved(t *testing.T) {
 	h.refuses("shop-getPhoto", `{"_save_to":"/workspace/big.png"}`, "halter grant shop --files")
 	_, _, err := h.installer.Grant(t.Context(), install.Grantee{Plugin: "shop"}, plugins.Capabilities{Files: []plugins.Files{{Path: "/workspace", Access: plugins.Write}}})
 	testenv.Must(t, err)
-	h.sends("shop-getPhoto", `{"_save_to":"/workspace/big.png"}`)
+	h.refuses("shop-getPhoto", `{"_save_to":"/workspace/../tmp/big.png"}`, "give a path in /workspace")
+	h.sends("shop-getPhoto", `{"_save_to":"big.png"}`)
 	h.refuses("shop-getPhoto", `{"_save_to":"/workspace/big.png"}`, "already exists")
 	if saved, err := os.ReadFile(filepath.Join(h.workspace, "big.png")); string(saved) != file {
 		t.Errorf("%d of %d bytes were saved: %v", len(saved), len(file), err)

@@ -6,6 +6,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -67,6 +68,11 @@ func TestAnArgumentCannotChangeThePathTheHostOrAnotherParameter(t *testing.T) {
 	h.refuses("shop-items_list", `{"Host":"evil.example"}`, "invalid arguments")
 	h.refuses("shop-items_list", `{"X-Trace":"a\r\nHost: evil.example"}`, "line break")
 	h.refuses("shop-items_list", `{"extra":{"owner":"root"}}`, "another parameter")
+	for _, key := range []string{"Owner", " owner", "owner[]", "_METHOD", ".method"} {
+		h.refuses("shop-items_list", fmt.Sprintf(`{"extra":{%q:"x"}}`, key), "another parameter")
+		h.refuses("shop-items_list", fmt.Sprintf(`{"_more":"%s=x"}`, url.QueryEscape(key)), "_more may not set")
+	}
+	h.refuses("shop-order", `{"loose":{"To":"root"}}`, "another parameter")
 	h.refuses("shop-items_list", `{"_more":"%6fwner=root"}`, "_more may not set owner")
 	h.refuses("shop-items_list", `{"_more":"https://evil.example/?a=b"}`, "_more must be")
 	h.refuses("shop-account", `{"_more":"key=mine"}`, "_more may not set key")
@@ -115,7 +121,32 @@ func TestUploads(t *testing.T) {
 	testenv.Must(t, h.installer.SetSecret(t.Context(), "token", []byte("the-token"), []string{"eu.shop.example", "uploads.shop.example"}))
 	sent = h.sends("shop-putPhoto", `{"body":"/workspace/a\"b.png"}`)
 	is(t, sent.Host+sent.RequestURI+" "+sent.Header.Get("Content-Type")+" "+sent.body, "uploads.shop.example/photos image/png \x89PNG\x00\xff")
-	h.refuses("shop-putPhoto", `{"body":"/workspace/missing.png"}`, "cannot upload /workspace/missing.png")
+	write(t, h.workspace, "docs/b.pdf", "%PDF")
+	is(t, h.sends("shop-putPhoto", `{"body":"docs/b.pdf"}`).body, "%PDF")
+	h.refuses("shop-putPhoto", `{"body":"./missing"}`, "cannot upload ./missing")
+}
+
+func TestTheDefaultsOfVersion2(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	h.add(write(t, t.TempDir(), "old.yaml", `swagger: "2.0"
+host: api.example
+consumes: [application/json]
+paths:
+  /a?kind=x&q={text}:
+    post:
+      operationId: form
+      parameters:
+        - {name: text, in: path, type: string}
+        - {name: ids, in: query, type: array, items: {type: integer}}
+        - {name: tabs, in: query, type: array, items: {type: integer}, collectionFormat: tsv}
+        - {name: csv, in: formData, type: array, items: {type: integer}}
+        - {name: multi, in: formData, type: array, items: {type: integer}, collectionFormat: multi}
+    put: {operationId: file, parameters: [{name: f, in: formData, type: file}]}
+`), install.Choices{})
+	sent := h.sends("old-form", `{"q":"t","ids":[1,2],"tabs":[1,2],"csv":[1,2],"multi":[1,2]}`)
+	is(t, sent.RequestURI+" "+sent.Header.Get("Content-Type")+" "+sent.body, "/a?kind=x&q=t&ids=1,2&tabs=1%092 application/x-www-form-urlencoded csv=1,2&multi=1&multi=2")
+	has(t, h.sends("old-file", `{"f":"some text"}`).body, `name="f"; filename="f"`, "some text")
 }
 
 func TestEachSecuritySchemeIsASecretAndTheFirstThatIsSetIsSent(t *testing.T) {

@@ -3,8 +3,8 @@ import { random } from "../core/host";
 import { concat } from "../web/bytes";
 import { encodeUTF8 } from "../web/utf8";
 import { upload } from "./files";
-import { asPairs, isComposite, textOf } from "./styles";
-import type { Body, Field } from "./table";
+import { asPairs, isComposite, ownPairs, textOf } from "./styles";
+import { type Body, type Field, Refusal } from "./table";
 
 type Fields = Record<string, unknown>;
 
@@ -40,7 +40,17 @@ function gathered(body: Body, args: Fields): Fields | undefined {
 }
 
 /** A form cannot say null, so it leaves such fields out. */
-const present = (fields: Fields): [string, unknown][] => Object.entries(fields ?? {}).filter(([, value]) => value !== null);
+function present(fields: Fields): [string, unknown][] {
+  const all = Object.entries(fields ?? {}).filter(([, value]) => value !== null);
+  if (all.some(([name]) => /^[\s._]method$/i.test(name)))
+    throw new Refusal("invalid arguments: _method would change the method of the request");
+  return all;
+}
+
+const namesOf = (given: [string, unknown][], body: Body): string[] => [
+  ...given.map(([name]) => name),
+  ...Object.values(body.arguments ?? {}),
+];
 
 const fieldOf = ({ fields = {} }: Body, name: string): Field => (Object.hasOwn(fields, name) ? fields[name] : {});
 
@@ -54,7 +64,7 @@ function chosenType(declared: string | undefined, own: string | undefined): stri
 function urlEncoded(fields: [string, unknown][], body: Body): string {
   const pairs = fields.flatMap(([name, value]) => {
     const field = fieldOf(body, name);
-    if (field.style) return asPairs(name, value, field);
+    if (field.style) return ownPairs(name, value, field, namesOf(fields, body));
     return (Array.isArray(value) ? value : [value]).flatMap((item) => asPairs(name, textOf(item), {}));
   });
   return pairs.join("&");
@@ -73,7 +83,7 @@ function multipart(fields: [string, unknown][], body: Body): Content {
   for (const [name, value] of fields) {
     const field = fieldOf(body, name);
     if (field.style && !field.file) {
-      for (const pair of asPairs(name, value, field)) {
+      for (const pair of ownPairs(name, value, field, namesOf(fields, body))) {
         const [key, text] = pair.split("=").map(decodeURIComponent);
         add(key, encodeUTF8(text));
       }

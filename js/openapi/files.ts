@@ -36,7 +36,9 @@ function withFiles<T>(doing: string, use: (fs: typeof import("node:fs")) => T): 
   }
 }
 
-/** Reads an argument that is an absolute path, a data: URL, or else the file's own text. */
+const absolute = (path: string): string => (require("node:path") as typeof import("node:path")).resolve("/workspace", path);
+
+/** Reads an argument that is a data: URL, a line that looks like a path, or else the file's own text. */
 export function upload(value: string): Upload {
   const [head, type, base64] = /^data:([\w.+-]+\/[\w.+-]+)?(?:;[\w-]+=[^;,]*)*(;base64)?,/.exec(value) ?? [];
   if (head !== undefined) {
@@ -47,11 +49,11 @@ export function upload(value: string): Upload {
       throw new Refusal("the data: URL of the file is not valid base64");
     }
   }
-  if (!/^\/[^\n*/][^\n]*$/.test(value)) return { data: encodeUTF8(value) };
+  if (!/^(\.{0,2}\/[^\n*/].*|[\w./-]+\.[A-Za-z]\w{0,4})$/.test(value)) return { data: encodeUTF8(value) };
   const name = value.slice(value.lastIndexOf("/") + 1);
   const extension = name.slice(name.lastIndexOf(".") + 1).toLowerCase();
   const known = Object.hasOwn(typesByExtension, extension) ? typesByExtension[extension] : undefined;
-  return { data: withFiles(`upload ${value}`, (fs) => fs.readFileSync(value)), name, type: known };
+  return { data: withFiles(`upload ${value}`, (fs) => fs.readFileSync(absolute(value))), name, type: known };
 }
 
 /** Writes a reply to a new file as it arrives, and returns its size. */
@@ -76,11 +78,13 @@ export async function save(path: string, read: () => Promise<Uint8Array | null>)
   }
 }
 
-/** Fails unless a reply could be saved at a path. It is called before the request, which may change something. */
-export function checkDestination(path: string): void {
-  if (/^\/(tmp|home\/plugin|package)(\/|$)/.test(path) || !path.startsWith("/")) throw new Refusal("_save_to must be a path in /workspace");
-  withFiles(`save the reply as ${path}`, (fs) => {
+/** Returns the absolute path at which a reply can be saved. It is called before the request, which may change something. */
+export function destinationOf(argument: string): string {
+  return withFiles(`save the reply as ${argument}`, (fs) => {
+    const path = absolute(argument);
+    if (/^\/(tmp|home\/plugin|package)(\/|$)/.test(path)) throw new Error("no other tool could read it there; give a path in /workspace");
     fs.closeSync(fs.openSync(path, "wx"));
     fs.unlinkSync(path);
+    return path;
   });
 }

@@ -2,7 +2,7 @@
 import type { Request } from "../core/http";
 import { percentDecode } from "../web/percent";
 import { contentOf } from "./body";
-import { asPairs, escaped, inHeader, inPath } from "./styles";
+import { escaped, inHeader, inPath, keyOf, ownPairs } from "./styles";
 import { type Credential, type Operation, type Parameter, Refusal } from "./table";
 
 export type Arguments = Record<string, unknown>;
@@ -16,8 +16,6 @@ export interface Draft {
   cookies: string[];
   body?: Uint8Array | string;
 }
-
-export const keyOf = (pair: string): string => percentDecode(pair.split("=", 1)[0].replaceAll("+", " "));
 
 export function draftOf(operation: Operation, base: string, args: Arguments): Draft {
   const draft: Draft = {
@@ -34,8 +32,8 @@ export function draftOf(operation: Operation, base: string, args: Arguments): Dr
   for (const parameter of given) {
     const value = args[parameter.argument];
     if (parameter.in === "header") setHeader(draft, parameter.name, headerValue(parameter, value));
-    if (parameter.in === "query") draft.query.push(...ownPairs(operation, parameter, value));
-    if (parameter.in === "cookie") draft.cookies.push(...ownPairs(operation, parameter, value));
+    if (parameter.in === "query") draft.query.push(...pairsOf(operation, parameter, value));
+    if (parameter.in === "cookie") draft.cookies.push(...pairsOf(operation, parameter, value));
   }
   const content = operation.body && contentOf(operation.body, args);
   if (content) setHeader(draft, "Content-Type", content.type);
@@ -75,20 +73,14 @@ function headerValue(parameter: Parameter, value: unknown): string {
   return text;
 }
 
-/** Reports whether a key of the query is one that only the package itself may set. */
-export function isReserved({ query = "", security = [] }: Operation, key: string): boolean {
-  return key === "_method" || query.split("&").map(keyOf).includes(key) || security.flat().some(({ name }) => name === key);
+/** Returns the keys of the query that only the package itself may set. */
+export function reservedKeys({ query, security = [] }: Operation): string[] {
+  return ["_method", ...(query ? query.split("&").map(keyOf) : []), ...security.flat().map(({ name }) => name)];
 }
 
-/** An exploded object names its own keys, and must not set another parameter in that way. */
-function ownPairs(operation: Operation, parameter: Parameter, value: unknown): string[] {
-  const pairs = asPairs(parameter.name, value, parameter);
-  for (const key of pairs.map(keyOf).filter((key) => key !== parameter.name)) {
-    if (isReserved(operation, key) || operation.parameters?.some((other) => other.in === parameter.in && other.name === key)) {
-      throw new Refusal(`invalid arguments: ${parameter.argument} may not have the key ${key}, which is another parameter of the request`);
-    }
-  }
-  return pairs;
+function pairsOf(operation: Operation, parameter: Parameter, value: unknown): string[] {
+  const declared = (operation.parameters ?? []).filter((other) => other.in === parameter.in).map(({ name }) => name);
+  return ownPairs(parameter.name, value, parameter, [...declared, ...reservedKeys(operation)]);
 }
 
 /** `values` holds the placeholder of each secret. */

@@ -29,7 +29,7 @@ export async function sendWithCredentials(draft: Draft, operation: Operation, se
   let unset: unknown;
   for (const credentials of choices(operation, settings)) {
     try {
-      const response = await sendPatiently(withCredentials(draft, credentials, settings));
+      const response = await sendKeepingMethod(withCredentials(draft, credentials, settings));
       if (credentials.length === 0 && (response.status === 401 || response.status === 403)) {
         for (const { secret } of operation.security?.[0] ?? []) missingSetting(secret);
       }
@@ -48,6 +48,13 @@ export function retryAfter(response: Response): number | undefined {
   const header = headerOf(response, "retry-after");
   const wait = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+/** After a 301 or a 302, following a redirect would turn the request into a GET, and lose what it was to do. */
+async function sendKeepingMethod(request: Request): Promise<Response> {
+  if (request.method === "GET" || request.method === "HEAD") return sendPatiently(request);
+  const response = await sendPatiently({ ...request, redirect: "manual" });
+  return response.status === 307 || response.status === 308 ? sendPatiently(request) : response; // These two mean that nothing was done.
 }
 
 /** A server that answers 429 has not acted on the request, so any method may be sent again. */

@@ -2,7 +2,7 @@
 import { settings } from "../core/host";
 import type { Response } from "../core/http";
 import { serve } from "../core/serve";
-import { checkDestination, save } from "./files";
+import { destinationOf, save } from "./files";
 import { argumentsFor, type More, moreOf, nextLink } from "./paging";
 import { headerOf, type Part, room, show, text } from "./reply";
 import { type Arguments, draftOf } from "./request";
@@ -23,11 +23,14 @@ async function callTool({ context, request: { name, arguments: args } }: Input):
   const more = moreOf(operation, args);
   const draft = draftOf(operation, values.base_url, args);
   if (more.query !== "") draft.query.push(more.query);
-  const destination = args._save_to as string | undefined;
-  if (destination !== undefined) checkDestination(destination);
+  const destination = args._save_to === undefined ? undefined : destinationOf(String(args._save_to));
 
   const response = await sendWithCredentials(draft, operation, values);
   if (response.status >= 400) return { content: await failure(response), isError: true };
+  if (response.status === 301 || response.status === 302) {
+    const note = `${statusOf(response)}, and points to ${headerOf(response, "location")}. The request was not sent there, and may have had no effect.`;
+    throw new Refusal(`${note}\nhint: if the API has moved, change the plugin's setting base_url`);
+  }
   if (destination !== undefined) return { content: [text(`Saved ${await save(destination, response.read)} bytes as ${destination}.`)] };
 
   const repeatable = operation.method === "GET";
@@ -35,6 +38,7 @@ async function callTool({ context, request: { name, arguments: args } }: Input):
   const { content, cutAt, tooLarge } = await show(response, more.offset, forProgram ? room.program : room.model);
   if (tooLarge) throw new Refusal(tooLargeNote(response, Boolean(operation.saves)));
   if (cutAt !== undefined && forProgram) throw new Refusal(`${statusOf(response)}, but its reply has more than ${room.program >> 20} MiB`);
+  if (content.length === 0 && more.offset > 0) throw new Refusal(`the reply has no more than ${more.offset} bytes now`);
   if (content.length === 0) content.push(text(emptyNote(response, operation.method)));
   if (cutAt !== undefined) return { content: [...content, text(cutNote(cutAt, more, repeatable))] };
 
@@ -42,7 +46,10 @@ async function callTool({ context, request: { name, arguments: args } }: Input):
   if (link === undefined) return { content };
   const next = argumentsFor(link, operation, args, draft.query);
   if (!next) return { content: [...content, text(`[The next page is at ${link}, which this tool cannot ask for.]`)] };
-  return { content: [...content, text(`[There is a next page. For it, call again with ${JSON.stringify(next)}]`)], _meta: { next } };
+  return {
+    content: [...content, text(`[There is a next page. For it, call again with ${JSON.stringify(next)}]`)],
+    _meta: { "halter/next": next },
+  };
 }
 
 const statusOf = ({ status, statusText }: Response): string => `The API answered ${`${status} ${statusText}`.trim()}`;

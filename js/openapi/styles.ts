@@ -1,5 +1,6 @@
 // Writes values in OpenAPI's styles.
-import type { Serialization } from "./table";
+import { percentDecode } from "../web/percent";
+import { Refusal, type Serialization } from "./table";
 
 /** An integer that a JavaScript number cannot hold exactly. JSON.stringify writes its digits unchanged. */
 interface Exact {
@@ -45,11 +46,11 @@ export function inPath(name: string, value: unknown, how: Serialization): string
       .join("");
   }
   const all = pieces(value, how, escaped);
-  return how.style === "label" ? `.${all.join(how.explode ? "." : ",")}` : all.join(",");
+  return how.style === "label" ? `.${all.join(how.explode ? "." : ",")}` : all.join(delimiters[how.style ?? ""] ?? ",");
 }
 
 export function inHeader(value: unknown, how: Serialization): string {
-  return pieces(value, how, textOf).join(",");
+  return pieces(value, how, textOf).join(decodeURIComponent(delimiters[how.style ?? ""] ?? ","));
 }
 
 const delimiters: Record<string, string> = { spaceDelimited: "%20", pipeDelimited: "%7C", tabDelimited: "%09" };
@@ -66,4 +67,22 @@ export function asPairs(name: string, value: unknown, how: Serialization): strin
 function nested(key: string, value: unknown): string[] {
   if (!isComposite(value)) return [`${key}=${escaped(value)}`];
   return Object.entries(value).flatMap(([name, item]) => nested(`${key}%5B${escaped(name)}%5D`, item));
+}
+
+export const keyOf = (pair: string): string => percentDecode(pair.split("=", 1)[0].replaceAll("+", " "));
+
+/** Reports whether a server could take a key for a name. Frameworks ignore letter case, dots, spaces and brackets. */
+export function resembles(key: string, name: string): boolean {
+  const plain = (text: string): string => text.toLowerCase().replace(/[\s._[\]-]/g, "");
+  return plain(key) === plain(name) || plain(key.split("[", 1)[0]) === plain(name);
+}
+
+/** Returns the pairs of one value. An exploded object names its own keys, and must not set any of `others` in that way. */
+export function ownPairs(name: string, value: unknown, how: Serialization, others: string[]): string[] {
+  const pairs = asPairs(name, value, how);
+  const foreign = pairs.map(keyOf).filter((key) => key !== name && how.style !== "deepObject");
+  const clash = foreign.find((key) => ["_method", ...others].some((other) => other !== name && resembles(key, other)));
+  if (clash !== undefined)
+    throw new Refusal(`invalid arguments: ${name} may not have the key ${clash}, which is another parameter of the request`);
+  return pairs;
 }

@@ -12,8 +12,9 @@ export interface Parameter extends Serialization {
   argument: string;
   name: string;
   in: "path" | "query" | "header" | "cookie";
-  /** The type of its schema, if it has just one. */
+  /** The type of its schema, and of an array's items, if they have just one. */
   type?: string;
+  items?: string;
 }
 
 export interface Field extends Serialization {

@@ -26,6 +26,7 @@ paths:
       tags: [items]
       parameters:
         - {name: page, in: query, schema: {type: integer}}
+        - {name: ids, in: query, schema: {type: array, items: {type: integer}}}
         - {name: owner, in: query, schema: {type: string}}
         - {name: "filter[name]", in: query, schema: {type: string}}
         - {name: extra, in: query, schema: {type: object}}
@@ -49,8 +50,8 @@ paths:
       requestBody:
         content:
           application/x-www-form-urlencoded:
-            schema: {properties: {to: {type: string}, skus: {type: array, items: {type: string}}, meta: {type: object}, gift: {type: object}}}
-            encoding: {meta: {style: deepObject, explode: true}}
+            schema: {properties: {to: {type: string}, skus: {type: array, items: {type: string}}, meta: {type: object}, gift: {type: object}, loose: {type: object}}}
+            encoding: {meta: {style: deepObject, explode: true}, loose: {explode: true}}
   /photos:
     post:
       operationId: addPhotos

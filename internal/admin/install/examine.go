@@ -144,9 +144,12 @@ func (c *Candidate) locked() plugins.Locked {
 	}
 }
 
+// BuildWarnings says what the build left out of the package, if the package was just built.
+func (c *Candidate) BuildWarnings() []string { return slices.Clone(c.unpackaged) }
+
 // Warnings tells an author what clients would reject unless halter repaired it, and what makes calls slow.
 func (c *Candidate) Warnings() []string {
-	warnings := slices.Clone(c.unpackaged)
+	warnings := c.BuildWarnings()
 	name := c.Package.Manifest.Name
 	for _, tool := range c.Package.Tools {
 		if served := toolschema.Name(name, tool.Name); served != name+"-"+tool.Name {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -21,7 +19,6 @@ import (
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/registry"
 )
 
 const openAPIPrefix = "openapi:"
@@ -44,7 +41,7 @@ func canonicalDocument(source string) (string, error) {
 // fromOpenAPI builds the package of a source such as openapi:FILE or openapi:URL.
 func (i *Installer) fromOpenAPI(ctx context.Context, source string, r *recipe) (*Candidate, error) {
 	where := strings.TrimPrefix(source, openAPIPrefix)
-	document, err := i.loadDocument(ctx, where)
+	document, err := i.loadDocument(ctx, where, r.Refs)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", printable.Line(source), err)
 	}
@@ -58,46 +55,6 @@ func (i *Installer) fromOpenAPI(ctx context.Context, source string, r *recipe) (
 		c.address, c.unpackaged = api.Address, api.Warnings
 	}
 	return c, err
-}
-
-func (i *Installer) loadDocument(ctx context.Context, where string) (*openapi.Document, error) {
-	if kindOf(where) != urlSource {
-		name, err := i.home.Resolve(where)
-		if err == nil {
-			name, err = filepath.EvalSymlinks(name)
-		}
-		if err != nil {
-			return nil, hint.Default(err, "name an OpenAPI document in JSON or YAML")
-		}
-		return loadFromFolder(ctx, filepath.Dir(name), filepath.Base(name))
-	}
-	location, err := url.Parse(where)
-	if err != nil {
-		return nil, err
-	}
-	return withClient(i, "downloading", func(c *registry.Client) (*openapi.Document, error) {
-		return openapi.Load(ctx, location, func(at *url.URL) ([]byte, error) { return c.Download(ctx, at.String()) })
-	})
-}
-
-// loadFromFolder reads nothing outside dir, not even through a link, since what it reads ends up in the package.
-func loadFromFolder(ctx context.Context, dir, name string) (*openapi.Document, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return openapi.Load(ctx, &url.URL{Path: filepath.ToSlash(name)}, func(at *url.URL) ([]byte, error) {
-		if info, err := root.Stat(at.Path); err == nil && !info.Mode().IsRegular() {
-			return nil, hint.With(fmt.Errorf("%s is not a file", printable.Word(at.Path)), "name an OpenAPI document in JSON or YAML")
-		}
-		file, err := root.Open(at.Path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, openapi.MaxSize+1))
-	})
 }
 
 func (i *Installer) buildAPI(ctx context.Context, document *openapi.Document, options plugins.OpenAPI) (*openapi.API, []byte, error) {
@@ -117,7 +74,10 @@ func (i *Installer) buildAPI(ctx context.Context, document *openapi.Document, op
 // document needs, and keeps the publisher's own choices.
 func (i *Installer) openAPIModule(ctx context.Context, dir string, m *plugins.Manifest) (module []byte, warnings []string, err error) {
 	var api *openapi.API
-	document, err := loadFromFolder(ctx, dir, m.OpenAPI.Document)
+	var document *openapi.Document
+	if _, err = readWithin(dir, m.OpenAPI.Document); err == nil { // A link must not bring in a file from elsewhere.
+		document, err = i.loadDocument(ctx, filepath.Join(dir, m.OpenAPI.Document), []string{dir})
+	}
 	if err == nil {
 		api, module, err = i.buildAPI(ctx, document, *m.OpenAPI)
 	}

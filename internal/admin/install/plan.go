@@ -30,8 +30,9 @@ type Choices struct {
 	// RunIn, Bin and Args say how to build a server. Where they are empty or nil, an installed plugin keeps its own.
 	RunIn, Bin string
 	Args       []string
-	// Only chooses the operations of an OpenAPI document. If it is empty, an installed plugin keeps its choice.
-	Only []string
+	// Only chooses the operations of an OpenAPI document, and Refs are the folders and URLs that it may refer to. Where
+	// they are empty, an installed plugin keeps its own.
+	Only, Refs []string
 	// Headers are added to those of a remote server. In a value, {NAME} stands for a secret or a setting.
 	Headers map[string]string
 }
@@ -193,8 +194,8 @@ func (i *Installer) plan(ctx context.Context, name string, c *Candidate, r *reci
 	if p.Entry.Headers = nil; kindOf(c.Source) == remoteSource {
 		p.Entry.Headers, p.Entry.ListedWith = c.Package.Server.Remote.Headers, nil
 	}
-	if p.Entry.Only = nil; kindOf(c.Source) == openAPISource {
-		p.Entry.Only = r.Only
+	if p.Entry.Only, p.Entry.Refs = nil, nil; kindOf(c.Source) == openAPISource {
+		p.Entry.Only, p.Entry.Refs = r.Only, r.Refs
 	}
 	if err := p.configure(overlaid(overlaid(p.ownAddress(), choices.Settings), r.answers.settings)); err != nil {
 		return nil, err

@@ -57,6 +57,11 @@ func newRecipe(entry config.Plugin, choices Choices) (*recipe, error) {
 	if len(choices.Only) > 0 {
 		r.Only = choices.Only
 	}
+	if refs, err := canonicalPlaces(choices.Refs); err != nil {
+		return nil, err
+	} else if len(refs) > 0 {
+		r.Refs = refs
+	}
 	if choices.Args != nil {
 		r.Args = choices.Args
 	}
@@ -247,8 +252,8 @@ func serverName(pkg, folder string) string {
 
 // refuseServerChoices fails if choices that only a server's build can use were given for another kind of source.
 func refuseServerChoices(c *Candidate, choices Choices) error {
-	if len(choices.Only) > 0 && kindOf(c.Source) != openAPISource {
-		return hint.With(errors.New("--only is for an openapi: source, and "+c.Source+" is not one"), "leave it out, and list the tools that you do not want under hide in halter.yaml")
+	if len(choices.Only)+len(choices.Refs) > 0 && kindOf(c.Source) != openAPISource {
+		return hint.With(errors.New("--only and --refs are for an openapi: source, and "+c.Source+" is not one"), "leave them out, and list the tools that you do not want under hide in halter.yaml")
 	}
 	if len(choices.Headers) > 0 && (c.Origin == "" || kindOf(c.Source) != remoteSource) {
 		return hint.With(errors.New("--header is for a remote: source, and "+c.Source+" is not one"),

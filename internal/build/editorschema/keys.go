@@ -127,6 +127,7 @@ var descriptions = map[string]string{
 	"config.Plugin.limits":      "Limits in place of the package's own.",
 	"config.Plugin.run_in":      "Where an npm server runs: wasm or sandbox.",
 	"config.Plugin.only":        "Patterns that choose the operations of an OpenAPI document. After a change, run `halter update NAME`.",
+	"config.Plugin.refs":        "The folders and URLs below which an OpenAPI document may refer to other files.",
 	"config.Plugin.bin":         "The command to run, if a server's package has several.",
 	"config.Plugin.args":        "A server's arguments, which are built into its package.",
 	"config.Plugin.headers":     "The headers for a remote server. In a value, {NAME} stands for a secret or a setting.",

@@ -148,6 +148,9 @@ func fieldsOf(properties openapi3.Schemas, encodings openapi3.Encodings, kind st
 	fields := map[string]field{}
 	for name, property := range properties {
 		f := field{File: kind == asMultipart && hasFiles(valueOf(property)), Type: valueOf(property).ContentMediaType}
+		if old, ok := collection(valueOf(property).Extensions); ok {
+			f.serialization = old
+		}
 		if e := encodings[name]; e != nil {
 			if f.Type = cmp.Or(e.ContentType, f.Type); e.Style != "" || e.Explode != nil {
 				f.Style = cmp.Or(e.Style, openapi3.SerializationForm)

@@ -28,11 +28,12 @@ type operation struct {
 	name         string
 	// description is the publisher's own, if there is one.
 	description string
+	// failure is set if the operation cannot be read.
+	failure error
 }
 
-// operationsOf names every operation, so that a name does not depend on which others are chosen.
 func operationsOf(spec *openapi3.T) (all []*operation) {
-	taken, paths := names{}, spec.Paths.Map()
+	paths := spec.Paths.Map()
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		if paths[path] == nil {
 			continue
@@ -43,14 +44,19 @@ func operationsOf(spec *openapi3.T) (all []*operation) {
 			all = append(all, &operation{Operation: byMethod[method], item: paths[path], method: method, path: path})
 		}
 	}
+	return all
+}
+
+// giveNames names every operation, so that a name does not depend on which others are chosen.
+func giveNames(all []*operation) {
+	taken := names{}
 	for _, withID := range []bool{true, false} {
 		for _, o := range all {
 			if id := strings.Trim(replaceAllBut(o.OperationID, "_-"), "_"); (id != "") == withID {
-				o.name = taken.add(cmp.Or(id, strings.TrimRight(replaceAllBut(strings.ToLower(o.method)+o.path, "-"), "_")))
+				o.name = taken.add(cmp.Or(id, strings.Trim(replaceAllBut(strings.ToLower(o.method)+o.path, "-"), "_"), "root"))
 			}
 		}
 	}
-	return all
 }
 
 // replaceAllBut replaces each run of characters with one _, except for ASCII letters, digits and the extra characters.

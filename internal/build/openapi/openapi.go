@@ -18,6 +18,7 @@ import (
 
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -29,7 +30,8 @@ const maxOperations = 2000
 
 // A Document is an OpenAPI document with its references resolved.
 type Document struct {
-	spec *openapi3.T
+	spec       *openapi3.T
+	operations []*operation
 	// location is where it came from. It is nil for a file, against which no server's address is resolved.
 	location *url.URL
 }
@@ -48,11 +50,10 @@ type API struct {
 
 // Build makes the tools of the operations that the options choose. The options' Document is not used.
 func Build(d *Document, options plugins.OpenAPI) (*API, error) {
-	all := operationsOf(d.spec)
-	if len(all) == 0 {
+	if len(d.operations) == 0 {
 		return nil, hint.With(errors.New("the document has no operations under paths, so there is nothing to call"), "name the document that describes the API's requests")
 	}
-	chosen, err := choose(all, options)
+	chosen, err := choose(d.operations, options)
 	if err != nil {
 		return nil, err
 	} else if len(chosen) > maxOperations {
@@ -64,7 +65,7 @@ func Build(d *Document, options plugins.OpenAPI) (*API, error) {
 	for _, o := range chosen {
 		tool, row, err := b.convert(o)
 		if err != nil {
-			b.warn("%s %s is left out: %v", o.method, o.path, err)
+			b.warn("%s (%s) is left out: %v", o.name, strings.TrimSpace(o.method+" "+o.path), err)
 			continue
 		}
 		tools, api.Files["operations/"+o.name+".json"] = append(tools, tool), []byte(plainjson.Of(row))
@@ -73,7 +74,7 @@ func Build(d *Document, options plugins.OpenAPI) (*API, error) {
 		}
 	}
 	if len(tools) == 0 {
-		return nil, errors.New("none of its operations can be a tool: " + b.warnings[0])
+		return nil, errors.New("none of its operations can be a tool. " + b.warnings[0])
 	}
 	if api.Files["tools.json"], err = json.Marshal(map[string]any{"tools": tools}); err != nil {
 		return nil, err
@@ -102,8 +103,8 @@ type builder struct {
 }
 
 func (b *builder) warn(format string, args ...any) {
-	const most = 20
-	switch text := clip(fmt.Sprintf(format, args...), 400); {
+	const most = 100
+	switch text := printable.Line(clip(fmt.Sprintf(format, args...), 800)); {
 	case slices.Contains(b.warnings, text), len(b.warnings) > most:
 	case len(b.warnings) == most:
 		b.warnings = append(b.warnings, "the document has more problems than are listed here")

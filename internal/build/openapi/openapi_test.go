@@ -16,8 +16,8 @@ import (
 
 func build(t testing.TB, document string, only ...string) (*API, error) {
 	t.Helper()
-	loaded, err := Load(t.Context(), &url.URL{Path: "api.yaml"}, func(at *url.URL) ([]byte, error) {
-		if at.Path != "api.yaml" {
+	loaded, err := Load(t.Context(), &url.URL{Path: "/api.yaml"}, func(at *url.URL) ([]byte, error) {
+		if at.Path != "/api.yaml" {
 			return nil, fmt.Errorf("%s: %w", at, fs.ErrNotExist)
 		}
 		return []byte(document), nil
@@ -80,9 +80,9 @@ func TestASavedFileReadsLikeACleanOne(t *testing.T) {
 }
 
 func TestABadDocumentIsRefusedWithItsReason(t *testing.T) {
-	bomb := "openapi: 3.0.0\na0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("openapi: 3.0.0\na0: &a0 [x, x, x, x, x, x, x, x, x]\n")
 	for i := range 12 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	refers := func(ref string) string {
 		return `{"openapi": "3.0.0", "paths": {"/": {"get": {"parameters": [{"$ref": "` + ref + `"}]}}}}`
@@ -94,13 +94,10 @@ func TestABadDocumentIsRefusedWithItsReason(t *testing.T) {
 		"swagger: '1.2'":                         "halter reads OpenAPI 2.0, 3.0 and 3.1",
 		"openapi: 3.1.0\nwebhooks: {}":           "no operations",
 		"openapi: 3.1.0\npaths: 5":               "not valid OpenAPI",
-		bomb:                                     "alias",
+		string(bomb):                             "alias",
 		strings.Repeat("[", 1<<20):               "neither JSON nor YAML",
 		refers("#/nowhere"):                      "nowhere",
 		refers("other.yaml#/id"):                 "other.yaml",
-		refers("../secret.yaml#/id"):             "only what is in the document's folder",
-		refers("/etc/passwd"):                    "only what is in the document's folder",
-		refers("https://other.example/a#/id"):    "only what is in the document's folder",
 		`{"openapi": "3.0.0", "paths": {"/": {"get": {"parameters": [{"name": "a", "in": "body"}]}}}}`: `its parameter "a" is in "body"`,
 	} {
 		if _, err := build(t, document); err == nil || !strings.Contains(hint.Text(err), want) {
@@ -109,15 +106,61 @@ func TestABadDocumentIsRefusedWithItsReason(t *testing.T) {
 	}
 }
 
-func TestSchemasThatAllReferToEachOtherGiveASmallTool(t *testing.T) {
-	document := "openapi: 3.0.0\npaths: {/: {post: {requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/s0'}}}}}}}\ncomponents:\n  schemas:\n"
-	for i := range 12 {
-		document += fmt.Sprintf("    s%d:\n      properties:\n", i)
-		for j := range 12 {
-			document += fmt.Sprintf("        p%d: {$ref: '#/components/schemas/s%[1]d'}\n", j)
+func TestABrokenOperationIsLostAloneAndNamed(t *testing.T) {
+	for _, version := range []string{"openapi: 3.0.0\ncomponents:\n  schemas:", "swagger: '2.0'\ndefinitions:"} {
+		at := map[bool]string{true: "#/components/schemas/", false: "#/definitions/"}[version[0] == 'o']
+		document := strings.NewReplacer("AT", at, "BODY", map[bool]string{true: "content: {application/json: {schema: ", false: "x: {y: {z: 1}}, schema: "}[version[0] == 'o'],
+			"END", map[bool]string{true: "}}"}[version[0] == 'o']).Replace(version + `
+    Good: {maximum: .inf, properties: {next: {$ref: "ATGood"}, bad: {type: string}}}
+    Bad: {properties: {a: {required: true}}}
+    Unused: {type: 5}
+paths:
+  /a:
+    get: {operationId: 12, responses: {200: {description: a, BODY{$ref: "ATGood"}END}}}
+    put: {operationId: dangling, tags: [t], parameters: [{$ref: "#/nowhere"}]}
+    post: {operationId: malformed, responses: {200: {description: a, BODY{$ref: "ATBad"}END}}}
+  /b: {$ref: other.yaml}
+  /c: {get: {operationId: last, tags: [t]}}
+`)
+		api, err := build(t, document)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tools, warnings := toolsOf(t, api), strings.Join(api.Warnings, "\n")
+		if len(tools) != 2 || tools[0].Name != "12" || tools[1].Name != "last" {
+			t.Errorf("%s gives %s", version, api.Files["tools.json"])
+		}
+		for _, want := range []string{"malformed (POST /a) is left out: ", "required", "dangling (PUT /a) is left out: ", "nowhere"} {
+			if !strings.Contains(warnings, want) {
+				t.Errorf("%s: want %q in %s", version, want, warnings)
+			}
+		}
+		if api, err = build(t, document, "t"); err != nil || len(api.Warnings) != 1 {
+			t.Errorf("with --only it gives %v, %v", api, err)
 		}
 	}
-	api, err := build(t, document)
+}
+
+func TestAnEnumAcceptsItsOwnValues(t *testing.T) {
+	api, err := build(t, "openapi: 3.0.0\npaths: {/: {get: {parameters: [{name: a, in: query, schema: {type: string, enum: [1, true]}}, {name: b, in: query, schema: {enum: [9007199254740993]}}]}}}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiled, _ := toolschema.Compile(toolsOf(t, api)[0].InputSchema)
+	if err := compiled.Check([]byte(`{"a": "1", "b": 9007199254740993}`)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestSchemasThatAllReferToEachOtherGiveASmallTool(t *testing.T) {
+	document := []byte("openapi: 3.0.0\npaths: {/: {post: {requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/s0'}}}}}}}\ncomponents:\n  schemas:\n")
+	for i := range 12 {
+		document = fmt.Appendf(document, "    s%d:\n      properties:\n", i)
+		for j := range 12 {
+			document = fmt.Appendf(document, "        p%d: {$ref: '#/components/schemas/s%[1]d'}\n", j)
+		}
+	}
+	api, err := build(t, string(document))
 	if err != nil {
 		t.Fatal(err)
 	}

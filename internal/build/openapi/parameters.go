@@ -25,12 +25,13 @@ type parameter struct {
 	Name     string `json:"name"`
 	In       string `json:"in"`
 	Type     string `json:"type,omitempty"`
+	Items    string `json:"items,omitempty"`
 	serialization
 }
 
 // ownHeaders are never arguments, because they say who sends a request, where it goes, or how to read it.
 var ownHeaders = []string{
-	"accept", "accept-encoding", "authorization", "connection", "content-length", "content-type", "cookie", "forwarded", "host", "transfer-encoding",
+	"accept-encoding", "authorization", "connection", "content-length", "content-type", "cookie", "forwarded", "host", "transfer-encoding",
 	"x-forwarded-host", "x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
 }
 
@@ -72,6 +73,12 @@ func isNamed(p *openapi3.Parameter, in, name string) bool {
 
 func (a *arguments) addParameters(o *operation, r *row) (all []parameter, err error) {
 	declared := o.declaredParameters()
+	_, query, _ := strings.Cut(o.path, "?")
+	for i, p := range declared {
+		if before, _, found := strings.Cut("&"+query, "={"+p.Name+"}"); found && p.In == openapi3.ParameterInPath {
+			declared[i] = &openapi3.Parameter{In: openapi3.ParameterInQuery, Name: before[strings.LastIndex(before, "&")+1:], Description: p.Description, Schema: p.Schema, Required: true}
+		}
+	}
 	var inPath []*openapi3.Parameter
 	for _, match := range variable().FindAllStringSubmatch(r.Path, -1) {
 		named := func(p *openapi3.Parameter) bool { return isNamed(p, openapi3.ParameterInPath, match[1]) }
@@ -96,7 +103,12 @@ func (a *arguments) addParameters(o *operation, r *row) (all []parameter, err er
 			}
 		}
 		schema := a.schemas.convert(ref).describedAs(p.Description)
+		items, _ := schema["items"].(schemaObject)
 		made.Type, _ = schema["type"].(string)
+		made.Items, _ = items["type"].(string)
+		if old, ok := collection(p.Extensions); ok {
+			made.serialization = old
+		}
 		made.Argument = a.add(p.Name, p.In, schema, p.Required || p.In == openapi3.ParameterInPath)
 		all = append(all, made)
 	}

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/halter/halter/internal/format/plainjson"
 )
 
 // These bound the input schema of one tool, which a model has to read.
@@ -173,6 +176,7 @@ func scalarKeywords(s *openapi3.Schema) schemaObject {
 	if s.Const != nil {
 		values = []any{s.Const}
 	}
+	values = fitting(values, s.Type)
 	if s.Nullable && len(types) > 0 && !slices.Contains(types, openapi3.TypeNull) {
 		types = append(types, openapi3.TypeNull)
 	}
@@ -204,6 +208,21 @@ func scalarKeywords(s *openapi3.Schema) schemaObject {
 	setBound(out, "minimum", "exclusiveMinimum", s.Min, s.ExclusiveMin)
 	setBound(out, "maximum", "exclusiveMaximum", s.Max, s.ExclusiveMax)
 	return out
+}
+
+// fitting returns the values of an enum as its type has them. YAML makes numbers of values that were meant as text. It
+// returns nil if a number is so large that reading it has changed it.
+func fitting(values []any, types *openapi3.Types) (fit []any) {
+	for _, value := range values {
+		number, isNumber := value.(float64)
+		if _, isFlag := value.(bool); isNumber && math.Abs(number) >= 1<<53 {
+			return nil
+		} else if (isNumber || isFlag) && types.Is(openapi3.TypeString) {
+			value = plainjson.Of(value)
+		}
+		fit = append(fit, value)
+	}
+	return fit
 }
 
 // setBound reads both forms of an exclusive bound: a flag in OpenAPI 3.0, and a number in 3.1.

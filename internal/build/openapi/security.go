@@ -44,6 +44,12 @@ func (b *builder) securityOf(o *operation, host string) (sets [][]credential) {
 		}
 		sets = append(sets, set)
 	}
+	// Some documents describe their key as a parameter. Its secret is the header's whole value.
+	if len(sets) == 0 && slices.ContainsFunc(o.declaredParameters(), func(p *openapi3.Parameter) bool { return isNamed(p, openapi3.ParameterInHeader, authorization) }) {
+		c := credential{Secret: authorization, In: openapi3.ParameterInHeader, Name: authorization}
+		b.askFor(&c, host)
+		sets = [][]credential{{c}}
+	}
 	return sets
 }
 

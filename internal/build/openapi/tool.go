@@ -66,6 +66,9 @@ func argumentName(wanted string) string {
 }
 
 func (b *builder) convert(o *operation) (plugins.Tool, *row, error) {
+	if o.failure != nil {
+		return plugins.Tool{}, nil, o.failure
+	}
 	r := &row{Method: o.method}
 	server, host, err := b.serverOf(o)
 	if err != nil {

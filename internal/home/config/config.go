@@ -93,8 +93,9 @@ type Plugin struct {
 	Args  []string `json:"args,omitempty"`
 	// Headers are sent to a remote server. In a value, {NAME} stands for a secret or a setting.
 	Headers map[string]string `json:"headers,omitempty"`
-	// Only chooses the operations, if the source is an OpenAPI document.
+	// Only chooses the operations of an OpenAPI document, and Refs are the folders and URLs that it may refer to.
 	Only []string `json:"only,omitempty"`
+	Refs []string `json:"refs,omitempty"`
 	// ListedWith names the settings and secrets that the server had when its package was built.
 	ListedWith []string `json:"listed_with,omitempty"`
 }

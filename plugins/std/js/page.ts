@@ -1,5 +1,6 @@
 // Cuts a long answer into pages, as plugins/std/internal/page does for the plugins that are written in Go.
 import { decodeUTF8, encodeUTF8 } from "../../../js/web/utf8";
+import { hasCalledTools } from "./tools";
 
 const newline = 10;
 /** Text is gathered up to this length before it is encoded. */
@@ -60,6 +61,9 @@ export class Page {
       for (end = limit; (this.#kept[end] & 0xc0) === 0x80; ) end--; // The cut falls between two characters.
     }
     const next = this.offset + end;
-    return `${decodeUTF8(this.#kept.subarray(0, end))}\n[Cut at byte ${next}. For more, call again with offset=${next}.]`;
+    const advice = hasCalledTools()
+      ? "Running the script again would repeat its calls of tools. If those only read, print less."
+      : `For more, call again with offset=${next}.`;
+    return `${decodeUTF8(this.#kept.subarray(0, end))}\n[Cut at byte ${next}. ${advice}]`;
   }
 }

@@ -3,6 +3,7 @@ import { serve } from "../../../js/core/serve";
 import { execute } from "./execute";
 import { localeNotes } from "./locale";
 import { Page } from "./page";
+import { pagingNotes } from "./tools";
 
 interface Arguments {
   code: string;
@@ -23,7 +24,8 @@ const run = {
     "It is somewhat slower than Python: keep loops under 30 million turns. " +
     "If the user has granted it, a script can loop over other tools and filter their results: " +
     "`await tools.call(name, args)` gives a tool's structured result, its parsed JSON or else its text, and rejects on a failure. " +
-    "`tools.result` gives the whole MCP result, `tools.search(words)` finds tools, and `tools.types(...names)` gives their TypeScript types.",
+    "`tools.pages` gives an array of all pages, `tools.result` the whole MCP result, `tools.search(words)` finds tools, " +
+    "and `tools.types(...names)` gives their TypeScript types.",
   inputSchema: {
     type: "object",
     properties: {
@@ -64,7 +66,7 @@ async function callTool({ request }: { request: { arguments: Arguments } }): Pro
   const { code, input, offset, limit } = request.arguments;
   const page = new Page(offset ?? 0, limit ?? defaultLimit);
   const { text, isError } = page.end(await execute(code, input ?? "", page));
-  return `{"content":[{"type":"text","text":${stringify((text + localeNotes()).toWellFormed())}}],"isError":${isError}}`;
+  return `{"content":[{"type":"text","text":${stringify((text + localeNotes() + pagingNotes()).toWellFormed())}}],"isError":${isError}}`;
 }
 
 serve({ list_tools: () => ({ tools: [run] }), call_tool: callTool });

@@ -6,10 +6,36 @@ interface Result {
   content: { type: string; text?: string }[];
   structuredContent?: unknown;
   isError?: boolean;
+  _meta?: { "halter/next"?: object };
 }
 
 // The script may replace any global.
-const { parse, stringify } = JSON;
+const json = { parse: JSON.parse, stringify: JSON.stringify, raw: (JSON as unknown as { rawJSON(text: string): object }).rawJSON };
+
+/** An integer that a number cannot hold exactly, such as a 64-bit id, becomes a BigInt. */
+function parse<T>(text: string): T {
+  if (!/\d{16}/.test(text)) return json.parse(text);
+  return json.parse(text, (_, value: unknown, context?: { source: string }) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
+      ? BigInt(context?.source ?? 0)
+      : value,
+  );
+}
+
+function stringify(value: unknown): string {
+  return json.stringify(value, (_, item: unknown) => (typeof item === "bigint" ? json.raw(String(item)) : item));
+}
+
+let calls = 0;
+/** The tools whose last result has a next page. */
+const unfinished = new Set<string>();
+
+export const hasCalledTools = (): boolean => calls > 0;
+
+/** Warns of each listing that the script did not read to its end. */
+export function pagingNotes(): string {
+  return [...unfinished].map((name) => `\n[Note: ${name} has more pages than the script has read. tools.pages reads them all.]`).join("");
+}
 
 let running = 0;
 let wake: (() => void) | undefined;
@@ -25,10 +51,13 @@ async function result(name: string, args: object = {}): Promise<Result> {
     throw new TypeError('give the name of a tool and an object of arguments, as in tools.call("Read", {file_path: "notes.md"})');
   }
   const input = stringify({ name, arguments: args });
+  calls++;
   running++;
   try {
     const answer: Result = parse(await start<string>("tools.call", undefined, input));
     if (answer.isError) throw new Error(`${name} failed: ${textsOf(answer).join("\n")}`);
+    if (answer._meta?.["halter/next"]) unfinished.add(name);
+    else unfinished.delete(name);
     return answer;
   } finally {
     running--;
@@ -40,8 +69,20 @@ function textsOf({ content }: Result): string[] {
   return content.flatMap((part) => (part.type === "text" ? [part.text ?? ""] : []));
 }
 
-async function call(name: string, args?: object): Promise<unknown> {
-  const answer = await result(name, args);
+const call = async (name: string, args?: object): Promise<unknown> => dataOf(await result(name, args));
+
+/** Follows a tool's paging links, and returns the value of each page. */
+async function pages(name: string, args: object = {}): Promise<unknown[]> {
+  const all: unknown[] = [];
+  for (let next: object | undefined = args; next; ) {
+    const answer: Result = await result(name, next);
+    all.push(dataOf(answer));
+    next = answer._meta?.["halter/next"];
+  }
+  return all;
+}
+
+function dataOf(answer: Result): unknown {
   if (answer.structuredContent !== undefined) return answer.structuredContent;
   const texts = textsOf(answer);
   if (texts.length === 0 && answer.content.length > 0) return answer.content;
@@ -59,6 +100,7 @@ async function find(query: string, limit?: number): Promise<Tool[]> {
 
 export const tools = {
   call,
+  pages,
   result,
   async search(words: string, limit?: number): Promise<Pick<Tool, "name" | "description">[]> {
     return (await find(words, limit)).map(({ name, description = "" }) => ({ name, description: description.split("\n", 1)[0] }));
@@ -66,7 +108,8 @@ export const tools = {
   /** Takes names of tools, or words to search for. */
   async types(...queries: (string | string[])[]): Promise<string> {
     const declarations: string[] = [];
-    for (const query of queries.length > 0 ? queries.flat() : [""]) {
+    if (queries.length === 0) throw new TypeError('give the names of tools, or words to search for, as in tools.types("Read")');
+    for (const query of queries.flat()) {
       const found = await find(query);
       if (found.length === 0) throw new Error(`no tool matches ${stringify(query)}; give the names of tools, or words to search for`);
       // Only a search for its exact name gives all of a tool.

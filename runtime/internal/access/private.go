@@ -21,7 +21,11 @@ func (a *Access) FilesAndHome() (*files.Tree, error) {
 		return nil, hint.With(fmt.Errorf("cannot open the private folder of %s: %w", a.Plugin.Name, err), "halter doctor")
 	}
 	a.opened, a.private = append(a.opened, private), private
-	return a.tree(a.Plugin.Grants.Files, private.Mounts()...)
+	mounts := private.Mounts()
+	for i := range mounts {
+		mounts[i].Writable = !a.ReadOnly
+	}
+	return a.tree(a.Plugin.Grants.Files, mounts...)
 }
 
 // HomeFailure says that the call found its private folder full. It is nil if it did not.

@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/halter/halter/runtime/internal/callerr"
 )
@@ -25,7 +26,12 @@ func (a *Access) checkMethod(r *http.Request) error {
 	if !a.ReadOnly {
 		return nil
 	}
-	named := append(r.URL.Query()["_method"], cmp.Or(r.Method, http.MethodGet))
+	named := []string{cmp.Or(r.Method, http.MethodGet)}
+	for key, values := range r.URL.Query() {
+		if key = strings.ToLower(strings.TrimLeft(key, " ")); key == "_method" || key == ".method" {
+			named = append(named, values...)
+		}
+	}
 	for _, header := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"} {
 		named = append(named, r.Header.Values(header)...)
 	}

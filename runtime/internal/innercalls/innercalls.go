@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -28,8 +29,8 @@ const (
 	maxTime  = time.Hour
 	// maxParallel is how many calls of one parent run together.
 	maxParallel = 8
-	// maxShown bounds the arguments of a waiting call in a note.
-	maxShown = 4 << 10
+	// A note describes up to maxWaiting calls, each with up to maxShown bytes of arguments.
+	maxWaiting, maxShown = 10, 2 << 10
 )
 
 // Meta is the _meta of an inner call. It tells the tool that its result need not fit in a model's context.
@@ -40,6 +41,11 @@ type tree struct {
 	calls    atomic.Int64
 	deadline time.Time
 	client   relay.Client
+
+	mu sync.Mutex
+	// changed holds the tools with side effects that were called. waiting describes the call behind each approval.
+	changed []string
+	waiting map[string]string
 }
 
 // A Parent is a call that may make inner calls. It is safe for concurrent use.
@@ -50,10 +56,6 @@ type Parent struct {
 	tree  *tree
 	// slot holds a value while an inner call uses the parent's slot, and running holds one for each inner call.
 	slot, running chan struct{}
-
-	mu      sync.Mutex
-	changed []string // the tools with side effects that were called
-	waiting string   // the first call that waits for an approval
 }
 
 type parentKey struct{}
@@ -69,7 +71,7 @@ func NewParent(ctx context.Context, id string, client relay.Client) *Parent {
 	p := &Parent{ID: id, depth: 1, slot: make(chan struct{}, 1), running: make(chan struct{}, maxParallel)}
 	if above := Of(ctx); above != nil {
 		p.depth, p.tree = above.depth+1, above.tree
-	} else if p.tree = (&tree{deadline: time.Now().Add(maxTime)}); client != nil {
+	} else if p.tree = (&tree{deadline: time.Now().Add(maxTime), waiting: map[string]string{}}); client != nil {
 		p.tree.client = &oneQuestion{client, make(chan struct{}, 1)}
 	}
 	return p
@@ -116,33 +118,33 @@ func (p *Parent) TakeSlot(ctx context.Context, takeFree func() (release func()))
 
 // NoteChange records that an inner call with side effects is about to run.
 func (p *Parent) NoteChange(tool string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.changed = append(p.changed, tool)
+	p.tree.mu.Lock()
+	defer p.tree.mu.Unlock()
+	p.tree.changed = append(p.tree.changed, tool)
 }
 
 // Await records that an inner call waits for an approval, so that the parent's caller waits for it too. It returns the
 // call's error, which does not advise making "the same call" again as the gate's does: that would repeat the whole script.
 func (p *Parent) Await(tool string, arguments json.RawMessage, approval string, used *audit.Usage) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.tree.mu.Lock()
+	defer p.tree.mu.Unlock()
 	if len(arguments) > maxShown {
 		arguments = json.RawMessage("the same arguments")
 	}
-	if p.waiting == "" {
-		p.waiting = fmt.Sprintf("A call of %s needs approval. Once a person has run `halter approvals allow %s`, call %[1]s with %[3]s, and go on from there.", tool, approval, arguments)
+	if p.tree.waiting[approval] == "" { // Otherwise this call is a script, and a call of its own waits.
+		p.tree.waiting[approval] = fmt.Sprintf("A call of %s needs approval. Once a person has run `halter approvals allow %s`, call %[1]s with %[3]s.", tool, approval, arguments)
 	}
-	err := callerr.Waiting(fmt.Errorf("this call of %s needs approval, and waits for it under the id %s", tool, approval), approval)
+	err := callerr.Waiting(fmt.Errorf("this call of %s waits for the approval %s", tool, approval), approval)
 	used.AddDenial(err)
 	return err
 }
 
-// Explain adds to the parent's own result or error how a model can go on without repeating a change. p may be nil.
+// Explain adds to the outer call's result or error how a model can go on without repeating a change. p may be nil.
 func (p *Parent) Explain(result *source.Result, err error) (*source.Result, error) {
-	if p == nil {
+	if p == nil || p.depth > 1 {
 		return result, err
 	}
-	switch note := p.note(err != nil || result.IsError); {
+	switch note := p.tree.note(err != nil || result.IsError); {
 	case note == "":
 	case err != nil:
 		err = hint.With(fmt.Errorf("%w\n%s", err, note), "%s", hint.Of(err))
@@ -152,20 +154,23 @@ func (p *Parent) Explain(result *source.Result, err error) (*source.Result, erro
 	return result, err
 }
 
-// note is empty if the parent succeeded and nothing waits.
-func (p *Parent) note(failed bool) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.changed) == 0 || !failed && p.waiting == "" {
-		return p.waiting
+// note is empty if the outer call succeeded and nothing waits.
+func (t *tree) note(failed bool) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines := slices.Sorted(maps.Values(t.waiting))
+	if more := len(lines) - maxWaiting; more > 0 {
+		lines = append(lines[:maxWaiting], fmt.Sprintf("%d more calls wait for approvals.", more))
 	}
-	var counts []string
-	tools := slices.Sorted(slices.Values(p.changed))
-	for len(tools) > 0 {
-		n, _ := slices.BinarySearch(tools, tools[0]+"\x00")
-		counts, tools = append(counts, fmt.Sprintf("%d of %s", n, tools[0])), tools[n:]
+	if len(t.changed) > 0 && (failed || len(lines) > 0) {
+		var counts []string
+		for tools := slices.Sorted(slices.Values(t.changed)); len(tools) > 0; {
+			n, _ := slices.BinarySearch(tools, tools[0]+"\x00")
+			counts, tools = append(counts, fmt.Sprintf("%d of %s", n, tools[0])), tools[n:]
+		}
+		lines = append(lines, "Do not run the script again from its start. It has made calls that can change things, and would repeat them: "+strings.Join(counts, ", ")+".")
 	}
-	return strings.TrimSpace(p.waiting + " Do not run the script again from its start. It has made calls that can change things, and would repeat them: " + strings.Join(counts, ", ") + ".")
+	return strings.Join(lines, "\n")
 }
 
 // oneQuestion asks a client one question at a time, as the client of a single call expects.

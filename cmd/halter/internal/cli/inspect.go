@@ -36,6 +36,9 @@ func (a *app) inspect() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		for _, warning := range c.BuildWarnings() {
+			tell("warning: %s", warning)
+		}
 		revealed := installer.Revealed(args[0])
 		if !*asJSON {
 			showPackage(c, revealed)

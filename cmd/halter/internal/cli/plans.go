@@ -51,7 +51,7 @@ func (f *installFlags) choices() (c install.Choices, err error) {
 		}
 		c.Headers[strings.TrimSpace(name)] = value
 	}
-	c.Only = f.only
+	c.Only, c.Refs = f.only, f.refs
 	c.Grants, err = f.capabilities()
 	return c, err
 }

@@ -21,7 +21,7 @@ import (
 type serverFlags struct {
 	runIn, bin string
 	args       []string
-	only       []string
+	only, refs []string
 	headers    []string
 }
 
@@ -32,6 +32,7 @@ func (f *serverFlags) registerServer(cmd *cobra.Command, own int) {
 	cmd.Flags().StringVar(&f.bin, "bin", "", "run the command of this `NAME`, if a server's package has several")
 	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "send a remote server this header, as `'NAME: VALUE'`; {SECRET} in the value stands for a secret")
 	cmd.Flags().StringArrayVar(&f.only, "only", nil, "take only the operations of an OpenAPI document whose tag, name, method or path matches this `PATTERN`")
+	cmd.Flags().StringArrayVar(&f.refs, "refs", nil, "let an OpenAPI document refer to the files below this `DIR|URL`")
 	split := func(args []string) []string {
 		if dash := cmd.ArgsLenAtDash(); dash >= own {
 			f.args = append([]string{}, args[dash:]...)

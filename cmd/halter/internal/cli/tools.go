@@ -41,7 +41,7 @@ func (a *app) tools() *cobra.Command {
 		case searching && (len(args) == 1 || strings.TrimSpace(*words) == ""):
 			return misuse("--search takes all its words in quotes, as in --search 'create an issue'")
 		case searching:
-			tools, empty = session.FindTools(*words, toolsFound), "No tool matches. To look for one to install, use halter search."
+			tools, empty = session.FindTools(*words, toolsFound), "No tool matches."
 		case len(args) == 1:
 			return showTool(tools, args[0], *asJSON)
 		}
