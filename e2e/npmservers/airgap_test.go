@@ -27,7 +27,7 @@ func TestAServerCrossesAnAirGapWithoutItsKey(t *testing.T) {
 	vetter := newQuickHome(t, "", p.Before)
 	s.add(vetter, p.Source)
 	vetter.run("trust", "add", filepath.Join(publisher.folder, "publisher.pub"), "--for", repository)
-	vetter.run("add", repository+":1", "--as", "published", "--yes", "--host", s.host, "--secret", s.secret)
+	vetter.run("add", repository+":1", "--as", "published", "--yes", "--host", s.host, "--secret-in", s.secret+":header:Authorization")
 	digest := vetter.digest(s.name)
 	if published := vetter.digest("published"); published != digest {
 		t.Errorf("two builds of one tree have the digests %s and %s", digest, published)
