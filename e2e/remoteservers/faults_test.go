@@ -30,11 +30,26 @@ func TestABadAnswerFailsOneCallWhichIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	const stream, plain = "text/event-stream", "application/json"
 	faults := map[string]func(w http.ResponseWriter, r *http.Request, id string){
-		"EOF":                      func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) },
+		"ended before the server answered: EOF\\nhint: the server may have acted": func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) },
 		"ended without a response": func(w http.ResponseWriter, _ *http.Request, _ string) { reply(w, stream, ": hello\n\n") },
 		"unexpected content type":  func(w http.ResponseWriter, _ *http.Request, _ string) { reply(w, "text/html", "<p>") },
 		"failed to decode":         func(w http.ResponseWriter, _ *http.Request, _ string) { reply(w, plain, "{no") },
-		"status 502": func(w http.ResponseWriter, _ *http.Request, _ string) {
+		"502 Bad Gateway: No upstream\\nhint: the server may have acted": func(w http.ResponseWriter, _ *http.Request, _ string) {
+			http.Error(w, "<html><head><title>No upstream</title></head><body>Sorry</body></html>", http.StatusBadGateway)
+		},
+		"403 Forbidden: read-only seat\\nhint: the server does not allow this": func(w http.ResponseWriter, _ *http.Request, _ string) {
+			http.Error(w, `{"message": "read-only seat"}`, http.StatusForbidden)
+		},
+		"400 Bad Request: the session was booked, but has no room": func(w http.ResponseWriter, _ *http.Request, _ string) {
+			http.Error(w, "the session was booked, but has no room", http.StatusBadRequest)
+		},
+		"MCP error -32000: Invalid session ID": func(w http.ResponseWriter, _ *http.Request, id string) {
+			http.Error(w, `{"jsonrpc":"2.0","id":`+id+`,"error":{"code":-32000,"message":"Invalid session ID"}}`, http.StatusBadRequest)
+		},
+		"MCP error -32000: no such order": func(w http.ResponseWriter, _ *http.Request, id string) {
+			http.Error(w, `{"jsonrpc":"2.0","id":`+id+`,"error":{"code":-32000,"message":"no such order"}}`, http.StatusNotFound)
+		},
+		"answered 502": func(w http.ResponseWriter, _ *http.Request, _ string) {
 			http.Error(w, "\x1b[2J"+strings.Repeat("long ", 9000), http.StatusBadGateway)
 		},
 		"429": func(w http.ResponseWriter, _ *http.Request, _ string) { w.WriteHeader(http.StatusTooManyRequests) },

@@ -64,6 +64,7 @@ func TestAnInstallRefusesWhatIsUnsafeOrUnclear(t *testing.T) {
 		"halter sets the header":                  {source, "--host", host, "--header", "host: b"},
 		"KEY, which is not set":                   {source, "--host", host, "--secret", "KEY"},
 		"ELSEWHERE is not bound to":               {source, "--host", host, "--secret", "ELSEWHERE"},
+		"cannot be revealed to a remote server":   {source, "--host", host, "--reveal", "ELSEWHERE"},
 		"takes no --run-in":                       {source, "--host", host, "--", "--stdio"},
 	} {
 		out := h.fail(append([]string{"add", "--yes"}, args...)...)
@@ -89,6 +90,35 @@ func TestAnInstallRefusesWhatIsUnsafeOrUnclear(t *testing.T) {
 		t.Error("a redirect reached a host that was not granted")
 	}
 	has(t, h.run("add", source, "--host", host, "--host", hostOf(other.url)), "added site, with 2 tools")
+}
+
+func TestAWrongKeyIsReportedWithTheServersReasonAndTheStoredSecret(t *testing.T) {
+	t.Parallel()
+	far, h := newSite(t, versions[1]), newHome(t)
+	h.setSecret("STORED", hostOf(far.url), key)
+	add := []string{"add", "remote:" + far.url, "--host", hostOf(far.url), "--secret", "KEY=STORED"}
+	for _, checked := range []func(r *http.Request, method string) bool{
+		func(*http.Request, string) bool { return true },
+		func(r *http.Request, _ string) bool { return r.Method == http.MethodGet },
+		func(_ *http.Request, method string) bool { return method == "server/discover" },
+	} {
+		far.instead.Store(new(func(w http.ResponseWriter, r *http.Request, message gjson.Result) bool {
+			if checked(r, message.Get("method").Str) {
+				http.Error(w, `{"error": "unknown key `+key+`"}`, http.StatusUnauthorized)
+			} else {
+				w.WriteHeader(http.StatusMethodNotAllowed)
+			}
+			return true
+		}))
+		out := h.fail(add...)
+		has(t, out, "401 Unauthorized: unknown key", "halter secret set STORED")
+		lacks(t, out, "neither", key)
+	}
+	far.instead.Store(nil)
+	h.add(far.url, add[4:]...)
+	has(t, h.fail("grant", "s", "--reveal", "KEY"), "cannot be revealed to a remote server")
+	far.onCall(func(w http.ResponseWriter, _ *http.Request, _ string) { w.WriteHeader(http.StatusUnauthorized) })
+	has(t, h.fail("call", "s-echo"), "halter secret set STORED")
 }
 
 func TestARemoteServerIsAnOrdinaryPackage(t *testing.T) {

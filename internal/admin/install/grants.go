@@ -21,6 +21,9 @@ type Grantee struct{ Plugin, Sandbox string }
 func (i *Installer) Grant(ctx context.Context, to Grantee, more plugins.Capabilities) (all plugins.Capabilities, notes []string, err error) {
 	all, err = i.regrant(ctx, to, func(had plugins.Capabilities) (plugins.Capabilities, error) {
 		pkg := i.packageOrEmpty(i.state.Lock.Plugins[to.Plugin])
+		if isRemote(pkg) && slices.ContainsFunc(more.Secrets, isRevealed) {
+			return had, errRemoteReveal
+		}
 		// If a remote server's address is not granted, its secrets have no known place yet.
 		asked, _ := withPrivateAddress(pkg.Manifest.Capabilities, pkg, i.state.Config.Plugins[to.Plugin].Settings, slices.Concat(had.Hosts, more.Hosts))
 		// Granting read access to a path that is already writable must not take the write access away.

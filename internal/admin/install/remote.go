@@ -49,6 +49,15 @@ func suggestRemote(err error, source string) error {
 	return hint.With(err, "if this is the address of an MCP server, put remote: before it")
 }
 
+var errRemoteReveal = hint.With(errors.New("a secret cannot be revealed to a remote server, because halter itself puts the value in each request"),
+	"leave --reveal out; --secret and --header say where a key goes")
+
+func isRevealed(s plugins.Secret) bool { return s.Reveal }
+
+func isRemote(pkg *plugins.Package) bool {
+	return pkg != nil && pkg.Server != nil && pkg.Server.Remote != nil
+}
+
 // fromRemote builds the package of the server that a source such as remote:https://mcp.example.com/mcp names.
 func (i *Installer) fromRemote(ctx context.Context, source string, r *recipe) (*Candidate, error) {
 	address := strings.TrimPrefix(source, remotePrefix)
@@ -58,6 +67,8 @@ func (i *Installer) fromRemote(ctx context.Context, source string, r *recipe) (*
 		return nil, err
 	case r.RunIn != "" || r.Bin != "" || len(r.Args) > 0:
 		return nil, hint.With(errors.New("a remote server runs elsewhere, so it takes no --run-in, --bin or arguments"), "leave them out")
+	case slices.ContainsFunc(r.named, isRevealed):
+		return nil, errRemoteReveal
 	case i.offline():
 		return nil, hint.With(fmt.Errorf("%s cannot be listed, since halter is offline", source), "build its package on another machine, and bring that in a bundle")
 	}
@@ -145,7 +156,7 @@ func isLoopback(host string) bool {
 // withPrivateAddress returns what a package asks for. A remote server's package cannot ask for an address that is
 // not public, so once a person has granted that, it counts as asking for all that its server needs.
 func withPrivateAddress(asked plugins.Capabilities, pkg *plugins.Package, settings map[string]string, granted []string) (plugins.Capabilities, error) {
-	if pkg.Server == nil || pkg.Server.Remote == nil {
+	if !isRemote(pkg) {
 		return asked, nil
 	}
 	request, err := needed(pkg, settings, granted)
@@ -177,9 +188,12 @@ func (i *Installer) listRemote(ctx context.Context, pkg *plugins.Package, r *rec
 		_, end := i.Progress("connecting")
 		defer end()
 		listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial, login)
-		if errors.Is(err, runtime.ErrNotStreamable) {
+		if first := err; errors.Is(first, runtime.ErrNotStreamable) {
 			pkg.Server.Remote.Transport = plugins.SSE
 			if listed, name, err = i.harness.DescribeRemote(ctx, pkg, granted, trial, login); err != nil && hint.Of(err) == "" && ctx.Err() == nil {
+				if hint.Of(first) != "" { // The server has said why it refused, as for a wrong key.
+					return first
+				}
 				err = fmt.Errorf("it speaks neither streamable HTTP nor SSE: %w", err)
 			}
 		}

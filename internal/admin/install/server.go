@@ -255,6 +255,9 @@ func refuseServerChoices(c *Candidate, choices Choices) error {
 	if len(choices.Only)+len(choices.Refs) > 0 && kindOf(c.Source) != openAPISource {
 		return hint.With(errors.New("--only and --refs are for an openapi: source, and "+c.Source+" is not one"), "leave them out, and list the tools that you do not want under hide in halter.yaml")
 	}
+	if isRemote(c.Package) && slices.ContainsFunc(choices.Grants.Secrets, isRevealed) {
+		return errRemoteReveal
+	}
 	if len(choices.Headers) > 0 && (c.Origin == "" || kindOf(c.Source) != remoteSource) {
 		return hint.With(errors.New("--header is for a remote: source, and "+c.Source+" is not one"),
 			"leave it out; a package that is already built keeps the headers that it was built with")

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/halter/halter/internal/admin/catalog"
@@ -18,11 +19,15 @@ func (r *recipe) consultCatalog(source string) {
 	if known == nil {
 		return
 	}
-	if isNew := r.Source == ""; isNew && r.Args == nil {
+	isNew := r.Source == ""
+	if isNew {
+		r.RunIn = cmp.Or(r.RunIn, known.RunIn)
+	}
+	if isNew && r.Args == nil {
 		r.Args = slices.Clone(known.Args)
 		r.note = known.Note
 	}
-	if r.Source == "" && (source == known.Source || source == known.Source+"@"+known.Read) {
+	if isNew && (source == known.Source || source == known.Source+"@"+known.Read) {
 		r.Args = slices.Concat(r.Args, remaining(known.Flags, r.Args, equal))
 	}
 	r.asks = known.Request(r.Settings, r.Grants.Secrets)

@@ -17,6 +17,7 @@ import (
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/rawjson"
 	"github.com/halter/halter/runtime/internal/source"
 )
@@ -58,6 +59,8 @@ type connection struct {
 	usesRoots, rootsOwed atomic.Bool
 	// needsLogin is the first error with which the server asked for a login.
 	needsLogin atomic.Pointer[error]
+	// keptOut is the server's first 401 or 403.
+	keptOut atomic.Pointer[error]
 
 	mu      sync.Mutex
 	running []*exchange
@@ -128,6 +131,8 @@ func (c *connection) handshake(x *exchange) (err error) {
 			return nil
 		} else if needed := c.needsLogin.Load(); needed != nil {
 			return *needed // mcp-go takes that for a sign of the other era, whose failure then says nothing.
+		} else if keptOut := c.keptOut.Load(); keptOut != nil && errors.Is(err, ErrNotStreamable) {
+			return callerr.Mark(ErrNotStreamable, *keptOut) // This is the cause, unless the server turns out to speak SSE.
 		} else if _, unanswered := errors.AsType[*transport.Error](err); unanswered {
 			return c.whyFailed(x.ctx, err)
 		}

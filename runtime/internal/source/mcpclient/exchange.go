@@ -46,6 +46,8 @@ type exchange struct {
 	accepted atomic.Bool
 	// mayRepeat is set if the call failed before the server began it, and a new connection may do better.
 	mayRepeat bool
+	// calledTool is set once the server may have got the call of a tool.
+	calledTool bool
 
 	// asking is held while the client is asked, and telling while it is notified. The call ends only when both are free.
 	asking, telling sync.Mutex

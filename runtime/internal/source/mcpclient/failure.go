@@ -74,6 +74,11 @@ func (x *exchange) explain(err error, notices []error) error {
 			next = hint.Of(notice)
 		}
 	}
+	if next == "" && x.calledTool && errors.Is(err, errBroken) {
+		next = "the server may have acted on the call, so halter did not repeat it; check that before you call again"
+	} else if next == "" && errors.Is(err, errUnavailable) {
+		next = "try again later, and tell the server's operator if this repeats"
+	}
 	named := fmt.Errorf("%s: %w%s", p.Name, err, more.String())
 	switch {
 	case errors.Is(err, callerr.ErrTimeout):

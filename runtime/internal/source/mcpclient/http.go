@@ -1,22 +1,18 @@
 package mcpclient
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/mark3labs/mcp-go/client/transport"
-	"github.com/mark3labs/mcp-go/mcp"
-
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/home/logins"
-	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/version"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/callerr"
@@ -56,7 +52,9 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	stop := context.AfterFunc(asked, cancel)
 	response, err := send(ctx, call, request)
 	if stop(); err == nil {
-		err = checkStatus(call, request, response)
+		err = c.checkStatus(call, request, response)
+	} else if wasCutOff(err) {
+		err = broke(callerr.Mark(errUnavailable, fmt.Errorf("the connection ended before the server answered: %w", err)))
 	}
 	if errors.Is(err, logins.ErrNeeded) && x != nil {
 		c.needsLogin.CompareAndSwap(nil, new(err))
@@ -74,6 +72,14 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// wasCutOff reports whether a request failed after its connection was made. HTTP/2's errors have no public types.
+func wasCutOff(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Op == "read" || failed.Op == "write"
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || strings.HasPrefix(err.Error(), "http2: ") || strings.HasPrefix(err.Error(), "stream error: ")
+}
+
 // checkSecrets refuses to send a request without a secret that the package's address or headers name.
 func checkSecrets(call *source.Call) error {
 	p := call.Plugin
@@ -82,52 +88,10 @@ func checkSecrets(call *source.Call) error {
 			return callerr.Deny("halter grant "+p.Name+" --secret "+name, "%s may not use the secret %s, which its server needs", p.Name, name)
 		}
 	}
-	return nil
-}
-
-var errSessionExpired = errors.New("the server no longer knows the session")
-
-func sessionExpired(err error) bool {
-	return errors.Is(err, errSessionExpired) || errors.Is(err, transport.ErrSessionTerminated)
-}
-
-// A Refusal is a server's answer of 401 or 403: it does not know the caller, or does not let the caller in.
-type Refusal struct {
-	Status int
-	// Header holds the server's WWW-Authenticate.
-	Header http.Header
-}
-
-func (r *Refusal) Error() string {
-	return fmt.Sprintf("the server answered %d %s", r.Status, http.StatusText(r.Status))
-}
-
-// checkStatus returns the error for a status that mcp-go would misread, and then closes the reply.
-func checkStatus(call *source.Call, request *http.Request, response *http.Response) error {
-	status := response.StatusCode
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		response.Body.Close()
-		next := "if it takes a key, add the plugin again with --header 'NAME: {SECRET}'"
-		if secrets := call.Plugin.Package.Server.Secrets; len(secrets) > 0 {
-			next = "check the value of " + strings.Join(secrets, " and ") + ", and replace it with: halter secret set " + secrets[0]
+	for _, grant := range p.Grants.Secrets {
+		if grant.Reveal {
+			return callerr.Deny("take reveal out of that grant in halter.yaml", "%s is a remote server, so its secret %s cannot be revealed", p.Name, grant.Name)
 		}
-		return hint.With(&Refusal{status, response.Header}, "%s", next)
-	}
-	if status < http.StatusBadRequest || request.Method != http.MethodPost {
-		return nil
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // The status says enough if the rest is lost.
-	response.Body = io.NopCloser(bytes.NewReader(text))
-	inSession := request.Header.Get(transport.HeaderKeySessionID) != "" || call.Plugin.Package.Server.Remote.Transport == plugins.SSE
-	switch {
-	// The specification says 404, but servers that follow the TypeScript SDK's examples say 400.
-	case inSession && (status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(text), []byte("session"))):
-		return errSessionExpired
-	case status == http.StatusTooManyRequests:
-		return hint.With(errors.New("the server answered 429 Too Many Requests"), "wait a while, and try again")
-	case status == http.StatusNotFound && request.Header.Get(mcp.HeaderMethod) != "":
-		response.StatusCode = http.StatusBadRequest // This is how a modern server lacks a method. mcp-go would look for a session.
 	}
 	return nil
 }

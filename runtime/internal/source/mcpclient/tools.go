@@ -25,6 +25,7 @@ func (x *exchange) callTool(tool plugins.Tool, arguments json.RawMessage) (*sour
 		return nil, err
 	}
 	x.awaitQuestion() // A server that has just started may be asking for the roots that the tool needs.
+	x.calledTool = true
 	answer, err := x.runTool(live, arguments)
 	if x.agreesToVisit(err) {
 		answer, err = x.runTool(live, arguments)
