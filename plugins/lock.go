@@ -45,6 +45,16 @@ type Locked struct {
 	Image string `json:"image,omitempty"`
 	// Asks is what halter's catalog made a server's package ask for, so that a rebuild does not depend on the catalog.
 	Asks Capabilities `json:"asks,omitzero"`
+	// Git is what git said of a plugin's folder, so that a rebuild does not depend on the commit that is checked out.
+	Git Checkout `json:"git,omitzero"`
+	// Previous is the digest of a blob in the store, which describes the version that a rollback returns to.
+	Previous string `json:"previous,omitempty"`
+}
+
+// A Checkout is the commit that a folder was at, and the address of its repository.
+type Checkout struct {
+	Repository string `json:"repository,omitempty"`
+	Commit     string `json:"commit,omitempty"`
 }
 
 // ParseLock reads and checks the lock file called name. An empty file locks nothing.

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
@@ -42,6 +43,10 @@ type Manifest struct {
 	Name        string `json:"name"`
 	Version     string `json:"version,omitempty"`
 	Description string `json:"description,omitempty"`
+	// License, Author and Repository go into the package's SBOM, and not into its metadata.
+	License    string `json:"license,omitempty"`
+	Author     string `json:"author,omitempty"`
+	Repository string `json:"repository,omitempty"`
 	// Wasm is the path of a prebuilt module. Without it, the folder's source is compiled.
 	Wasm  string `json:"wasm,omitempty"`
 	State State  `json:"state,omitempty"`
@@ -111,6 +116,9 @@ func (m *Manifest) check() error {
 	}
 	if err := cmp.Or(
 		yamlfile.At(checkImage(m.Image), "image"),
+		yamlfile.At(checkShortText(m.License), "license"),
+		yamlfile.At(checkShortText(m.Author), "author"),
+		yamlfile.At(cmp.Or(checkShortText(m.Repository), checkRepository(m.Repository)), "repository"),
 		yamlfile.CheckMap("settings", m.Settings, Setting.check),
 		yamlfile.At(m.checkRequest(), "capabilities"),
 		yamlfile.At(m.Limits.Check(), "limits"),
@@ -169,6 +177,21 @@ func checkImage(image string) error {
 	name, digest, _ := strings.Cut(image, "@")
 	if !isWord(name, ".-_:/") || name[0] == '-' || !digests.Valid(digest) {
 		return hint.With(fmt.Errorf("%q is not an image pinned by digest", image), "write it as REPOSITORY@sha256:HEX, so that what was vetted is what runs")
+	}
+	return nil
+}
+
+func checkShortText(text string) error {
+	const longest = 200
+	if len(text) > longest {
+		return fmt.Errorf("it is longer than the limit of %d bytes", longest)
+	}
+	return nil
+}
+
+func checkRepository(address string) error {
+	if u, err := url.Parse(address); address != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil) {
+		return hint.With(errors.New("it is not a web address without a user"), "write it as https://git.example.com/acme/text")
 	}
 	return nil
 }

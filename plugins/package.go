@@ -71,7 +71,7 @@ var errPackageSize = fmt.Errorf("the package's listing, skills and files are lar
 func (p Package) Marshal() ([]byte, error) {
 	// Paths on the author's machine are not part of the package.
 	p.Format, p.Manifest.Format, p.Manifest.Wasm, p.Manifest.Include = packageFormat, 0, "", nil
-	p.Manifest.OpenAPI = nil
+	p.Manifest.OpenAPI, p.Manifest.License, p.Manifest.Author, p.Manifest.Repository = nil, "", "", ""
 	switch {
 	case p.Server.External():
 		p.Format = externalFormat

@@ -11,6 +11,7 @@ import (
 
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/registry/internal/bundlefile"
+	"github.com/halter/halter/registry/internal/cosign"
 	"github.com/halter/halter/registry/internal/images"
 	"github.com/halter/halter/registry/internal/oci"
 )
@@ -33,10 +34,16 @@ type bundleCatalog struct {
 }
 
 type catalogEntry struct {
-	Reference  string      `json:"reference,omitempty"`
-	Root       string      `json:"root"`
-	Manifest   string      `json:"manifest,omitempty"` // for an image, the manifest of its platform
-	Signatures []Signature `json:"signatures,omitempty"`
+	Reference    string             `json:"reference,omitempty"`
+	Root         string             `json:"root"`
+	Manifest     string             `json:"manifest,omitempty"` // for an image, the manifest of its platform
+	Signatures   []Signature        `json:"signatures,omitempty"`
+	Attestations []attestationEntry `json:"attestations,omitempty"`
+}
+
+type attestationEntry struct {
+	Root string `json:"root"`
+	Tag  string `json:"tag,omitempty"`
 }
 
 // A Bundle is an open bundle file, all of which was verified. Treat its fields as read-only.
@@ -60,6 +67,8 @@ type BundledPackage struct {
 	Artifact  *Artifact
 	// Signatures are the publisher's. The bundle carries them, but does not verify them.
 	Signatures []Signature
+	// Attestations are not verified either.
+	Attestations []Attestation
 }
 
 // A BundledImage is a container image in an open bundle.
@@ -71,8 +80,8 @@ type BundledImage struct {
 }
 
 // OpenBundle checks that one of the trusted keys signed a bundle, and then checks every byte of the file. If none
-// of those keys signed it, the error is [ErrUntrusted]. The packages are read into memory, while their trees and
-// the images stay in the file. It uses no network.
+// of those keys signed it, the error is [ErrUntrusted]. The packages are read into memory, while their trees,
+// their attestations and the images stay in the file. It uses no network.
 func OpenBundle(path string, trusted []*PublicKey) (b *Bundle, err error) {
 	defer addOperation(&err, "opening the bundle", path)
 	// Check this first, because opening a named pipe would block until something writes to it.
@@ -161,7 +170,14 @@ func (b *Bundle) readCatalog(head oci.Node, graphs map[string]*oci.Graph, open o
 				return fmt.Errorf("the package %s: %w", e.Root, err)
 			}
 		}
-		b.Packages = append(b.Packages, BundledPackage{e.Reference, artifacts[e.Root], e.Signatures})
+		p := BundledPackage{Reference: e.Reference, Artifact: artifacts[e.Root], Signatures: e.Signatures}
+		for _, a := range e.Attestations {
+			if graphs[a.Root] == nil || a.Tag != "" && !cosign.IsLegacyTag(a.Tag) {
+				return errCatalog
+			}
+			p.Attestations = append(p.Attestations, Attestation{a.Tag, graphs[a.Root], open})
+		}
+		b.Packages = append(b.Packages, p)
 	}
 	for _, e := range c.Images {
 		name, err := ParseImage(e.Reference)

@@ -144,7 +144,16 @@ func (p *bundlePlan) addPackage(pkg BundledPackage) error {
 	}
 	root, err := p.add(a.graph, a.open, name)
 	p.roots = append(p.roots, root)
-	p.catalog.Packages = append(p.catalog.Packages, catalogEntry{Reference: pkg.Reference, Root: root.Digest, Signatures: pkg.Signatures})
+	entry := catalogEntry{Reference: pkg.Reference, Root: root.Digest, Signatures: pkg.Signatures}
+	for _, attestation := range pkg.Attestations {
+		if attestation.graph == nil {
+			return errHandMade
+		}
+		root, failed := p.add(attestation.graph, attestation.open, "")
+		p.roots, err = append(p.roots, root), cmp.Or(err, failed)
+		entry.Attestations = append(entry.Attestations, attestationEntry{root.Digest, attestation.tag})
+	}
+	p.catalog.Packages = append(p.catalog.Packages, entry)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/halter/halter/registry/internal/oci"
 )
 
-// PushBundle uploads the packages of b, their signatures and its images to registry, which is HOST[/PREFIX].
+// PushBundle uploads the packages of b, their signatures and attestations, and its images to registry, which is HOST[/PREFIX].
 // Digests and tags are kept, and example.com/acme/tool becomes HOST[/PREFIX]/example.com/acme/tool. It returns the
 // [Client.Mirrors] that send the original references there. A package without a reference is left out. After a
 // failure, pushing again uploads only what is missing.
@@ -27,7 +27,7 @@ func (c *Client) PushBundle(ctx context.Context, b *Bundle, registry string) (mi
 		if err != nil {
 			return nil, err
 		}
-		uploads = append(uploads, upload{to: r, graph: p.Artifact.graph, open: p.Artifact.open, signatures: p.Signatures})
+		uploads = append(uploads, upload{to: r, graph: p.Artifact.graph, open: p.Artifact.open, signatures: p.Signatures, attestations: p.Attestations})
 	}
 	for _, i := range b.Images {
 		if i.name.Digest != "" && i.name.Digest != i.image.Graph.Root().Digest {

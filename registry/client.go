@@ -88,11 +88,12 @@ func (c *Client) Push(ctx context.Context, ref string, a *Artifact, signers ...*
 
 // An upload is a package or an image, with its destination.
 type upload struct {
-	to         Reference
-	graph      *oci.Graph
-	open       oci.Opener
-	signatures []Signature // existing signatures to attach
-	signers    []*Key      // keys to make new signatures with
+	to           Reference
+	graph        *oci.Graph
+	open         oci.Opener
+	signatures   []Signature // existing signatures to attach
+	attestations []Attestation
+	signers      []*Key // keys to make new signatures with
 }
 
 // upload moves the tag last, so that nobody pulls a package without its signatures.
@@ -109,6 +110,11 @@ func (c *Client) upload(ctx context.Context, u upload, meter *oci.Meter) error {
 	// Refuse before signing, so that a refused push leaves no signed package behind.
 	if _, err := c.replaces(ctx, repo, u.to.Tag, root); err != nil {
 		return err
+	}
+	for _, a := range u.attestations {
+		if err := a.upload(ctx, repo); err != nil {
+			return err
+		}
 	}
 	for _, s := range u.signatures {
 		if err := attach(ctx, repo, root.Descriptor(), s); err != nil {

@@ -33,10 +33,11 @@ type object = map[string]any
 // A sigstore is a certificate authority, a transparency log and a timestamp authority of the test's own.
 type sigstore struct {
 	*ca.VirtualSigstore
-	t testing.TB
+	t        testing.TB
+	identity string // whom its certificates name
 }
 
-func newSigstore(t testing.TB) sigstore { return sigstore{ok(ca.NewVirtualSigstore())(t), t} }
+func newSigstore(t testing.TB) sigstore { return sigstore{ok(ca.NewVirtualSigstore())(t), t, identity} }
 
 // evidence is what a trusted root lists, or what a signature brings.
 type evidence int
@@ -73,7 +74,7 @@ func (s sigstore) trust(lists evidence) []registry.Signer {
 // The log enters the signature after delay.
 func (s sigstore) sign(format registry.SignatureFormat, digest string, statement []byte, brings evidence, delay time.Duration) registry.Signature {
 	t, encode := s.t, base64.StdEncoding.EncodeToString
-	certificate, private, err := s.GenerateLeafCert(identity, issuer)
+	certificate, private, err := s.GenerateLeafCert(s.identity, issuer)
 	must(t, err)
 	if format == registry.LegacyFormat {
 		payload, annotations, err := cosign.NewLegacy(private.(crypto.Signer), "origin.test/text", digest)

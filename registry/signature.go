@@ -172,7 +172,7 @@ func fetchSignatures(ctx context.Context, repo *transfer.Repo, digest string) ([
 			return nil, err
 		}
 		m, err := oci.Parse(raw)
-		if err != nil || len(m.Layers) != 1 || !cosign.IsBundle(m.Layers[0].MediaType) || !cosign.MaySign(m.ArtifactType, m.Annotations) {
+		if err != nil || !cosign.IsSignature(m) {
 			continue
 		}
 		s := Signature{Format: SigstoreFormat}

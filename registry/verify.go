@@ -26,7 +26,8 @@ var (
 type Signer struct {
 	Key *PublicKey
 	// Identity and Issuer must equal those in the certificate of a keyless signature: an email
-	// address or a workflow's URL, and the URL of the OpenID provider. They are not patterns.
+	// address or a workflow's URL, and the URL of the OpenID provider. Identity may also be a
+	// pattern that [CheckIdentity] accepts.
 	Identity, Issuer string
 	// Root holds the authorities that may vouch for Identity.
 	Root *TrustedRoot
@@ -127,7 +128,7 @@ func (s Signature) check(digest string, trusted []Signer, signed []bool) (why st
 			if parsed.KeyHint == signer.Key.Fingerprint() {
 				why = "the signature of the trusted key " + parsed.KeyHint + " is not valid"
 			}
-		case signer.Identity == identity && signer.Issuer == issuer:
+		case signer.Issuer == issuer && matchesIdentity(signer.Identity, identity):
 			bundle, sum := s.Payload, oci.Sum(digest)
 			if s.Format == LegacyFormat {
 				bundle, sum = cosign.LegacyBundle(parsed, s.Annotations), oci.Sum(oci.Digest(s.Payload))

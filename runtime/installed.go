@@ -49,6 +49,17 @@ func (s *Session) Plugins() []Plugin {
 	return all
 }
 
+// SBOM returns the CycloneDX document of one of the session's [Session.Plugins]. It returns nil if the package has none,
+// or if there is no such plugin.
+func (s *Session) SBOM(plugin string) ([]byte, error) {
+	for _, p := range s.Plugins() {
+		if p.Name == plugin {
+			return s.harness.loader.Packages.SBOM(p.Digest)
+		}
+	}
+	return nil, nil
+}
+
 // shownSource hides a path, because it is the host's, and a URL, because it may hold a credential.
 func shownSource(source string) string {
 	first, _, _ := strings.Cut(source, "/")

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/halter/halter/internal/test/cyclonedx"
 	"github.com/halter/halter/internal/test/testenv"
 )
 
@@ -43,4 +46,15 @@ func TestTheRustTemplateAndExampleWork(t *testing.T) {
 	fromExample("Cargo.lock", "Cargo.toml", "plugin.yaml", "src/lib.rs")
 	u.run("add", "greeter")
 	contains(t, u.run("call", "slug-slugify", "text=Hello, Wörld!"), "hello-wörld")
+
+	metadata := exec.Command(cargo, "metadata", "--format-version=1", "--filter-platform=wasm32-unknown-unknown")
+	metadata.Dir, metadata.Env = filepath.Join(u.dir, "greeter"), u.env
+	var crates []string
+	for _, crate := range gjson.Get(testenv.Output(t, metadata), `packages.#(name!="slug")#`).Array() {
+		crates = append(crates, crate.Get("name").Str+"@"+crate.Get("version").Str)
+	}
+	cyclonedx.Agrees(t, u.run("inspect", "slug", "--sbom"), "cargo", crates)
+	if serde := gjson.Get(u.run("inspect", "slug", "--json"), `contents.dependencies.#(name=="serde")`); !serde.Get("integrity").Exists() || !serde.Get("license").Exists() {
+		t.Errorf("serde lacks its hash or its licence: %s", serde)
+	}
 }

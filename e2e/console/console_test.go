@@ -30,6 +30,7 @@ func TestTheConsole(t *testing.T) {
 		{"stale pages and two approvers", approvers},
 		{"a run's page", runsPage},
 		{"secrets and logins", accounts},
+		{"what is inside a plugin", pluginContents},
 		{"right-to-left text and markup", textStaysText},
 		{"without JavaScript", withoutScripts},
 		{"an ended sign-in", endedSignIn},
@@ -311,6 +312,17 @@ func accounts(m team) {
 	ada.visit("/plugins/shop")
 	ada.sees("main", "on a remote server", "What is inside", "sha256:", "SHOP_KEY")
 	ada.look("plugin")
+}
+
+func pluginContents(m team) {
+	ada := m.person("dev", "ada")
+	ada.visit("/plugins/kit")
+	ada.sees("#inside", "its dependencies are not known")
+	ada.visit("/plugins/boxed")
+	ada.sees("#inside", "MIT", markup, "image registry.example.com/box", "code that its SBOM does not list")
+	ada.look("contents")
+	const download = `(r => (r.open("GET", document.querySelector("#inside dd a").href, false), r.send(), JSON.parse(r.responseText).components[0].name))(new XMLHttpRequest)`
+	ada.is("the download's first component", ada.ask(download), "registry.example.com/box")
 }
 
 // order returns "rtl" if the first letter of a word is drawn to the right of its second, and otherwise "ltr".

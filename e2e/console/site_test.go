@@ -100,6 +100,7 @@ policy:
   - {tool: Write, when: 'args.file_path.contains("review")', action: review}
   - {tool: "kit/*", action: ask}
 `, testenv.PostgresDatabase(t), model.URL("openai"), s.issuer),
+		"boxed/plugin.yaml": "name: boxed\nlicense: MIT\nauthor: '" + markup + "'\nimage: registry.example.com/box@sha256:" + strings.Repeat("ab", 32) + "\ntools: [{name: run, shell: [echo]}]\n",
 		"kit/plugin.yaml": "name: kit\nversion: 1.0.0\ndescription: '" + markup + "'\ncapabilities: {allow: [shell]}\ntools: [{name: " + longName + ", description: '" + markup + "', shell: [echo]," +
 			"input: {type: object, properties: {text: {type: string, description: '" + markup + "'}, '" + markup + "': {enum: ['" + markup + "']}}}}]\n",
 	} {
@@ -115,6 +116,7 @@ policy:
 	testenv.Output(t, secret)
 	server := strings.TrimPrefix(s.services, "http://")
 	s.halter(t, "add", filepath.Join(dir, "kit"), "--yes")
+	s.halter(t, "add", filepath.Join(dir, "boxed"), "--yes")
 	s.halter(t, "add", "remote:"+s.services+"/open", "--as", "lab", "--host", server, "--yes")
 	s.halter(t, "add", "remote:"+s.services+"/mcp", "--as", "notes", "--host", server, "--host", strings.TrimPrefix(s.issuer, "http://"), "--yes")
 	secret = s.command(t, "secret", "set", "SHOP_KEY", "--host", server)

@@ -134,6 +134,7 @@ func (o *tour) look(approval, session, hostFolder string) {
 		o.browse("POST", "/accounts/"+deed, "", "", "name", "ABSENT", "plugin", "probe")
 	}
 	o.browse("GET", "/plugins/:name", "kit", "")
+	o.browse("GET", "/plugins/:name/sbom", "kit", "")
 	o.browse("GET", "/sent/:name", "absent", "")
 	o.browse("GET", "/memories", "", "removed=1")
 	o.browse("GET", "/tools/:name", "kit-echo", "")

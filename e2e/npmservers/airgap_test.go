@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/halter/halter/internal/test/cyclonedx"
 	"github.com/halter/halter/internal/test/npmserver"
 	"github.com/halter/halter/internal/test/testenv"
 	"github.com/halter/halter/plugins"
@@ -32,6 +33,7 @@ func TestAServerCrossesAnAirGapWithoutItsKey(t *testing.T) {
 	if published := vetter.digest("published"); published != digest {
 		t.Errorf("two builds of one tree have the digests %s and %s", digest, published)
 	}
+	cyclonedx.Agrees(t, vetter.run("inspect", "published", "--sbom"), "npm", cyclonedx.NPMList(t, filepath.Dir(p.Modules)))
 	vetter.run("keygen", "--out", "vetter")
 	vetter.run("bundle", "create", "tools.bundle", "--key", "vetter.key", "--no-images")
 	bundle := filepath.Join(vetter.folder, "tools.bundle")

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/halter/halter/internal/test/scripted"
 	"github.com/halter/halter/internal/test/testenv"
 )
@@ -62,6 +64,7 @@ func (s sample) check(t *testing.T) {
 			s.checkPlugins(h)
 		},
 		"registry": s.checkRegistry,
+		"folder":   s.checkLockedFolder,
 	} {
 		t.Run(name, func(t *testing.T) { check(newHome(t)) })
 	}
@@ -112,6 +115,25 @@ func (s sample) checkHome(h home) {
 		testenv.Bwrap(h.t)
 		h.prints("Hello from the package.", "call", "script-greet")
 	}
+}
+
+// checkLockedFolder syncs a lock whose package has no SBOM, from a folder whose package would now get one.
+func (s sample) checkLockedFolder(h home) {
+	folder := filepath.Join(h.t.TempDir(), "plugin")
+	testenv.Must(h.t, os.CopyFS(folder, os.DirFS(s.path("plugin"))))
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-m", "Start"}} {
+		testenv.Output(h.t, exec.Command("git", append([]string{"-C", folder}, args...)...))
+	}
+	h.prints("CycloneDX", "inspect", folder, "--sbom")
+	locked := gjson.Get(read(h.t, s.path("home/halter.lock")), "plugins.sample")
+	for name, text := range map[string]string{
+		"halter.yaml": fmt.Sprintf("plugins: {sample: {source: %q}}", folder),
+		"halter.lock": fmt.Sprintf(`{"format": 1, "plugins": {"sample": {"source": %q, "digest": %q, "metadata": %q}}}`, folder, locked.Get("digest"), locked.Get("metadata")),
+	} {
+		testenv.Must(h.t, os.WriteFile(filepath.Join(h.dir, name), []byte(text), 0o600))
+	}
+	h.prints("fetched sample", "sync")
+	h.prints(`{"a":1}`, "call", "sample-echo", `{"a":1}`)
 }
 
 // serveRegistry returns the plugin's repository.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/halter/halter/internal/test/cyclonedx"
 	"github.com/halter/halter/internal/test/npmregistry"
 	"github.com/halter/halter/internal/test/npmserver"
 	"github.com/halter/halter/internal/test/pypiindex"
@@ -175,6 +176,13 @@ func (w *world) commands() map[string]func(*testscript.TestScript, bool, []strin
 			ts.Setenv("PG_DATABASE", database.Path[1:])
 			ts.Check(os.WriteFile(ts.MkAbs("pg-password"), []byte(testenv.PostgresPassword), 0o600))
 		},
+		// agrees-with-pip compares the SBOM that the last command printed with what pip finds in the home's only tree.
+		"agrees-with-pip": func(ts *testscript.TestScript, _ bool, _ []string) {
+			sbom := ts.ReadFile("stdout")
+			ts.Check(ts.Exec("sh", "-c", `/usr/bin/python3 "$(ls "$CHECKOUT"/.cache/clients/pip/pip-*.whl)/pip" list --format=freeze --disable-pip-version-check --path "$HALTER_HOME"/cache/trees/v1-*/lib/*/site-packages`))
+			releases := strings.NewReplacer("==", "@", "_", "-").Replace(strings.ToLower(ts.ReadFile("stdout")))
+			cyclonedx.Agrees(w.t, sbom, "pypi", strings.Fields(releases))
+		},
 		// replace FILE OLD NEW edits a file.
 		"replace": func(ts *testscript.TestScript, _ bool, args []string) {
 			text := ts.ReadFile(args[0])
@@ -185,4 +193,3 @@ func (w *world) commands() map[string]func(*testscript.TestScript, bool, []strin
 		},
 	}
 }
-

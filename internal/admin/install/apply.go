@@ -73,6 +73,9 @@ func (i *Installer) stage(candidates ...*Candidate) (step, error) {
 	}
 	for _, c := range candidates {
 		_, err := stage.Put(c.metadata)
+		if err == nil && c.previous != nil {
+			_, err = stage.Put(c.previous)
+		}
 		if err := errors.Join(err, stage.PutArtifact(c.Artifact)); err != nil {
 			stage.Discard()
 			return step{}, fmt.Errorf("cannot store %s: %w", c.Source, err)
@@ -108,6 +111,7 @@ func (i *Installer) Apply(ctx context.Context, plans ...*Plan) error {
 func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.State) error, steps ...step) error {
 	candidates := make([]*Candidate, len(plans))
 	for n, p := range plans {
+		p.rememberPrevious()
 		candidates[n], steps = p.Candidate, append(steps, i.storeAnswers(ctx, p.answers)...)
 	}
 	staged, err := i.stage(candidates...)
@@ -119,7 +123,7 @@ func (i *Installer) apply(ctx context.Context, plans []*Plan, edit func(*config.
 			if now := state.Config.Plugins[p.Name]; !reflect.DeepEqual(now, p.entryBefore) && plainjson.Of(now) != plainjson.Of(p.Entry) {
 				return hint.With(fmt.Errorf("something else changed the plugin %s meanwhile", p.Name), "run the command again")
 			}
-			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.locked()
+			state.Config.Plugins[p.Name], state.Lock.Plugins[p.Name] = p.Entry, p.pinned()
 		}
 		return edit(state)
 	}, append([]step{staged}, steps...)...)

@@ -13,10 +13,12 @@ import (
 
 	"github.com/halter/halter/internal/atomicfile"
 	"github.com/halter/halter/internal/build/builtin"
+	"github.com/halter/halter/internal/build/checkout"
 	"github.com/halter/halter/internal/build/javascript"
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/build/scaffold"
 	"github.com/halter/halter/internal/build/toolchain"
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/format/yamlfile"
 	"github.com/halter/halter/internal/home/config"
@@ -42,7 +44,9 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 			c, err = i.fetch(ctx, source, r)
 		}
 	} else if source, err = config.Absolute(source, ""); err == nil {
-		c, err = i.fromFolder(ctx, source, r)
+		if c, err = i.fromFolder(ctx, source, r); err == nil {
+			err = c.addSBOM(c.git)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -51,9 +55,20 @@ func (i *Installer) Build(ctx context.Context, source string, choices Choices) (
 }
 
 func (i *Installer) fromFolder(ctx context.Context, dir string, r *recipe) (*Candidate, error) {
+	build := i.fromPluginFolder
 	if isServerFolder(dir) {
-		return i.fromServerFolder(ctx, dir, r)
+		build = func(ctx context.Context, dir string) (*Candidate, error) { return i.fromServerFolder(ctx, dir, r) }
 	}
+	origin := checkout.Origin(ctx, dir) // This comes first, because a compiler may write to the folder.
+	c, err := build(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	c.git = plugins.Checkout{Repository: origin.Repository, Commit: origin.Commit}
+	return c, nil
+}
+
+func (i *Installer) fromPluginFolder(ctx context.Context, dir string) (*Candidate, error) {
 	manifest, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, hint.With(fmt.Errorf("%s has no %s", dir, plugins.ManifestFile), "name a plugin's folder, or start one with: halter new DIR")
@@ -69,14 +84,15 @@ func (i *Installer) fromFolder(ctx context.Context, dir string, r *recipe) (*Can
 		return nil, err
 	}
 	_, end := i.Progress("building")
-	module, warnings, err := i.moduleOf(ctx, dir, manifest)
+	built, err := i.moduleOf(ctx, dir, manifest)
 	end()
 	if err != nil {
 		return nil, err
 	}
-	c, err := i.pack(ctx, dir, module, manifest, skills, files.content)
+	built.contents.Origin = sbom.Origin{Repository: manifest.Repository, License: manifest.License, Author: manifest.Author}.Or(built.contents.Origin)
+	c, err := i.pack(ctx, dir, built.module, manifest, skills, files.content)
 	if err == nil {
-		c.unpackaged = slices.Concat(files.warnings, warnings)
+		c.unpackaged, c.contents = slices.Concat(files.warnings, built.warnings), built.contents
 	}
 	return c, err
 }
@@ -99,28 +115,42 @@ func prebuilt(dir string, manifest *plugins.Manifest) string {
 	return filepath.Join(dir, name)
 }
 
+// A compiled is a plugin's module, and what its builder has learned.
+type compiled struct {
+	module   []byte
+	warnings []string
+	contents sbom.Document
+}
+
 // moduleOf reads or compiles the plugin's module. The module is nil if the plugin has only shell tools.
-func (i *Installer) moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) (module []byte, warnings []string, err error) {
+func (i *Installer) moduleOf(ctx context.Context, dir string, manifest *plugins.Manifest) (c compiled, err error) {
 	if manifest.OpenAPI != nil {
-		return i.openAPIModule(ctx, dir, manifest)
+		c.contents.Runtime = builtin.JavaScriptLibraries()
+		c.module, c.warnings, err = i.openAPIModule(ctx, dir, manifest)
+		return c, err
 	} else if manifest.Wasm != "" {
 		name := prebuilt(dir, manifest)
-		if module, err = textfile.ReadAtMost(name, maxModule); err == nil && len(module) == 0 {
+		if c.module, err = textfile.ReadAtMost(name, maxModule); err == nil && len(c.module) == 0 {
 			err = fmt.Errorf("%s is empty, not a WebAssembly module", name)
 		}
-		return module, nil, hint.With(err, "`wasm:` in %s names a built module, from the plugin's folder", plugins.ManifestFile)
+		c.contents.Components = sbom.GoModules(c.module)
+		c.contents.Incomplete = c.contents.Components == nil
+		return c, hint.With(err, "`wasm:` in %s names a built module, from the plugin's folder", plugins.ManifestFile)
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil, nil, err
+		return c, err
 	}
 	for _, entry := range entries {
 		if entry.Name() == "Cargo.toml" {
-			module, err = toolchain.Rust(ctx, dir)
-			return module, nil, err
+			if c.module, err = toolchain.Rust(ctx, dir); err == nil {
+				c.contents, err = toolchain.Crates(ctx, dir)
+			}
+			return c, err
 		} else if filepath.Ext(entry.Name()) == ".go" {
-			module, err = toolchain.Go(ctx, dir, scaffold.GoModule(manifest.Name))
-			return module, nil, err
+			c.module, err = toolchain.Go(ctx, dir, scaffold.GoModule(manifest.Name))
+			c.contents.Components = sbom.GoModules(c.module)
+			return c, err
 		}
 	}
 	onlyShell := len(manifest.Tools) > 0 && !slices.ContainsFunc(manifest.Tools, func(t plugins.DeclaredTool) bool { return len(t.Shell) == 0 })
@@ -128,22 +158,26 @@ func (i *Installer) moduleOf(ctx context.Context, dir string, manifest *plugins.
 	if found, importsSDK := javascript.FindPlugin(dir); found && (importsSDK || !onlyShell) {
 		return i.typeScript(ctx, dir)
 	} else if !onlyShell {
-		return nil, nil, hint.With(fmt.Errorf("%s has no Go or Rust source, and no %s", dir, javascript.PluginEntry),
+		return c, hint.With(fmt.Errorf("%s has no Go or Rust source, and no %s", dir, javascript.PluginEntry),
 			"name a built module with `wasm: FILE` in %s", plugins.ManifestFile)
 	}
-	return nil, nil, nil
+	return c, nil
 }
 
-func (i *Installer) typeScript(ctx context.Context, dir string) (module []byte, warnings []string, err error) {
+func (i *Installer) typeScript(ctx context.Context, dir string) (compiled, error) {
 	kit, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Kit(ctx)
 	if err != nil {
-		return nil, nil, err
+		return compiled{}, err
 	}
 	built, err := kit.Plugin(ctx, dir, npm.Options{Dir: dir, Cache: i.home.NPMCache(), Offline: i.offline()})
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot build %s:\n%w", dir, err)
+		return compiled{}, fmt.Errorf("cannot build %s:\n%w", dir, err)
 	}
-	return built.Module, built.Warnings, nil
+	contents := sbom.Document{Components: built.Dependencies, Runtime: builtin.JavaScriptLibraries()}
+	if project, err := npm.ReadManifest(dir); err == nil {
+		contents.Origin = project.Origin()
+	}
+	return compiled{built.Module, built.Warnings, contents}, nil
 }
 
 // readSkills reads the files in folders. A folder with a SKILL.md is one skill, and any other is a folder of skills.
@@ -231,7 +265,7 @@ func (c *Candidate) OutputFolder() string {
 	return filepath.Join(c.Source, ".halter", c.Package.Manifest.Name)
 }
 
-// Save writes the module and the metadata into a folder, for use with other Wasm hosts or for inspection.
+// Save writes the module, the metadata and the SBOM into a folder, for use with other Wasm hosts or for inspection.
 func (c *Candidate) Save(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -245,6 +279,11 @@ func (c *Candidate) Save(dir string) error {
 		if err := atomicfile.StreamPrivate(filepath.Join(dir, "tree.tar.zst"), c.Artifact.WriteTree); err != nil {
 			return err
 		}
+	}
+	if name := filepath.Join(dir, "sbom.cdx.json"); c.Artifact.SBOM() == nil {
+		_ = os.Remove(name) // An earlier build may have left one.
+	} else if err := atomicfile.Write(name, c.Artifact.SBOM(), 0o644); err != nil {
+		return err
 	}
 	return atomicfile.Write(filepath.Join(dir, "package.json"), c.metadata, 0o644)
 }

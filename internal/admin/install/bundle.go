@@ -60,6 +60,7 @@ func (i *Installer) CreateBundle(ctx context.Context, path string, key *registry
 		if !slices.ContainsFunc(contents.Packages, func(p registry.BundledPackage) bool {
 			return p.Reference == pkg.Reference && p.Artifact.Digest == locked.Digest
 		}) {
+			pkg.Attestations = i.attestations(ctx, name, pkg)
 			contents.Packages = append(contents.Packages, pkg)
 		}
 	}
@@ -110,6 +111,21 @@ func (i *Installer) bundled(name string, key *registry.Key) (pkg registry.Bundle
 	return pkg, err
 }
 
+// attestations returns what is attached to a package in its registry now. A bundle can be made without a network, so a
+// failure is only a warning.
+func (i *Installer) attestations(ctx context.Context, name string, pkg registry.BundledPackage) []registry.Attestation {
+	if pkg.Reference == "" {
+		return nil
+	}
+	found, err := withClient(i, "pulling attestations", func(client *registry.Client) ([]registry.Attestation, error) {
+		return client.Attestations(ctx, pkg.Reference, pkg.Artifact.Digest)
+	})
+	if err != nil && ctx.Err() == nil {
+		i.log.Warn("leaving out any attestations of a plugin", "plugin", name, "error", err)
+	}
+	return found
+}
+
 // writeBundle takes each image from the sandbox engine. It uses the image's registry instead if fromRegistry says
 // so, or if the engine cannot supply the image.
 func (i *Installer) writeBundle(ctx context.Context, path string, key *registry.Key, contents registry.BundleContents, images []string, fromRegistry func(string) bool) error {
@@ -142,6 +158,11 @@ func (i *Installer) openBundle(path string) (*registry.Bundle, *vetting, error) 
 	if err != nil {
 		return nil, nil, err
 	}
+	return i.openBundleOf(path, signers)
+}
+
+// openBundleOf verifies that one of signers signed a bundle.
+func (i *Installer) openBundleOf(path string, signers []registry.Signer) (*registry.Bundle, *vetting, error) {
 	var keys []*registry.PublicKey
 	for _, signer := range signers {
 		if signer.Key != nil {

@@ -92,6 +92,11 @@ func (i *Installer) planVetted(ctx context.Context, after *config.Config, name s
 	if err != nil {
 		return nil, err
 	}
+	return i.planStored(ctx, after, name, vetted, c)
+}
+
+// planStored plans to install a package that is already on this machine, with an entry that was decided earlier.
+func (i *Installer) planStored(ctx context.Context, after *config.Config, name string, vetted vettedPlugin, c *Candidate) (*Plan, error) {
 	locked := plugins.Locked{Source: c.Source, Digest: vetted.Digest, Signers: c.Signers}
 	if err := cmp.Or(plugins.CheckName(name), trust.Admit(i.home, after, i.managed, name, locked, c.signatures)); err != nil {
 		return nil, err
@@ -99,7 +104,7 @@ func (i *Installer) planVetted(ctx context.Context, after *config.Config, name s
 	if err := i.examine(ctx, c); err != nil {
 		return nil, err
 	} else if c.locked().Metadata != vetted.Metadata {
-		return nil, errors.New("it lists other things here than it did for its vetter")
+		return nil, errors.New("it lists other things now than it did when it was vetted")
 	}
 	before := i.state.Config.Plugins[name]
 	p := &Plan{Candidate: c, Name: name, Entry: vetted.Entry, entryBefore: before}
@@ -117,7 +122,7 @@ func (i *Installer) planVetted(ctx context.Context, after *config.Config, name s
 	}
 	p.Notes = append(p.Notes, i.home.HomeWarnings(p.Entry.Grants)...)
 	if lost := before.Grants.Beyond(p.Entry.Grants); !lost.IsZero() {
-		p.Notes = append(p.Notes, "it loses what the bundle does not grant: "+strings.Join(lost.Lines(), ", "))
+		p.Notes = append(p.Notes, "it loses what this version was not granted: "+strings.Join(lost.Lines(), ", "))
 	}
 	unset, err := i.unsetSecrets(ctx, p.Entry.Grants)
 	p.Notes = append(p.Notes, unset...)
@@ -135,6 +140,9 @@ func (i *Installer) fromBundle(vetted vettedPlugin, bundle *registry.Bundle) (*C
 	}
 	c := &Candidate{Source: vetted.Entry.Source, Artifact: bundle.Packages[n].Artifact, signatures: bundle.Packages[n].Signatures}
 	c.verify(signers)
+	if d, _ := c.Contents(); d != nil && kindOf(c.Source) == localSource {
+		c.git = plugins.Checkout{Repository: d.Repository, Commit: d.Commit}
+	}
 	// Every bundle brings new signatures. Keep them only if they add a signer, so that they do not pile up.
 	known := Candidate{Artifact: c.Artifact}
 	if known.signatures, err = trust.Signatures(i.home, vetted.Digest); err != nil {

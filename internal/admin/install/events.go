@@ -53,6 +53,8 @@ func differences(before, after *config.State) (events []store.Record) {
 			continue
 		case !had:
 			add("install", name, source)
+		case isRollback(before.Lock.Plugins[name], after.Lock.Plugins[name]):
+			add("rollback", name, source)
 		case !reflect.DeepEqual(before.Lock.Plugins[name], after.Lock.Plugins[name]):
 			add("update", name, source)
 		}

@@ -140,7 +140,7 @@ func (c *Candidate) locked() plugins.Locked {
 	return plugins.Locked{
 		Source: c.Source, Version: c.Package.Manifest.Version, Digest: c.Artifact.Digest,
 		Metadata: registry.Digest(c.metadata), Signers: c.Signers, NPM: c.lockedTree(),
-		PyPI: c.lockedPythonTree(), Image: c.lockedImage(), Asks: c.lockedRequest(),
+		PyPI: c.lockedPythonTree(), Image: c.lockedImage(), Asks: c.lockedRequest(), Git: c.git,
 	}
 }
 

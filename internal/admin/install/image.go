@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/trust"
 	"github.com/halter/halter/internal/message/hint"
@@ -60,6 +61,7 @@ func (i *Installer) fromImage(ctx context.Context, source string, r *recipe) (*C
 		manifest.Version = fmt.Sprintf("%.64s", ref.Tag)
 	}
 	c := &Candidate{Source: source, Origin: fmt.Sprintf("the image %s, from %s", ref, image.from)}
+	c.contents.Origin = sbom.OriginIn(image.Labels)
 	if image.warning != "" {
 		c.unpackaged = append(c.unpackaged, image.warning)
 	}

@@ -52,7 +52,7 @@ func (i *Installer) fromOpenAPI(ctx context.Context, source string, r *recipe) (
 	api.Manifest.Name = apiName(api.Title, where)
 	c, err := i.pack(ctx, source, module, &api.Manifest, nil, nil)
 	if err == nil {
-		c.address, c.unpackaged = api.Address, api.Warnings
+		c.address, c.unpackaged, c.contents.Runtime = api.Address, api.Warnings, builtin.JavaScriptLibraries()
 	}
 	return c, err
 }

@@ -49,12 +49,15 @@ type Plan struct {
 	// Previous is the version that is replaced, or nil, and Changes is how the new one differs.
 	Previous *plugins.Locked
 	Changes  []Change
+	// Dependencies is how the SBOM differs. That alone needs no consent, as a change to the module needs none.
+	Dependencies []Change
 	// Notes are warnings, and things to do next.
 	Notes []string
 
 	entryBefore config.Plugin
 	answers     answers
 	login       *logins.Account
+	rollsBack   bool
 }
 
 // NeedsConsent reports whether the plan grants or says anything that the person has not seen.
@@ -69,7 +72,7 @@ func (p *Plan) Withhold() plugins.Capabilities {
 
 // UpToDate reports whether the plan leaves config and lock as they are.
 func (p *Plan) UpToDate() bool {
-	return p.Previous != nil && plainjson.Of(*p.Previous) == plainjson.Of(p.locked()) && plainjson.Of(p.entryBefore) == plainjson.Of(p.Entry)
+	return p.Previous != nil && plainjson.Of(*p.Previous) == plainjson.Of(p.pinned()) && plainjson.Of(p.entryBefore) == plainjson.Of(p.Entry)
 }
 
 // PlanAdd plans to install a source. Adding another version of an installed plugin updates it.
@@ -156,6 +159,11 @@ func (i *Installer) fetchAndVet(ctx context.Context, name, source string, r *rec
 	if err != nil {
 		return nil, err
 	}
+	for _, installed := range i.Names() {
+		if locked := i.state.Lock.Plugins[installed]; locked.Source == source && installed == cmp.Or(r.name, installed) {
+			c.keepCommit(locked)
+		}
+	}
 	locked := plugins.Locked{Source: source, Digest: c.Artifact.Digest, Signers: c.Signers}
 	if err := i.admit(name, locked, c.signatures); err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
@@ -230,6 +238,7 @@ func (i *Installer) compareWithInstalled(p *Plan, locked plugins.Locked) *plugin
 		old = i.packageOrEmpty(locked)
 	}
 	p.Previous, p.Changes = &locked, packageChanges(old, p.Package)
+	i.compareContents(p, locked)
 	if more := p.Pending.Beyond(old.Manifest.Pending(nil)); !more.IsZero() {
 		p.Notes = append(p.Notes, "this version newly asks for "+strings.Join(RequestLines(plugins.Capabilities{}, more), "; "))
 	}

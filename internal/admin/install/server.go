@@ -142,6 +142,7 @@ func (i *Installer) buildForWasm(ctx context.Context, source string, r *recipe, 
 	server := p.server(command, r.Args)
 	server.Mentions = suggestible(built.Hosts)
 	c := &Candidate{Source: source, Origin: p.origin, unpackaged: built.Warnings}
+	c.contents.Origin, c.contents.Runtime = p.manifest.Origin(), builtin.JavaScriptLibraries()
 	return c, i.finishServer(ctx, c, launch{module: built.Module, manifest: p.pluginManifest(), server: server, variables: built.Variables}, r)
 }
 

@@ -56,7 +56,7 @@ func (i *Installer) buildForNode(ctx context.Context, source string, r *recipe, 
 		if err != nil {
 			return nil, err
 		}
-		in := &installation{manifest: p.pluginManifest(), origin: p.origin, released: p.released}
+		in := &installation{manifest: p.pluginManifest(), origin: p.origin, claims: p.manifest.Origin(), released: p.released}
 		if !p.installed {
 			if in.warnings, err = p.tree.Complete(ctx, at.run, at.dir, p.own); err != nil {
 				return nil, err

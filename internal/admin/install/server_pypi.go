@@ -61,6 +61,7 @@ func (i *Installer) fromPyPI(ctx context.Context, source string, r *recipe) (*Ca
 			manifest: serverManifest(serverName(spec.Name, ""), tree.Root.Version, tree.Summary),
 			server:   &plugins.Server{Command: append([]string{command}, r.Args...), Process: process, Tree: tree.Packages},
 			sources:  tree.Sources,
+			claims:   tree.Origin,
 			origin:   fmt.Sprintf("%s %s, from the Python package index at %s", spec.Name, tree.Root.Version, index),
 			released: func() time.Time { return tree.Released },
 		}, err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/halter/halter/internal/build/interpreter"
 	"github.com/halter/halter/internal/build/javascript"
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/plugins"
@@ -48,6 +49,8 @@ type installation struct {
 	sources  []string
 	origin   string
 	warnings []string
+	// claims is what the server's package says of its source.
+	claims sbom.Origin
 	// released returns when the server's version was published, or zero if that is not known. It may be nil.
 	released func() time.Time
 
@@ -192,7 +195,7 @@ func (b *sandboxBuild) sandboxFor(dir string) interpreter.Sandbox {
 
 // seal lists an installed server, and makes its package.
 func (b *sandboxBuild) seal(ctx context.Context, in *installation) (*Candidate, error) {
-	c := &Candidate{Source: b.source, Origin: in.origin, Artifact: in.artifact, unpackaged: slices.Clone(in.warnings)}
+	c := &Candidate{Source: b.source, Origin: in.origin, Artifact: in.artifact, unpackaged: slices.Clone(in.warnings), contents: sbom.Document{Origin: in.claims}}
 	err := b.finishServer(ctx, c, launch{folder: in.folder, manifest: in.manifest, server: in.server, variables: in.variables}, b.recipe)
 	if errors.Is(err, errDidNotStart) && len(in.warnings) > 0 {
 		err = fmt.Errorf("%s\n%w", strings.Join(in.warnings, "\n"), err)

@@ -15,6 +15,7 @@ import (
 	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/build/pypi"
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/trust"
@@ -50,6 +51,12 @@ type Candidate struct {
 	address string
 	// unpackaged holds the warnings of the build, such as of files that it left out.
 	unpackaged []string
+	// contents and git are what a build has learned for the SBOM, and withoutSBOM is the package before that was added.
+	contents    sbom.Document
+	git         plugins.Checkout
+	withoutSBOM *registry.Artifact
+	// previous describes the version that this one replaces, for a rollback.
+	previous []byte
 }
 
 const npmPrefix = "npm:"
@@ -151,6 +158,14 @@ func canonical(source string) (string, error) {
 // fetch gets a source, at the recipe's digest if it has one, and checks its signatures. It runs only code that it
 // builds, and grants that code nothing.
 func (i *Installer) fetch(ctx context.Context, source string, r *recipe) (*Candidate, error) {
+	c, err := i.fetchOrBuild(ctx, source, r)
+	if err != nil || c.Package == nil { // Only a package that was built here has been examined by now.
+		return c, err
+	}
+	return c, c.addSBOM(c.git)
+}
+
+func (i *Installer) fetchOrBuild(ctx context.Context, source string, r *recipe) (*Candidate, error) {
 	r.consultCatalog(source)
 	switch kindOf(source) {
 	case npmSource:
@@ -222,7 +237,11 @@ func (i *Installer) standard(ctx context.Context, source string) (*Candidate, er
 	if err != nil {
 		return nil, err
 	}
-	return i.pack(ctx, source, module, manifest, nil, nil)
+	c, err := i.pack(ctx, source, module, manifest, nil, nil)
+	if err == nil {
+		c.contents = builtin.Contents(name, module)
+	}
+	return c, err
 }
 
 func (i *Installer) pull(ctx context.Context, source, digest string) (*Candidate, error) {

@@ -70,9 +70,10 @@ func (i *Installer) Sync(ctx context.Context, name string) (fetched bool, err er
 // refetch gets the locked package again. If it had a trusted signature at install, it must still have one.
 func (i *Installer) refetch(ctx context.Context, name string, locked plugins.Locked) (*Candidate, error) {
 	c, err := i.fetch(ctx, locked.Source, lockedRecipe(i.state.Config.Plugins[name], locked))
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	switch c.matchLock(locked); {
 	case c.Artifact.Digest != locked.Digest:
 		return nil, hint.With(fmt.Errorf("%s now gives %s, and the lock pins %s", locked.Source, c.Artifact.Digest, locked.Digest),
 			"look at what changed with: halter update %s", name)

@@ -32,7 +32,8 @@ type Trusted struct {
 func (i *Installer) Trusted() (signers []Trusted, revoked []string) {
 	for n, entry := range i.trusted() {
 		t := Trusted{Trust: entry, Managed: n >= len(i.state.Config.Trust)}
-		if signer, err := trust.Signer(i.home, entry); err != nil {
+		signer, err := trust.Signer(i.home, entry)
+		if err = cmp.Or(err, registry.CheckIdentity(entry.Identity)); err != nil {
 			t.Problem = err.Error()
 		} else {
 			t.Signer, t.Revoked = signer.String(), slices.Contains(i.revoked(), signer.String())
@@ -45,7 +46,7 @@ func (i *Installer) Trusted() (signers []Trusted, revoked []string) {
 // Trust adds a signer, and returns its name. The key or root file is copied next to the config, so that a later
 // change to the original file has no effect.
 func (i *Installer) Trust(ctx context.Context, entry config.Trust) (string, error) {
-	if err := entry.Check(); err != nil {
+	if err := cmp.Or(entry.Check(), registry.CheckIdentity(entry.Identity)); err != nil {
 		return "", err
 	}
 	file := &entry.Key

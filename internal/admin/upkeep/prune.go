@@ -21,6 +21,7 @@ import (
 	"github.com/halter/halter/internal/home/trust"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/wasmcache"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/registry"
 )
 
@@ -41,7 +42,7 @@ const blobKind = "package"
 type pruning struct {
 	home  config.Home
 	store *registry.Store
-	// keep holds the digests of locked packages, and of their metadata and modules.
+	// keep holds the digests of locked packages and of their previous versions, and those of their metadata and modules.
 	keep []string
 	// trees holds the folders that the trees of locked packages are unpacked in.
 	trees []string
@@ -97,14 +98,28 @@ func (p *pruning) readLocks() error {
 			return hint.With(fmt.Errorf("cannot tell which packages a config of this home needs: %w", err), "mend it, or move it away; nothing was removed")
 		}
 		for _, locked := range state.Lock.Plugins {
-			p.keep = append(p.keep, locked.Digest, locked.Metadata)
-			if artifact, err := p.store.Artifact(locked.Digest); err == nil { // a package that cannot be read needs no compiled code
-				p.keep = append(p.keep, registry.Digest(artifact.Module))
-				p.trees = append(p.trees, artifact.TreeFolder(p.home.Trees()))
+			p.trees = append(p.trees, p.keepPackage(locked))
+			if record, err := p.store.Blob(locked.Previous); err == nil {
+				previous, err := config.ParsePrevious(record)
+				if err != nil {
+					return err
+				}
+				p.keep = append(p.keep, locked.Previous)
+				p.keepPackage(previous.Locked) // A rollback unpacks its tree again.
 			}
 		}
 	}
 	return nil
+}
+
+// keepPackage keeps a package in the store, and returns the folder that its tree is unpacked in, if it has one.
+func (p *pruning) keepPackage(locked plugins.Locked) (tree string) {
+	p.keep = append(p.keep, locked.Digest, locked.Metadata)
+	if artifact, err := p.store.Artifact(locked.Digest); err == nil { // a package that cannot be read needs no compiled code
+		p.keep = append(p.keep, registry.Digest(artifact.Module))
+		tree = artifact.TreeFolder(p.home.Trees())
+	}
+	return tree
 }
 
 func (p *pruning) findBlobs() error {

@@ -24,6 +24,7 @@ import (
 
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/format/jsmodule"
+	"github.com/halter/halter/internal/format/sbom"
 )
 
 const engineFile = "node_modules/quickjs-wasi/quickjs.wasm"
@@ -42,6 +43,8 @@ type Built struct {
 	// Hosts and Variables are the hosts and the environment variables that the package's own code mentions, sorted.
 	Hosts, Variables []string
 	Warnings         []string
+	// Dependencies are the npm packages of a TypeScript plugin.
+	Dependencies []sbom.Component
 }
 
 // InstallLibraries puts the engine and the layer's libraries in dir/node_modules. source holds js/ as the checkout does.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/halter/halter/internal/build/npm"
@@ -32,7 +33,7 @@ func (k *Kit) Plugin(ctx context.Context, dir string, options npm.Options) (*Bui
 		return nil, err
 	}
 	defer root.Close()
-	t := &tree{files: root.FS(), typeScript: true}
+	t, installedIn := &tree{files: root.FS(), typeScript: true}, dir
 	if _, err := root.Lstat("node_modules"); errors.Is(err, fs.ErrNotExist) {
 		scratch, err := os.MkdirTemp("", "halter-modules-")
 		if err != nil {
@@ -42,14 +43,19 @@ func (k *Kit) Plugin(ctx context.Context, dir string, options npm.Options) (*Bui
 		if err := installDependencies(ctx, t, options, scratch); err != nil {
 			return nil, fmt.Errorf("cannot install the dependencies in package.json: %w", err)
 		}
-		t.files = withModules{root.FS(), os.DirFS(scratch)}
+		t.files, installedIn = withModules{root.FS(), os.DirFS(scratch)}, scratch
 	}
 	b, err := k.newBundle(t, PluginEntry)
 	if err != nil {
 		return nil, err
 	}
 	b.strict, b.graph.replaced[sdk], b.graph.guessIn = true, "sdk/index", ""
-	return k.finish(ctx, b, &jsmodule.Program{Start: "sdk/start", Exports: strings.Fields(pluginExports)}, nil)
+	built, err := k.finish(ctx, b, &jsmodule.Program{Start: "sdk/start", Exports: strings.Fields(pluginExports)}, nil)
+	if err != nil {
+		return nil, err
+	}
+	built.Dependencies = b.dependencies(t, installedIn)
+	return built, nil
 }
 
 func installDependencies(ctx context.Context, t *tree, options npm.Options, into string) error {
@@ -67,6 +73,8 @@ func installDependencies(ctx context.Context, t *tree, options npm.Options, into
 	if err != nil {
 		return err
 	}
-	_, err = client.InstallProject(ctx, project, lock, into)
-	return err
+	if _, err = client.InstallProject(ctx, project, lock, into); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(into, "package.json"), project, 0o600)
 }

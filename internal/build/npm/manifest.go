@@ -1,15 +1,18 @@
 package npm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/message/hint"
 )
@@ -25,6 +28,7 @@ type Manifest struct {
 	Bins         map[string]string
 	Dependencies map[string]string
 
+	author, repository, commit   string
 	optional, peers, development map[string]string
 	optionalPeers                []string
 	overrides                    json.RawMessage
@@ -69,6 +73,8 @@ func manifestOf(object gjson.Result) *Manifest {
 		Bins: stringsOf(fields["bin"]), Dependencies: stringsOf(fields["dependencies"]),
 		optional: stringsOf(fields["optionalDependencies"]), peers: stringsOf(fields["peerDependencies"]),
 		development: stringsOf(fields["devDependencies"]), overrides: json.RawMessage(fields["overrides"].Raw),
+		author: cmp.Or(fields["author"].Str, fields["author"].Get("name").Str), commit: fields["gitHead"].Str,
+		repository: cmp.Or(fields["repository"].Str, fields["repository"].Get("url").Str),
 		bringsTree: fields["_hasShrinkwrap"].Bool(),
 		tarball:    fields["dist"].Get("tarball").Str, integrity: fields["dist"].Get("integrity").Str,
 	}
@@ -107,6 +113,20 @@ func manifestOf(object gjson.Result) *Manifest {
 		m.bringsTree = m.bringsTree || fields[key].Bool() || fields[key].Get("0").Exists()
 	}
 	return m
+}
+
+// Origin returns what the package says of its source.
+func (m *Manifest) Origin() sbom.Origin {
+	origin := sbom.Origin{Repository: m.repository, Commit: m.commit, License: m.License, Author: m.author}
+	// npm reads OWNER/NAME as a repository on GitHub, and has prefixes for other hosts.
+	prefix, name, found := strings.Cut(m.repository, ":")
+	if !found && strings.Count(prefix, "/") == 1 && !strings.ContainsAny(prefix[:1], "./~") {
+		prefix, name = "github", prefix
+	}
+	if host := map[string]string{"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}[prefix]; host != "" && name != "" {
+		origin.Repository = "https://" + host + "/" + name
+	}
+	return origin
 }
 
 func stringsOf(object gjson.Result) map[string]string {

@@ -97,6 +97,12 @@ def describe(item):
     return {"name": normal(metadata["name"]), "version": metadata["version"], "integrity": "sha256:" + digest, "license": license_of(metadata)[:200]}
 
 
+def origin_of(metadata):
+    links = {normal(label.strip()): url.strip() for label, _, url in (link.partition(",") for link in metadata.get("project_url", []))}
+    repository = next((links[label] for label in ("source", "source code", "source-code", "repository", "code", "github") if label in links), "")
+    return {"repository": repository, "author": metadata.get("author") or metadata.get("author_email", "")}
+
+
 installed = run_pip()
 root = next(item["metadata"] for item in installed if item["requested"])
 scripts = move_commands()
@@ -105,6 +111,7 @@ own = read_records().get(normal(root["name"]), [])
 compile_bytecode()
 tree = {
     "packages": sorted(map(describe, installed), key=lambda package: package["name"]),
+    "origin": origin_of(root),
     "summary": root.get("summary", ""),
     "sources": [str((packages / name).relative_to(top)) for name in own if is_source(name)],
     "commands": sorted(Path(name).name for name in own if name.startswith("../") and Path(name).name in scripts),

@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/build/interpreter"
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/plugins"
 )
@@ -100,6 +101,8 @@ type Tree struct {
 	// Summary describes the root, and Released is when its file was uploaded, or zero if the index does not say.
 	Summary  string    `json:"summary"`
 	Released time.Time `json:"-"`
+	// Origin is what the root says of its source.
+	Origin sbom.Origin `json:"origin"`
 	// Sources are the paths of the root's own Python files.
 	Sources []string `json:"sources"`
 	// Commands are the root's commands, and Scripts tells for every package's command whether Python runs it.
@@ -220,7 +223,7 @@ func (c *Client) readReport(ctx context.Context, dir, name string) (*Tree, error
 		} else if d.Name != name {
 			continue
 		}
-		if t.Root = d; j >= 0 {
+		if t.Root, t.Origin.License = d, d.License; j >= 0 {
 			t.Released = p.files[j].uploaded()
 		}
 	}

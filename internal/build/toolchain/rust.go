@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/halter/halter/internal/format/tomlfile"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -28,10 +27,7 @@ func Rust(ctx context.Context, dir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	target := "wasm32-unknown-unknown"
-	if config, _ := os.ReadFile(filepath.Join(dir, ".cargo", "config.toml")); bytes.Contains(config, []byte("wasm32-wasip1")) {
-		target = "wasm32-wasip1"
-	}
+	target := rustTarget(dir)
 	home, _ := os.UserHomeDir()
 	crates := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo"))
 	// Panic messages contain source paths. Passed with --config, these flags add to those in Cargo's own files.
@@ -63,6 +59,13 @@ func Rust(ctx context.Context, dir string) ([]byte, error) {
 	return os.ReadFile(module)
 }
 
+func rustTarget(dir string) string {
+	if config, _ := os.ReadFile(filepath.Join(dir, ".cargo", "config.toml")); bytes.Contains(config, []byte("wasm32-wasip1")) {
+		return "wasm32-wasip1"
+	}
+	return "wasm32-unknown-unknown"
+}
+
 // flagTables returns the tables of Cargo's config from which a build may take its flags. Cargo uses the flags
 // in [build] only if no table for the target has any.
 func flagTables(dir, cargoHome, target string) []string {
@@ -72,9 +75,7 @@ func flagTables(dir, cargoHome, target string) []string {
 	}
 	tables := []string{"build"}
 	for _, folder := range folders {
-		text, _ := os.ReadFile(filepath.Join(folder, "config.toml"))
-		config, _ := tomlfile.Decode(string(text)) // Cargo reports what is wrong with it
-		targets, _ := config["target"].(map[string]any)
+		targets, _ := readTOML(filepath.Join(folder, "config.toml"))["target"].(map[string]any)
 		for name, value := range targets {
 			table, _ := value.(map[string]any)
 			if _, listed := table["rustflags"].([]any); listed && (name == target || strings.HasPrefix(name, "cfg(")) {

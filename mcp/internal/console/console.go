@@ -33,6 +33,7 @@ var routes = []struct {
 	{http.MethodGet, "", showPlugins},
 	{http.MethodGet, "/", showPlugins},
 	{http.MethodGet, "/plugins/:name", showPlugin},
+	{http.MethodGet, "/plugins/:name/sbom", downloadSBOM},
 	{http.MethodGet, "/tools/:name", showTool},
 	{http.MethodPost, "/tools/:name", once(callTool)},
 	{http.MethodGet, "/approvals", showApprovals},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/runtime"
 )
 
@@ -16,6 +17,8 @@ import (
 type pluginView struct {
 	runtime.Plugin
 	Tools []runtime.Tool
+	// Contents is set only on the plugin's own page, and only if its package has an SBOM.
+	Contents *sbom.Document
 }
 
 // RunsIn lists where the plugin's tools run.
@@ -36,7 +39,7 @@ func (r request) plugins() (all []pluginView, builtIn []runtime.Tool) {
 		}
 	}
 	for _, p := range r.session.Plugins() {
-		all = append(all, pluginView{p, tools[p.Name]})
+		all = append(all, pluginView{Plugin: p, Tools: tools[p.Name]})
 	}
 	return all, builtIn
 }
@@ -55,7 +58,22 @@ func showPlugin(ctx context.Context, r request) error {
 	if i < 0 {
 		return echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no plugin %.80q that you may call\nhint: choose one under Plugins", r.Param("name")))
 	}
-	return r.show(ctx, "plugin", all[i].Name, all[i], nil)
+	document, err := r.session.SBOM(all[i].Name)
+	if document != nil {
+		all[i].Contents, err = sbom.Parse(document)
+	}
+	return r.show(ctx, "plugin", all[i].Name, all[i], err)
+}
+
+func downloadSBOM(_ context.Context, r request) error {
+	document, err := r.session.SBOM(r.Param("name"))
+	if err != nil {
+		return err
+	} else if document == nil {
+		return echo.NewHTTPError(http.StatusNotFound, fmt.Sprintf("there is no plugin %.80q with an SBOM that you may call\nhint: choose one under Plugins", r.Param("name")))
+	}
+	r.Response().Header().Set("Content-Disposition", "attachment; filename="+r.Param("name")+".cdx.json")
+	return r.Blob(http.StatusOK, "application/vnd.cyclonedx+json", document)
 }
 
 func showSandboxes(ctx context.Context, r request) error {

@@ -1,6 +1,7 @@
 package cosign
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/halter/halter/registry/internal/oci"
@@ -26,6 +27,36 @@ func IsBundle(mediaType string) bool { return strings.HasPrefix(mediaType, bundl
 func MaySign(artifactType string, annotations map[string]string) bool {
 	predicate := annotations[predicateAnnotation]
 	return (IsBundle(artifactType) || artifactType == oci.EmptyType || artifactType == "") && (predicate == "" || predicate == signPredicate)
+}
+
+// IsSignature reports whether a referrer holds a signature, and not some other attestation.
+func IsSignature(m *oci.Manifest) bool {
+	return len(m.Layers) == 1 && IsBundle(m.Layers[0].MediaType) && MaySign(m.ArtifactType, m.Annotations)
+}
+
+// Predicates returns the types of the statements that a manifest says it holds.
+func Predicates(m *oci.Manifest) (types []string) {
+	if predicate := m.Annotations[predicateAnnotation]; predicate != "" {
+		return []string{predicate}
+	}
+	for _, layer := range m.Layers {
+		if predicate := layer.Annotations["predicateType"]; predicate != "" && !slices.Contains(types, predicate) {
+			types = append(types, predicate)
+		}
+	}
+	return types
+}
+
+// AttestationTags returns the tags under which cosign 2 keeps the attestations and the SBOM of a manifest.
+func AttestationTags(digest string) []string {
+	return []string{"sha256-" + oci.Hex(digest) + ".att", "sha256-" + oci.Hex(digest) + ".sbom"}
+}
+
+// IsLegacyTag reports whether LegacyTag or AttestationTags can return a tag.
+func IsLegacyTag(tag string) bool {
+	hex, _, _ := strings.Cut(strings.TrimPrefix(tag, "sha256-"), ".")
+	digest := "sha256:" + hex
+	return oci.CheckDigest(digest) == nil && (tag == LegacyTag(digest) || slices.Contains(AttestationTags(digest), tag))
 }
 
 // LegacyTag returns the tag that holds all legacy signatures of a manifest.

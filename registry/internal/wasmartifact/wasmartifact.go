@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ const (
 	moduleFile     = "plugin.wasm"
 	treePrefix     = "application/vnd.halter.tree.v"
 	treeType       = treePrefix + "1.tar+zstd"
+	sbomType       = "application/vnd.cyclonedx+json"
 )
 
 var moduleTypes = []string{
@@ -59,25 +61,59 @@ type config struct {
 
 // Pack lays a package out as the CNCF specifies for Wasm. It returns the manifest and the blobs.
 func Pack(module, metadata, tree []byte, annotations map[string]string) ([]byte, map[string][]byte) {
-	blobs := map[string][]byte{}
-	m := oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Annotations: annotations}
-	// The current time is not used, because the same input must always give the same digest.
-	c := config{Created: cmp.Or(annotations["org.opencontainers.image.created"], "1970-01-01T00:00:00Z"), Architecture: "wasm", OS: "wasip1"}
-	add := func(mediaType, title string, data []byte) {
-		if len(data) > 0 {
-			d := oci.Describe(mediaType, data)
-			d.Annotations = map[string]string{oci.Title: title}
-			blobs[d.Digest] = data
-			m.Layers, c.LayerDigests = append(m.Layers, d), append(c.LayerDigests, d.Digest)
+	l := layout{oci.Manifest{SchemaVersion: 2, MediaType: oci.ManifestType, Annotations: annotations}, map[string][]byte{}}
+	l.add(moduleType, moduleFile, module)
+	l.add(metadataType, "halter.json", metadata)
+	l.add(treeType, "tree.tar.zst", tree)
+	return l.finish()
+}
+
+// AddSBOM adds a layer and annotations to a manifest that Pack made. It returns the new manifest and the new blobs.
+func AddSBOM(m oci.Manifest, sbom []byte, annotations map[string]string) ([]byte, map[string][]byte) {
+	l := layout{m, map[string][]byte{}}
+	l.Layers, l.Annotations = slices.Clone(m.Layers), map[string]string{}
+	maps.Copy(l.Annotations, m.Annotations)
+	maps.Copy(l.Annotations, annotations)
+	l.add(sbomType, "sbom.cdx.json", sbom)
+	return l.finish()
+}
+
+// SBOM returns the digest of the layer that holds a CycloneDX document, or "" if there is none.
+func SBOM(g *oci.Graph) string {
+	if m, err := pick(g); err == nil {
+		for _, layer := range m.Layers {
+			if layer.MediaType == sbomType {
+				return layer.Digest
+			}
 		}
 	}
-	add(moduleType, moduleFile, module)
-	add(metadataType, "halter.json", metadata)
-	add(treeType, "tree.tar.zst", tree)
+	return ""
+}
+
+// A layout is a manifest that is being made, and the blobs that were added to it.
+type layout struct {
+	oci.Manifest
+	blobs map[string][]byte
+}
+
+func (l *layout) add(mediaType, title string, data []byte) {
+	if len(data) > 0 {
+		d := oci.Describe(mediaType, data)
+		d.Annotations = map[string]string{oci.Title: title}
+		l.blobs[d.Digest], l.Layers = data, append(l.Layers, d)
+	}
+}
+
+func (l *layout) finish() ([]byte, map[string][]byte) {
+	// The current time is not used, because the same input must always give the same digest.
+	c := config{Created: cmp.Or(l.Annotations["org.opencontainers.image.created"], "1970-01-01T00:00:00Z"), Architecture: "wasm", OS: "wasip1"}
+	for _, d := range l.Layers {
+		c.LayerDigests = append(c.LayerDigests, d.Digest)
+	}
 	raw := oci.JSON(c)
-	m.Config = new(oci.Describe(configType, raw))
-	blobs[m.Config.Digest] = raw
-	return oci.JSON(m), blobs
+	l.Config = new(oci.Describe(configType, raw))
+	l.blobs[l.Config.Digest] = raw
+	return oci.JSON(l.Manifest), l.blobs
 }
 
 // pick returns the manifest that holds the package. The choice must not depend on this machine, so that a digest

@@ -23,7 +23,7 @@ func (a *app) bundle() *cobra.Command {
 		Example: `  halter bundle create tools.bundle --key vetter.key
   halter bundle import tools.bundle`,
 	}
-	cmd.AddCommand(a.bundleCreate(), a.bundleImport(), a.bundlePush())
+	cmd.AddCommand(a.bundleCreate(), a.bundleInspect(), a.bundleImport(), a.bundlePush())
 	return cmd
 }
 

@@ -31,7 +31,7 @@ func (a *app) complete(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = orFiles(standardSources)
 	case "inspect":
 		cmd.ValidArgsFunction = orFiles(func() []string { return slices.Concat(installed(), standardSources()) })
-	case "grant", "revoke", "update", "login", "logout":
+	case "grant", "revoke", "update", "outdated", "rollback", "login", "logout":
 		cmd.ValidArgsFunction = first(installed)
 	case "remove":
 		cmd.ValidArgsFunction = only(installed)

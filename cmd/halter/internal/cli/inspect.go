@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/format/plainjson"
+	"github.com/halter/halter/internal/format/sbom"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -23,10 +26,12 @@ func (a *app) inspect() *cobra.Command {
 		Short: "Show all that a package is, asks for and tells a model",
 		Long:  "Show a package in full, with invisible characters made visible. It installs nothing.",
 		Example: `  halter inspect registry.example.com/tools/github:1.2
-  halter inspect std/fetch --json`,
+  halter inspect std/fetch --json
+  halter inspect std/git --sbom`,
 		Args: arguments(1, 1),
 	}
 	asJSON := jsonFlag(cmd)
+	onlySBOM := cmd.Flags().Bool("sbom", false, "print only the package's SBOM, as CycloneDX in JSON")
 	cmd.RunE = a.withInstaller(func(ctx context.Context, installer *install.Installer, args []string) error {
 		choices, err := flags.choices()
 		if err != nil {
@@ -39,9 +44,16 @@ func (a *app) inspect() *cobra.Command {
 		for _, warning := range c.BuildWarnings() {
 			tell("warning: %s", warning)
 		}
+		if *onlySBOM {
+			return printSBOM(c)
+		}
+		contents, err := c.Contents()
+		if err != nil {
+			return err
+		}
 		revealed := installer.Revealed(args[0])
 		if !*asJSON {
-			showPackage(c, revealed)
+			showPackage(c, contents, revealed)
 			return nil
 		}
 		return printJSON(struct {
@@ -50,14 +62,27 @@ func (a *app) inspect() *cobra.Command {
 			Signers  []string         `json:"signers"`
 			Imports  []string         `json:"imports"`
 			Revealed []plugins.Secret `json:"revealed,omitempty"`
+			Contents *sbom.Document   `json:"contents,omitempty"`
 			*plugins.Package
-		}{c.Source, c.Artifact.Digest, append([]string{}, c.Signers...), append([]string{}, c.Imports...), revealed, c.Package})
+		}{c.Source, c.Artifact.Digest, append([]string{}, c.Signers...), append([]string{}, c.Imports...), revealed, contents, c.Package})
 	})
 	flags.registerListing(cmd, 1)
 	return cmd
 }
 
-func showPackage(c *install.Candidate, revealed []plugins.Secret) {
+// printSBOM prints an SBOM byte for byte, so that it keeps its digest. Only a terminal gets it with control characters made visible.
+func printSBOM(c *install.Candidate) error {
+	data, err := c.SBOM()
+	if err != nil {
+		return err
+	} else if term.IsTerminal(int(os.Stdout.Fd())) {
+		data = []byte(printable.Revealed(string(data)))
+	}
+	_, err = os.Stdout.Write(data)
+	return err
+}
+
+func showPackage(c *install.Candidate, contents *sbom.Document, revealed []plugins.Secret) {
 	s, manifest := sheet{os.Stdout}, c.Package.Manifest
 	part := func(name string, value json.RawMessage) {
 		if len(value) > 0 {
@@ -119,11 +144,7 @@ func showPackage(c *install.Candidate, revealed []plugins.Secret) {
 	for _, entry := range slices.Concat(c.Package.Resources, c.Package.ResourceTemplates) {
 		s.field("resource", unescapedJSON(entry))
 	}
-	if server := c.Package.Server; server != nil {
-		for _, d := range server.Tree {
-			s.field("package", strings.Join(strings.Fields(d.Name+"@"+d.Version+" "+d.License+" "+d.Integrity), " "))
-		}
-	}
+	s.dependencies(contents)
 	for _, name := range slices.Sorted(maps.Keys(c.Package.Files)) {
 		s.field("file", name)
 		s.text("| ", string(c.Package.Files[name]))

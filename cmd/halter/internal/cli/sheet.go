@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/admin/install"
+	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
@@ -40,6 +41,11 @@ func (s sheet) origin(name string, c *install.Candidate) {
 	s.field("about", manifest.Description)
 	s.field("source", c.Source)
 	s.field("built of", c.Origin)
+	if contents, err := c.Contents(); err != nil {
+		s.field("sbom", err.Error())
+	} else if contents != nil {
+		s.claims(contents.Origin)
+	}
 	s.field("digest", c.Artifact.Digest)
 	switch {
 	case len(c.Signers) > 0:
@@ -51,6 +57,34 @@ func (s sheet) origin(name string, c *install.Candidate) {
 	}
 	s.field("image", manifest.Image)
 	s.server(c.Package.Server)
+}
+
+// claims shows what a package says of its own source.
+func (s sheet) claims(origin sbom.Origin) {
+	s.field("code", origin.Repository)
+	s.field("commit", origin.Commit)
+	s.field("licence", origin.License)
+	s.field("author", origin.Author)
+}
+
+// dependencies shows the components of an SBOM, which is nil if the package has none.
+func (s sheet) dependencies(d *sbom.Document) {
+	if d == nil {
+		s.field("sbom", "none, so its dependencies are not known")
+		return
+	}
+	line := func(c sbom.Component) string {
+		return strings.Join(strings.Fields(strings.TrimSuffix(c.Name+"@"+c.Version, "@")+" "+c.License+" "+c.Integrity), " ")
+	}
+	for _, c := range d.Components {
+		s.field("package", line(c))
+	}
+	for _, c := range d.Runtime {
+		s.field("runtime", line(c))
+	}
+	if d.Incomplete {
+		s.field("sbom", "incomplete, since halter cannot look into an image, a remote server or a module that it did not build")
+	}
 }
 
 func capabilityLines(c plugins.Capabilities) []string { return orNothing(c.Lines()) }
@@ -78,7 +112,7 @@ func showPlan(w io.Writer, p *install.Plan) {
 			s.field("", "which was signed by "+strings.Join(p.Previous.Signers, ", "))
 		}
 	}
-	for _, change := range p.Changes {
+	for _, change := range slices.Concat(p.Changes, p.Dependencies) {
 		switch {
 		case change.Before == "":
 			s.field("new", change.Subject)

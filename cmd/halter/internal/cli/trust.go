@@ -45,7 +45,7 @@ func (a *app) trustAdd() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&entry.For, "for", "", "a `PATTERN` for REGISTRY/PATH, or the word bundles")
-	cmd.Flags().StringVar(&entry.Identity, "identity", "", "a keyless signer's `IDENTITY`: an email address or a workflow's URL")
+	cmd.Flags().StringVar(&entry.Identity, "identity", "", "a keyless signer's `IDENTITY`: an email address or a workflow's URL, which may have a * after its @")
 	cmd.Flags().StringVar(&entry.Issuer, "issuer", "", "the `URL` of that identity's OpenID provider")
 	cmd.Flags().StringVar(&entry.Root, "trusted-root", "", "Sigstore's trusted root, as a `FILE`")
 	_ = cmd.MarkFlagRequired("for")

@@ -19,6 +19,7 @@ func (a *app) update() *cobra.Command {
 		Long: `Move a plugin, or all of them, to what its source has now.
 
 update shows what changed in capabilities, descriptions and schemas, and needs your consent for it.
+It also shows which dependencies changed.
 It keeps the grants that you narrowed, and your settings.`,
 		Example: `  halter update
   halter update github --to registry.example.com/tools/github:2.0 --yes`,
