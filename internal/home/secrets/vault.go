@@ -184,10 +184,11 @@ func KeyringName(service, user string) string {
 // FindFor returns the secret that a user's calls get: their own, else their tenant's, else
 // everyone's, else nil.
 func (v *Vault) FindFor(ctx context.Context, declared map[string]config.Secret, user Owner, name string) (*Secret, error) {
-	for _, owner := range []Owner{user, {Tenant: user.Tenant}} {
-		if found, err := v.Find(ctx, nil, owner.Key(name)); found != nil || err != nil {
-			return found, err
-		}
+	row, err := v.db.FirstSecret(ctx, [3]string{user.Key(name), Owner{Tenant: user.Tenant}.Key(name), name})
+	if source, ok := declared[name]; ok && err == nil && (row == nil || row.Name == name) {
+		return v.declared(name, source), nil
+	} else if row == nil {
+		return nil, err
 	}
-	return v.Find(ctx, declared, name)
+	return v.stored(*row), nil
 }

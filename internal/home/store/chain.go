@@ -101,9 +101,16 @@ func (d *DB) Append(ctx context.Context, records ...Record) error {
 	if len(records) == 0 {
 		return nil
 	}
+	const (
+		lockHead = "UPDATE audit_chain SET seq = seq RETURNING " + chainColumns
+		insert   = "INSERT INTO audit (" + auditColumns + ") VALUES " + auditValues
+		moveHead = "UPDATE audit_chain SET seq = ?, hash = ?"
+	)
+	// A call's first record usually comes together with the last record of the call before it.
+	d.prepare(ctx, lockHead, insert, insert+", "+auditValues, moveHead)
 	return d.transact(ctx, func(ctx context.Context) error {
 		// This update locks the row, so every other process waits for the new head.
-		chain, err := d.chainFrom(ctx, "UPDATE audit_chain SET seq = seq RETURNING "+chainColumns)
+		chain, err := d.chainFrom(ctx, lockHead)
 		if err != nil {
 			return err
 		}
@@ -120,11 +127,11 @@ func (d *DB) Append(ctx context.Context, records ...Record) error {
 				k := keysOf(&r)
 				args = append(args, head.Seq, head.Hash, string(data), k.began, k.call, k.event, k.tenant, k.user, k.tool, k.outcome)
 			}
-			if _, err := d.exec(ctx, "INSERT INTO audit ("+auditColumns+") VALUES "+auditValues+strings.Repeat(", "+auditValues, len(step)-1), args...); err != nil {
+			if _, err := d.exec(ctx, insert+strings.Repeat(", "+auditValues, len(step)-1), args...); err != nil {
 				return err
 			}
 		}
-		_, err = d.exec(ctx, "UPDATE audit_chain SET seq = ?, hash = ?", head.Seq, head.Hash)
+		_, err = d.exec(ctx, moveHead, head.Seq, head.Hash)
 		return err
 	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,6 +26,15 @@ func (d *DB) PutSecret(ctx context.Context, s Secret) error {
 // Secret returns the secret of that name, or nil.
 func (d *DB) Secret(ctx context.Context, name string) (*Secret, error) {
 	return first(query(ctx, d, scanSecret, "SELECT name, hosts, sealed FROM secrets WHERE name = ?", name))
+}
+
+// FirstSecret returns the secret with the earliest of three names that has one, or nil.
+func (d *DB) FirstSecret(ctx context.Context, names [3]string) (*Secret, error) {
+	const statement = "SELECT name, hosts, sealed FROM secrets WHERE name IN (?, ?, ?)"
+	d.prepare(ctx, statement)
+	found, err := query(ctx, d, scanSecret, statement, names[0], names[1], names[2])
+	slices.SortFunc(found, func(a, b Secret) int { return slices.Index(names[:], a.Name) - slices.Index(names[:], b.Name) })
+	return first(found, err)
 }
 
 // Secrets returns all secrets, sorted by name.

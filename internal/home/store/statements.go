@@ -89,7 +89,7 @@ func (d *DB) failure(ctx context.Context, statement string, err error) error {
 // exec runs one statement, and returns how many rows it changed.
 func (d *DB) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
 	err = d.run(ctx, func(ctx context.Context, r runner) error {
-		result, err := r.ExecContext(ctx, d.engine.bind(statement), args...)
+		result, err := d.preparedFor(ctx, r, statement).ExecContext(ctx, d.engine.bind(statement), args...)
 		if err == nil {
 			changed, err = result.RowsAffected()
 		}
@@ -102,7 +102,7 @@ func (d *DB) exec(ctx context.Context, statement string, args ...any) (changed i
 // meanwhile, and SQLite has only one. So visit must be quick and must not use d.
 func (d *DB) each(ctx context.Context, visit func(*sql.Rows) error, statement string, args ...any) error {
 	return d.run(ctx, func(ctx context.Context, r runner) error {
-		rows, err := r.QueryContext(ctx, d.engine.bind(statement), args...)
+		rows, err := d.preparedFor(ctx, r, statement).QueryContext(ctx, d.engine.bind(statement), args...)
 		if err != nil {
 			return d.failure(ctx, statement, err)
 		}

@@ -53,6 +53,7 @@ type DB struct {
 	opening *attempt // the attempt that is under way, or that succeeded
 	closed  bool
 
+	prepared      sync.Map     // each *sql.Stmt by its text
 	sessionsSwept atomic.Int64 // the hour in which expired sessions were last removed
 
 	users int // how many callers of [Share] still use it; guarded by the lock of shared
