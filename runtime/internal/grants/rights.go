@@ -31,7 +31,9 @@ type Rights struct {
 func (s *Set) RightsOf(caller identity.Caller) *Rights {
 	role := s.Config.Rights(caller.Roles)
 	if caller.Credential != "" {
-		role.Calls, role.Sandboxes = cmp.Or(role.Calls, userCalls), cmp.Or(role.Sandboxes, userSandboxes)
+		role.Calls = cmp.Or(role.Calls, userCalls)
+		// Each run that has a command running may need a sandbox of its own.
+		role.Sandboxes = cmp.Or(role.Sandboxes, max(userSandboxes, min(role.Runs, role.Calls)))
 	}
 	return &Rights{s, caller, role}
 }
