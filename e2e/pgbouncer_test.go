@@ -58,7 +58,7 @@ func TestEverythingWorksBehindPgBouncer(t *testing.T) {
 	}
 	h.run("audit", "prune", "--before", "2999-01-01")
 	h.run("audit", "verify")
-	if out, _ := h.command("doctor").Output(); !regexp.MustCompile(`(?m)^ok +database`).Match(out) {
+	if out, _ := h.command("doctor", "--offline").Output(); !regexp.MustCompile(`(?m)^ok +database`).Match(out) {
 		t.Errorf("doctor says:\n%s", out)
 	}
 }

@@ -27,7 +27,7 @@ func modelSetting(t *testing.T, provider string, script func(scripted.Conversati
 			t.Errorf("the model rejected: %q", m.Rejected())
 		}
 	})
-	return fmt.Sprintf("model: {provider: %s, name: scripted, base_url: %q}\n", provider, m.URL(provider))
+	return fmt.Sprintf("model: {%s, name: scripted}\n", m.Setting(provider))
 }
 
 func call(tool, arguments string, args ...any) scripted.Call {
@@ -249,7 +249,12 @@ func TestARunFromTheCommandLine(t *testing.T) {
 		if out, err := cmd.Output(); string(out) != "the answer\n" || strings.Contains(activity.String(), "\x1b") {
 			t.Errorf("got %q, %v:\n%s", out, err, &activity)
 		}
-		has(activity.String(), "Looking", `> Glob {"pattern":"*"}`, "finished: 2 turns, 1 call")
+		has(activity.String(), "Looking", `> Glob {"pattern":"*"}`, "finished: 2 turns, 1 call", "pass --workspace")
+		again := h.command(there("run", "-", "--id", id)...)
+		again.Stdin = strings.NewReader("\uFEFFlook\r\n")
+		repeated, err := again.CombinedOutput()
+		testenv.Must(t, err)
+		has(string(repeated), "warning: nothing was started, since the run "+id+" already finished", "the answer")
 		has(h.run(there("runs", "send", id, "again")...), "the answer")
 		has(h.run(there("runs", "resume", id)...), "the answer")
 		has(h.run(there("runs", "show", id)...), "finished", "4 turns", "local: again")

@@ -275,7 +275,7 @@ func TestDoctorNamesWhatIsBrokenInTheDataFolderOnce(t *testing.T) {
 		u.write("home/halter.yaml", []byte("secrets: {KEY: {env: PATH, hosts: [example.org]}}\n"))
 		u.run("add", "./p", "--yes", "--secret", "KEY", "--host", "example.org")
 		u.write("home/"+file, []byte(c.text))
-		out, _ := u.command("doctor").Output()
+		out, _ := u.command("doctor", "--offline").Output()
 		// Whether this machine has an engine is another matter.
 		found := regexp.MustCompile(`(?m)^error +(?:home|database|plugin).*\n.*`).FindAllString(string(out), -1)
 		if len(found) != 1 || !regexp.MustCompile(c.want).MatchString(found[0]) {

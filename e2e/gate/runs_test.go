@@ -36,13 +36,13 @@ func (w *world) withModel(provider, settings string, script func(conversation) a
 			w.t.Errorf("the model rejected: %q", m.Rejected())
 		}
 	})
-	w.configure(fmt.Sprintf("model: {provider: %s, name: scripted, base_url: %q, %s}", provider, m.URL(provider), settings))
+	w.configure(fmt.Sprintf("model: {%s, name: scripted, %s}", m.Setting(provider), settings))
 }
 
 func onProviders(t *testing.T, test func(t *testing.T, provider string)) {
 	t.Helper()
 	t.Parallel()
-	for _, provider := range []string{"anthropic", "openai"} {
+	for _, provider := range scripted.Formats {
 		t.Run(provider, func(t *testing.T) { test(t, provider) })
 	}
 }
@@ -174,7 +174,8 @@ func TestEveryWayThatAReplyStops(t *testing.T) {
 		cut.Stop = "length"
 		var failures atomic.Int32
 		w.withModel(provider, "", func(c conversation) answer {
-			switch task, last := c.Messages[0].Text, c.Messages[len(c.Messages)-1]; {
+			task, _, _ := strings.Cut(c.Messages[0].Text, "\n")
+			switch last := c.Messages[len(c.Messages)-1]; {
 			case task == "long":
 				return inTurn(answer{Text: "one, ", Stop: "length"}, answer{Text: "two"})(c)
 			case task == "cut":
@@ -183,10 +184,12 @@ func TestEveryWayThatAReplyStops(t *testing.T) {
 				return answer{Text: "one, ", Stop: "pause"}
 			case task == "pause":
 				return answer{Text: "two"}
-			case task == "refuse":
+			case task == "refuse" && last.Text == task:
 				return answer{Text: "No.", Stop: "refusal"}
-			case task == "empty" && len(c.Messages) == 1:
+			case task == "empty" && !strings.Contains(last.Text, "another way"), task == "hesitate" && last.Text == task:
 				return answer{}
+			case task == "ponder":
+				return answer{Reasoning: "Hm.", Stop: "length"}
 			case task == "flaky":
 				return []answer{{Status: 429, RetryAfter: "0"}, {Text: "void", Cut: true}, {Status: 401}, {Text: "at last"}}[failures.Add(1)-1]
 			}
@@ -202,7 +205,10 @@ func TestEveryWayThatAReplyStops(t *testing.T) {
 			is(t, run("pause", "finished"), "one, two")
 		}
 		has(t, run("refuse", "failed"), "refused")
-		is(t, run("empty", "finished"), "")
+		has(t, run("hesitate", "finished"), "Your reply was empty")
+		has(t, run("empty", "failed"), "3 replies in a row were empty")
+		has(t, run("ponder", "failed"), "3 replies in a row were empty", "32000 tokens", "raise model.max_tokens")
+		is(t, alice.get("/runs/ponder").at("used", "turns"), "3")
 		for _, id := range []string{"refuse", "empty"} {
 			alice.post("/runs/"+id+"/messages", "text", "another way")
 			has(t, alice.outcome(id, "finished"), "another way")

@@ -63,6 +63,10 @@ func (s sample) check(t *testing.T) {
 			h.run("bundle", "import", s.path("sample.bundle"), "--yes")
 			s.checkPlugins(h)
 		},
+		"run on another format": func(h home) {
+			testenv.Must(h.t, os.CopyFS(h.dir, os.DirFS(s.path("home"))))
+			s.checkRun(h, "openai, api: responses")
+		},
 		"registry": s.checkRegistry,
 		"folder":   s.checkLockedFolder,
 	} {
@@ -98,7 +102,15 @@ func (s sample) checkHome(h home) {
 	asAlice.Env = append(asAlice.Env, "HALTER_TOKEN="+read(h.t, s.path("token.txt")))
 	testenv.Output(h.t, asAlice)
 
-	// The run was cut off in its second call.
+	s.checkRun(h, "openai")
+	if s.hasScript() {
+		testenv.Bwrap(h.t)
+		h.prints("Hello from the package.", "call", "script-greet")
+	}
+}
+
+// checkRun continues the run, which was cut off in its second call.
+func (s sample) checkRun(h home, provider string) {
 	m := scripted.NewModel(func(c scripted.Conversation) scripted.Answer {
 		return scripted.Answer{Text: fmt.Sprintf("%s %s %.15s", c.Key, c.Messages[2].Results[0].Text, c.Messages[4].Results[0].Text)}
 	})
@@ -108,13 +120,9 @@ func (s sample) checkHome(h home) {
 	if !found {
 		h.t.Fatal("the config has lost its model")
 	}
+	before = strings.Replace(before, "provider: openai", "provider: "+provider, 1)
 	testenv.Must(h.t, os.WriteFile(file, []byte(before+m.URL("openai")+after), 0o600))
 	h.prints(`sample-key {"said":"turn one"} outcome unknown`, "runs", "resume", "sample")
-
-	if s.hasScript() {
-		testenv.Bwrap(h.t)
-		h.prints("Hello from the package.", "call", "script-greet")
-	}
 }
 
 // checkLockedFolder syncs a lock whose package has no SBOM, from a folder whose package would now get one.

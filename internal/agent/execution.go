@@ -39,7 +39,6 @@ type execution struct {
 	feed
 
 	session *runtime.Session
-	system  string
 	model   configured
 	spans   spans
 

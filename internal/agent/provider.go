@@ -50,17 +50,25 @@ func (w *Worker) httpClient(c *config.Config) (*http.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil || !slices.Equal(s.caFiles, c.CAFiles) {
-		roots, err := w.home.Authorities(c)
+		client, err := newModelClient(w.home, c)
 		if err != nil {
 			return nil, err
 		}
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{RootCAs: roots}, transport.MaxIdleConns
-		// Without pings, each retry would go down the same dead connection.
-		transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Minute}
-		s.client, s.caFiles = &http.Client{Transport: transport}, c.CAFiles
+		s.client, s.caFiles = client, c.CAFiles
 	}
 	return s.client, nil
+}
+
+func newModelClient(home config.Home, c *config.Config) (*http.Client, error) {
+	roots, err := home.Authorities(c)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{RootCAs: roots}, transport.MaxIdleConns
+	// Without pings, each retry would go down the same dead connection.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Minute}
+	return &http.Client{Transport: transport}, nil
 }
 
 // configured is a model's settings and its client, together with the config that they come from.
@@ -71,7 +79,7 @@ type configured struct {
 }
 
 func checkModel(c *config.Config) error {
-	if c.Model == (config.Model{}) {
+	if c.Model.Name == "" {
 		return hint.With(ErrNoModel, "add one to halter.yaml, such as: model: {provider: anthropic, name: NAME, secret: MODEL_KEY}")
 	}
 	return nil
@@ -85,32 +93,36 @@ func (x *execution) currentModel() (_ configured, err error) {
 	return x.model, err
 }
 
-// modelFor returns a model that uses the key of the run's user, or else the tenant's key, or else the key shared by all.
+// modelFor returns a model that uses the secrets of the run's user, or else the tenant's, or else those shared by all.
 func (w *Worker) modelFor(c *config.Config, r Run) (configured, error) {
-	m := c.Model.WithDefaults()
 	client, err := w.httpClient(c)
 	if err = errors.Join(checkModel(c), err); err != nil {
 		return configured{}, err
 	}
-	options := model.Options{Provider: m.Provider, Name: m.Name, BaseURL: m.BaseURL, HTTP: client}
-	if m.Secret != "" {
-		options.Key = func(ctx context.Context) (string, error) {
-			user := secrets.Owner{Tenant: r.Tenant, User: r.User}
-			secret, err := w.vault.FindFor(ctx, c.Secrets, user, m.Secret)
-			if err == nil {
-				err = checkBinding(m, secret, user)
-			}
-			if err != nil {
-				return "", err
-			}
-			return secret.Token(ctx)
-		}
-	}
-	made, err := model.New(options)
+	made, err := model.New(modelOptions(c, w.vault, secrets.Owner{Tenant: r.Tenant, User: r.User}, client))
 	if err != nil {
 		return configured{}, err
 	}
-	return configured{m, made, c}, nil
+	return configured{c.Model.WithDefaults(), made, c}, nil
+}
+
+func modelOptions(c *config.Config, vault *secrets.Vault, user secrets.Owner, client *http.Client) model.Options {
+	m := c.Model.WithDefaults()
+	value := func(ctx context.Context, name string) (string, error) {
+		secret, err := vault.FindFor(ctx, c.Secrets, user, name)
+		if err == nil {
+			err = checkBinding(m, name, secret, user)
+		}
+		if err != nil {
+			return "", err
+		}
+		return secret.Token(ctx)
+	}
+	options := model.Options{Provider: m.Provider, API: m.API, Name: m.Name, BaseURL: m.BaseURL, Headers: m.Headers, Secret: value, HTTP: client}
+	if m.Secret != "" {
+		options.Key = func(ctx context.Context) (string, error) { return value(ctx, m.Secret) }
+	}
+	return options
 }
 
 // replaceKey gives a [model.KeyError] the command that replaces the key which the run used, and nobody else's.
@@ -125,36 +137,19 @@ func (x *execution) replaceKey(err error) error {
 	return hint.With(err, "check the key in the secret %s; to replace it: %s", key.Title(), key.SetCommand(key.Name))
 }
 
-// CheckKey reports why a run could not use the model's key. all holds every secret of the home, because each user may
-// have a key of their own. Nothing is sent to the model.
-func CheckKey(ctx context.Context, m config.Model, all []*secrets.Secret) error {
-	if m = m.WithDefaults(); m.Secret == "" {
-		return nil
-	}
-	keys := slices.DeleteFunc(slices.Clone(all), func(secret *secrets.Secret) bool { return secret.Name != m.Secret })
-	if len(keys) == 0 {
-		return checkBinding(m, nil, secrets.Owner{})
-	}
-	for _, key := range keys {
-		if err := checkBinding(m, key, key.Owner); err != nil {
-			return err
-		}
-		if _, err := key.Token(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkBinding requires the key to be bound to the model's host, or to no host at all. No tool can use an unbound secret.
+// checkBinding requires the secret of that name to be bound to the model's host, or to no host at all. No tool can use an unbound secret.
 // If secret is nil, the hint sets it for user.
-func checkBinding(m config.Model, secret *secrets.Secret, user secrets.Owner) error {
+func checkBinding(m config.Model, name string, secret *secrets.Secret, user secrets.Owner) error {
 	own, err := hosts.ForURL(m.BaseURL)
 	if err != nil {
 		return err
 	}
 	if secret == nil {
-		return hint.With(fmt.Errorf("the model's key, the secret %s, is not set", m.Secret), "%s", user.SetCommand(m.Secret, own.String()))
+		what := "key"
+		if name != m.Secret {
+			what = "header"
+		}
+		return hint.With(fmt.Errorf("the model's %s, the secret %s, is not set", what, name), "%s", user.SetCommand(name, own.String()))
 	}
 	address, _ := url.Parse(m.BaseURL) // ForURL has already parsed it
 	port, err := strconv.Atoi(address.Port())

@@ -80,6 +80,7 @@ func (u Use) plus(e Event, last time.Time) Use {
 	u.Tokens = model.Usage{
 		Input: u.Tokens.Input + e.Usage.Input, Output: u.Tokens.Output + e.Usage.Output,
 		CacheRead: u.Tokens.CacheRead + e.Usage.CacheRead, CacheWrite: u.Tokens.CacheWrite + e.Usage.CacheWrite,
+		Reasoning: u.Tokens.Reasoning + e.Usage.Reasoning,
 	}
 	switch e.Type {
 	case EventMessage, EventResumed, EventEnded:
@@ -161,6 +162,16 @@ type Event struct {
 	Decision string `json:"decision,omitempty"`
 	// Saw is the Seq of the last event that the model was shown for this turn. A later message waits for the next turn.
 	Saw int64 `json:"saw,omitempty"`
+	// Model is the configured name of the model that the Usage is for. Origin is a turn's [model.Message.Origin].
+	Model  string `json:"model,omitempty"`
+	Origin string `json:"origin,omitempty"`
+	// System is the system prompt of this turn and of those that follow, until the next summary.
+	System string `json:"system,omitempty"`
+	// Forgot is set if the server refused the reasoning of the turns before this one.
+	Forgot bool `json:"forgot,omitempty"`
+	// Notes say which of the project's instructions System lacks. Warning says that the server seems to drop context.
+	Notes   []string `json:"notes,omitempty"`
+	Warning string   `json:"warning,omitempty"`
 }
 
 func encode(value any) []byte {

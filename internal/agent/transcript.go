@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,10 +16,12 @@ import (
 const (
 	outcomeUnknown = "outcome unknown: this call was cut off after it had begun. It may have done none, some or all of its work, and it was not run again. " +
 		"Check what it did before you repeat it."
-	neverRan  = "This call was not run, since the run ended first."
-	cutShort  = "This call was not run, since your reply reached its limit of tokens before the call was complete. Do it in smaller steps."
-	carryOn   = "Your reply reached its limit of tokens. Go on from where it broke off, without repeating any of it."
-	continued = "This conversation was too long, and has been replaced by your own summary of it. It began with this task:\n\n%s\n\nYour summary:\n\n%s\n\nGo on from there."
+	neverRan    = "This call was not run, since the run ended first."
+	cutShort    = "This call was not run, since your reply reached its limit of tokens before the call was complete. Do it in smaller steps."
+	carryOn     = "Your reply reached its limit of tokens. Go on from where it broke off, without repeating any of it."
+	saidNothing = "Your reply was empty. Go on with the task, or give your answer if it is done."
+	onlyThought = "Your reply reached its limit of tokens before it said anything or called a tool. Think less, and take the next small step."
+	continued   = "This conversation was too long, and has been replaced by your own summary of it. It began with this task:\n\n%s\n\nYour summary:\n\n%s\n\nGo on from there."
 )
 
 // A transcript is the state that a run's events add up to: the conversation, and what is left to do.
@@ -26,6 +29,8 @@ type transcript struct {
 	seq      int64
 	task     string
 	messages []model.Message
+	// system is the system prompt. It must not change while messages has reasoning, which Anthropic binds to all that came before it.
+	system string
 	// unseen are the messages that the model has not been shown. calls are the last turn's calls, kept until all have results.
 	unseen []Event
 	calls  []openCall
@@ -33,6 +38,10 @@ type transcript struct {
 	answer  string
 	stop    model.Stop
 	waiting string
+	// empty counts the replies in a row that had neither a text nor a call.
+	empty int
+	// warned is set once a turn of this leg has had a warning. Only the first is recorded, since its cause mostly lasts.
+	warned bool
 
 	// tokens is the size of the conversation: the last turn's count, plus an estimate for what came after it.
 	tokens int64
@@ -78,7 +87,7 @@ func (t *transcript) apply(e Event) error {
 		t.takeTurn(e)
 	case EventSummary:
 		t.messages = []model.Message{fromUser(fmt.Sprintf(continued, t.task, e.Text))}
-		t.tokens, t.summarised = estimate(t.messages[0].Parts), true
+		t.tokens, t.summarised, t.system = estimate(t.messages[0].Parts), true, ""
 	case EventCall:
 		call.begun = true
 	case EventWaiting:
@@ -109,24 +118,39 @@ func (t *transcript) takeTurn(e Event) {
 		t.answer = ""
 	}
 	t.stop, t.summarised, t.tokens = e.Stop, false, e.Usage.Input+e.Usage.Output
+	t.system, t.warned = cmp.Or(e.System, t.system), t.warned || e.Warning != ""
+	if e.Forgot {
+		for i := range t.messages {
+			t.messages[i].Origin = "forgotten" // no model has this origin
+		}
+	}
 	if e.Stop == model.Refused { // the APIs want a refusal left out of the conversation, and its calls must not run
 		t.answer = TextOf(e.Parts)
 		return
 	}
-	t.messages, t.answer = append(t.messages, model.Message{Role: model.Assistant, Parts: e.Parts}), t.answer+TextOf(e.Parts)
+	t.messages, t.answer = append(t.messages, model.Message{Role: model.Assistant, Parts: e.Parts, Origin: e.Origin}), t.answer+TextOf(e.Parts)
 	for _, part := range e.Parts {
 		if part.Type == model.Call {
 			t.calls, t.answer = append(t.calls, openCall{Part: part}), ""
 		}
 	}
-	if e.Stop != model.Truncated && e.Stop != model.Overflowed {
-		return
-	} else if len(t.calls) == 0 {
-		t.messages = append(t.messages, fromUser(carryOn))
-		return
+	cut := e.Stop == model.Truncated || e.Stop == model.Overflowed
+	// A model may rightly have nothing to add to an answer that was cut off at its very end.
+	endsAnswer := e.Stop == model.Finished && strings.TrimSpace(t.answer) != ""
+	if t.empty++; len(t.calls) > 0 || endsAnswer || strings.TrimSpace(TextOf(e.Parts)) != "" {
+		t.empty = 0
 	}
-	last := &t.calls[len(t.calls)-1]
-	last.result = failure(last.ID, cutShort)
+	switch {
+	case t.empty > 0 && cut:
+		t.messages = append(t.messages, fromUser(onlyThought))
+	case t.empty > 0:
+		t.messages = append(t.messages, fromUser(saidNothing))
+	case cut && len(t.calls) == 0:
+		t.messages = append(t.messages, fromUser(carryOn))
+	case cut:
+		last := &t.calls[len(t.calls)-1]
+		last.result = failure(last.ID, cutShort)
+	}
 }
 
 func (t *transcript) end(state string) {
@@ -141,6 +165,7 @@ func (t *transcript) end(state string) {
 			call.result = failure(call.ID, neverRan)
 		}
 	}
+	t.empty, t.warned = 0, false
 	if t.before, t.waiting, t.summarised = t.used, "", false; t.stop == model.Refused && state == Failed {
 		t.stop, t.answer = "", ""
 	}

@@ -5,14 +5,11 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	goruntime "runtime"
 	"slices"
 
 	"github.com/halter/halter/internal/admin/connect"
-	"github.com/halter/halter/internal/agent"
 	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
@@ -26,12 +23,13 @@ type checkup struct {
 	home     config.Home
 	state    *config.State
 	managed  *config.Managed
+	offline  bool
 	findings []runtime.Finding
 }
 
-// Check looks at the home that options name. It contacts no registry and no model.
-func Check(ctx context.Context, options runtime.Options) []runtime.Finding {
-	c := &checkup{}
+// Check looks at the home that options name. It contacts no registry, and sends the model one request unless offline is set.
+func Check(ctx context.Context, options runtime.Options, offline bool) []runtime.Finding {
+	c := &checkup{offline: offline}
 	err := c.examine(ctx, options)
 	c.fail("config", hint.Default(err, "mend the file, and run this again for the checks that need it"))
 	for _, client := range connect.Survey(".") {
@@ -100,18 +98,15 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 	return nil
 }
 
-// secrets checks the model's key, and the secrets that are granted to nothing. The harness checks the granted secrets.
+// secrets checks the model with its key, and the secrets that are granted to nothing. The harness checks the granted secrets.
 func (c *checkup) secrets(ctx context.Context, vault *secrets.Vault) {
 	settings := c.state.Config
 	all, err := vault.List(ctx, settings.Secrets)
 	if c.fail("secrets", err); err != nil {
 		return
 	}
-	if m := settings.Model.WithDefaults(); m.Name != "" {
-		c.add("model", fmt.Sprintf("%s at %s, not contacted", m.Name, m.BaseURL), agent.CheckKey(ctx, m, all), runtime.StatusError)
-		if m.Secret == "" && settings.Model.BaseURL == "" {
-			c.warn("model", hint.With(errors.New("it has no key, and its provider's API needs one"), "run `halter secret set MODEL_KEY`, and add `secret: MODEL_KEY` under model"))
-		}
+	if settings.Model.Name != "" {
+		c.model(ctx, vault, all)
 	}
 	var granted []plugins.Secret
 	for _, plugin := range settings.Plugins {
@@ -121,7 +116,7 @@ func (c *checkup) secrets(ctx context.Context, vault *secrets.Vault) {
 		granted = append(granted, profile.Secrets...)
 	}
 	for _, secret := range all {
-		if secret.Name != settings.Model.Secret && !slices.ContainsFunc(granted, func(g plugins.Secret) bool { return g.Stored() == secret.Name }) {
+		if !slices.Contains(settings.Model.Secrets(), secret.Name) && !slices.ContainsFunc(granted, func(g plugins.Secret) bool { return g.Stored() == secret.Name }) {
 			_, err := secret.Value(ctx)
 			c.warn("secret "+secret.Name, err)
 		}

@@ -33,6 +33,8 @@ type anthropicRequest struct {
 	Model      string             `json:"model"`
 	MaxTokens  int                `json:"max_tokens"`
 	Stream     bool               `json:"stream"`
+	Thinking   *typed             `json:"thinking,omitempty"`
+	Output     *effort            `json:"output_config,omitempty"`
 	Tools      []anthropicTool    `json:"tools,omitempty"`
 	ToolChoice *typed             `json:"tool_choice,omitempty"`
 	System     []any              `json:"system,omitempty"`
@@ -81,6 +83,11 @@ var breakpoint = &typed{"ephemeral"}
 
 func (anthropic) request(model string, r Request, _ quirks) any {
 	body := anthropicRequest{Model: model, MaxTokens: r.MaxTokens, Stream: true, Messages: make([]anthropicMessage, len(r.Messages))}
+	if r.Reasoning == "none" {
+		body.Thinking = &typed{"disabled"}
+	} else if r.Reasoning != "" {
+		body.Thinking, body.Output = &typed{"adaptive"}, &effort{r.Reasoning}
+	}
 	for _, tool := range r.Tools {
 		body.Tools = append(body.Tools, anthropicTool{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
 	}

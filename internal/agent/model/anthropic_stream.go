@@ -27,6 +27,9 @@ type anthropicUsage struct {
 	Output     int64 `json:"output_tokens"`
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	Details    struct {
+		Thinking int64 `json:"thinking_tokens"`
+	} `json:"output_tokens_details"`
 }
 
 // An anthropicReader joins events into a reply. The SDK's accumulator would lose arguments that are not valid JSON.
@@ -65,14 +68,15 @@ func (anthropic) read(events iter.Seq2[[]byte, error], d *draft) error {
 		s.complete()
 	}
 	c := r.counts
-	d.usage = Usage{Input: c.Input + c.CacheRead + c.CacheWrite, Output: c.Output, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite}
+	d.usage = Usage{Input: c.Input + c.CacheRead + c.CacheWrite, Output: c.Output, CacheRead: c.CacheRead, CacheWrite: c.CacheWrite, Reasoning: c.Details.Thinking}
 	return nil
 }
 
 func (r *anthropicReader) add(e *anthropicEvent, data []byte) error {
 	// Each count is the total so far, and an event leaves out the counts that did not change.
-	if u, c := cmp.Or(e.Usage, e.Message.Usage), r.counts; u != nil {
-		r.counts = anthropicUsage{max(c.Input, u.Input), max(c.Output, u.Output), max(c.CacheRead, u.CacheRead), max(c.CacheWrite, u.CacheWrite)}
+	if u, c := cmp.Or(e.Usage, e.Message.Usage), &r.counts; u != nil {
+		c.Input, c.Output, c.Details.Thinking = max(c.Input, u.Input), max(c.Output, u.Output), max(c.Details.Thinking, u.Details.Thinking)
+		c.CacheRead, c.CacheWrite = max(c.CacheRead, u.CacheRead), max(c.CacheWrite, u.CacheWrite)
 	}
 	switch e.Type {
 	case "error":

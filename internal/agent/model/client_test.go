@@ -20,13 +20,13 @@ import (
 const testKey = "sk-test-0123456789"
 
 var (
-	providers = []string{anthropicName, openAIName}
+	providers = scripted.Formats
 	readTool  = []Tool{{Name: "Read", Description: "Reads a file.", Schema: []byte(`{"type":"object","properties":{}}`)}}
 	hello     = Request{Tools: readTool, Messages: []Message{user(text("hello"))}}
 )
 
-func user(parts ...Part) Message      { return Message{User, parts} }
-func assistant(parts ...Part) Message { return Message{Assistant, parts} }
+func user(parts ...Part) Message      { return Message{Role: User, Parts: parts} }
+func assistant(parts ...Part) Message { return Message{Role: Assistant, Parts: parts} }
 
 func call(id, name, arguments string) Part {
 	return Part{Type: Call, ID: id, Name: name, Arguments: arguments}
@@ -54,10 +54,28 @@ func failsWith(t *testing.T, err error, want string) {
 	}
 }
 
+func optionsFor(format, url string) Options {
+	if format == responsesName {
+		return Options{Provider: openAIName, API: format, Name: "small", BaseURL: url, HTTP: &http.Client{}}
+	}
+	return Options{Provider: format, Name: "small", BaseURL: url, HTTP: &http.Client{}}
+}
+
+// plain returns parts without what a provider added to them.
+func plain(parts []Part) (kept []Part) {
+	for _, p := range parts {
+		p.Extra = nil
+		kept = append(kept, p)
+	}
+	return kept
+}
+
 // connect returns a client that hardly pauses between attempts.
 func connect(t testing.TB, provider, url string) *client {
 	t.Helper()
-	m, err := New(Options{Provider: provider, Name: "small", BaseURL: url, HTTP: &http.Client{}, Key: func(context.Context) (string, error) { return testKey, nil }})
+	o := optionsFor(provider, url)
+	o.Key = func(context.Context) (string, error) { return testKey, nil }
+	m, err := New(o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,7 +155,9 @@ func refuse(status int, body string) http.HandlerFunc {
 
 // saying returns the events of a reply, of which the first has its text.
 func saying(provider, text string) []string {
-	if provider == openAIName {
+	if provider == responsesName {
+		return []string{`{"type":"response.output_text.delta","delta":"` + text + `"}`, `{"type":"response.completed","response":{}}`}
+	} else if provider == openAIName {
 		return []string{`{"choices":[{"delta":{"content":"` + text + `"}}]}`, `{"choices":[{"finish_reason":"stop"}]}`, "[DONE]"}
 	}
 	return []string{
@@ -157,7 +177,7 @@ func TestParallelCallsAndTheirResults(t *testing.T) {
 			t.Fatal(err)
 		}
 		equal(t, pieces, []string{"Let me", " look."})
-		equal(t, reply, &Reply{
+		equal(t, &Reply{Parts: plain(reply.Parts), Stop: reply.Stop, Usage: reply.Usage}, &Reply{
 			Parts: []Part{text("Let me look."), call("a", "Read", `{"path":"<é>"}`), call("b", "Read", "{}")},
 			Stop:  Finished, Usage: Usage{Input: int64(seen.last().Bytes / 4), Output: 10},
 		})
@@ -167,10 +187,10 @@ func TestParallelCallsAndTheirResults(t *testing.T) {
 			user(Part{Type: Result, ID: "b", IsError: true, Parts: []Part{text("no path")}}), user(text("go on")),
 		}
 		request.NoCalls = true
-		equal(t, ask(t, c, request).Parts, []Part{text("Let me look.")})
+		equal(t, plain(ask(t, c, request).Parts), []Part{text("Let me look.")})
 		got := seen.last()
-		got.Context, got.Bytes = nil, 0
-		equal(t, got, scripted.Conversation{Provider: provider, Key: testKey, System: "Be brief.", Tools: []string{"Read"}, NoCalls: true, Messages: []scripted.Message{
+		got.Context, got.Header, got.Bytes = nil, nil, 0
+		equal(t, got, scripted.Conversation{Provider: provider, Model: "small", MaxTokens: modestTokens, Key: testKey, System: "Be brief.", Tools: []string{"Read"}, NoCalls: true, Messages: []scripted.Message{
 			{Role: User, Text: "hello"},
 			{Role: Assistant, Text: "Let me look.", Calls: calls},
 			{Role: User, Text: "go on", Results: []scripted.Result{{ID: "a", Text: "one"}, {ID: "b", Text: "no path", IsError: true}}},
@@ -181,7 +201,7 @@ func TestParallelCallsAndTheirResults(t *testing.T) {
 func TestStopReasons(t *testing.T) {
 	each(t, func(t *testing.T, provider string) {
 		stops := map[string]Stop{"": Finished, "length": Truncated, "refusal": Refused, "pause": Paused, "overflow": Overflowed}
-		if provider == openAIName {
+		if provider != anthropicName {
 			stops["pause"], stops["overflow"] = Finished, Truncated
 		}
 		for stop, want := range stops {
@@ -207,7 +227,7 @@ func TestCallsComeBackAsWrittenAndCanBeSentAgain(t *testing.T) {
 			written.ID = "a"
 			c, _ := script(t, provider, scripted.Answer{Calls: []scripted.Call{written}, Stop: "length"})
 			reply := ask(t, c, hello)
-			equal(t, reply.Parts, []Part{call("a", written.Name, written.Arguments)})
+			equal(t, plain(reply.Parts), []Part{call("a", written.Name, written.Arguments)})
 			ask(t, c, Request{Tools: readTool, Messages: []Message{user(text("hello")), assistant(reply.Parts...), user(result("a"))}})
 		}
 	})
@@ -278,7 +298,7 @@ func TestTheKeyIsInNoError(t *testing.T) {
 func TestNoRedirectIsFollowed(t *testing.T) {
 	each(t, func(t *testing.T, provider string) {
 		first, seen := serve(t, provider, http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP)
-		own, _ := New(Options{Provider: provider, Name: "small", BaseURL: first.base.String(), HTTP: &http.Client{}})
+		own, _ := New(optionsFor(provider, first.base.String()))
 		for _, m := range []Model{first, own} {
 			_, err := m.Reply(t.Context(), hello, nil)
 			failsWith(t, err, "a redirect is not followed")
@@ -292,6 +312,7 @@ func TestOptions(t *testing.T) {
 	for want, o := range map[string]Options{
 		"not a model provider": {Provider: "other", Name: "small"},
 		"has no name":          {Provider: openAIName},
+		"encryption":           {Provider: openAIName, Name: "small", BaseURL: "http://models.example/v1", Headers: map[string]string{"X-Key": "{KEY}"}},
 		"not the URL":          {Provider: openAIName, Name: "small", BaseURL: "https://me:secret@models.example"},
 		"without encryption":   {Provider: openAIName, Name: "small", BaseURL: "http://models.example/v1", Key: key},
 	} {

@@ -31,6 +31,8 @@ type block struct {
 	// index is the server's number for the block.
 	index   int
 	content []byte
+	// extra becomes the part's Extra.
+	extra []byte
 }
 
 // grow counts n more bytes, and fails if the reply is over its limits.
@@ -60,16 +62,16 @@ func (d *draft) write(b *block, piece string) error {
 
 // reply completes the draft. sent is the request as it was sent, in which tools may have other names.
 func (d *draft) reply(request, sent Request) *Reply {
-	r := &Reply{Stop: d.stop, Usage: d.usage}
+	r := &Reply{Stop: d.stop, Usage: d.usage, Warning: droppedContext(sent, d.usage.Input)}
 	ids := map[string]bool{"": true}
 	for i, b := range d.blocks {
 		switch {
 		case b.kind == Text && len(b.content) > 0:
-			r.Parts = append(r.Parts, Part{Type: Text, Text: string(b.content)})
+			r.Parts = append(r.Parts, Part{Type: Text, Text: string(b.content), Extra: b.extra})
 		case b.kind == Opaque && len(b.content) > 0:
 			r.Parts = append(r.Parts, Part{Type: Opaque, MIMEType: b.name, Data: b.content})
 		case b.kind == Call && !request.NoCalls: // Ollama ignores tool_choice
-			call := Part{Type: Call, ID: b.id, Name: b.name, Arguments: string(b.content)}
+			call := Part{Type: Call, ID: b.id, Name: b.name, Arguments: string(b.content), Extra: b.extra}
 			if ids[call.ID] {
 				call.ID = "call_" + rand.Text()
 			}
@@ -91,6 +93,10 @@ func (d *draft) reply(request, sent Request) *Reply {
 	if r.Usage.Output <= 0 {
 		r.Usage.Output = tokens(d.size)
 	}
+	// Costs are computed from these counts, so no part may be negative or larger than its whole.
+	u := &r.Usage
+	u.Reasoning, u.CacheRead = min(max(u.Reasoning, 0), u.Output), min(max(u.CacheRead, 0), u.Input)
+	u.CacheWrite = min(max(u.CacheWrite, 0), u.Input-u.CacheRead)
 	return r
 }
 
@@ -121,7 +127,17 @@ func partsSize(parts []Part) (n int) {
 }
 
 // keep makes fields the content of an opaque block.
-func (b *block) keep(provider string, fields map[string]string) {
-	b.name = provider
-	b.content, _ = json.Marshal(fields) // any string can be encoded
+func (b *block) keep(format string, fields any) {
+	b.name, b.content = format, filledObject(fields)
+}
+
+func (b *block) setExtra(fields any) { b.extra = filledObject(fields) }
+
+// filledObject returns fields as JSON, or nil if none of them is set.
+func filledObject(fields any) []byte {
+	data, _ := json.Marshal(fields) // they hold only strings and JSON that was decoded before
+	if len(data) <= len("{}") {
+		return nil
+	}
+	return data
 }

@@ -16,9 +16,9 @@ func FuzzEncode(f *testing.F) {
 	f.Add("\xff, and then more than eight bytes", `{"a":1}{"b":2}`, []byte(`{"reasoning":"because"}`))
 	f.Add("", strings.Repeat(`{"a":`, 20_000)+"1"+strings.Repeat("}", 20_000), []byte("{"))
 	f.Fuzz(func(t *testing.T, said, raw string, data []byte) {
-		for _, p := range []provider{anthropic{}, openAI{}} {
+		for _, p := range []provider{anthropic{}, chat{}, responses{}} {
 			sent, body, err := encode(p, "small", Request{System: said, Tools: []Tool{{said, said, []byte(raw)}}, Messages: []Message{
-				user(text(said)), assistant(Part{Type: Opaque, MIMEType: p.dialect().name, Data: data}, call(said, said, raw)),
+				user(text(said)), assistant(Part{Type: Opaque, MIMEType: p.dialect().name, Data: data}, call(said, said, raw), Part{Type: Call, ID: raw, Extra: data}),
 				user(result(said, text(said), Part{Type: Image, Data: data})),
 			}}, 0)
 			testenv.Must(t, err)
@@ -54,7 +54,7 @@ func BenchmarkEncode(b *testing.B) {
 		id, arguments := fmt.Sprintf("call_%026d", i), fmt.Sprintf(`{"file_path":"%d.txt","content":"%s"}`, i, strings.Repeat("Some words. ", 30))
 		r.Messages = append(r.Messages, assistant(text("I will write the next file."), call(id, "Write", arguments)), user(result(id, text("Wrote the file."))))
 	}
-	for _, p := range []provider{anthropic{}, openAI{}} {
+	for _, p := range []provider{anthropic{}, chat{}, responses{}} {
 		b.Run(p.dialect().name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -19,6 +20,7 @@ import (
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/plugins"
 )
 
 const (
@@ -31,6 +33,9 @@ const (
 type exchange struct {
 	client *client
 	key    string
+	header http.Header
+	// secrets holds the values of the secrets in header, by name.
+	secrets map[string]string
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -51,10 +56,28 @@ func (c *client) begin(ctx context.Context) (*exchange, error) {
 			return nil, hint.With(KeyError{errors.New("the model's key has characters that no key has")}, checkKey)
 		}
 	}
+	if err := x.fillHeader(ctx); err != nil {
+		return nil, fmt.Errorf("cannot ask the model: %w", err)
+	}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
 	x.watchdog = time.AfterFunc(c.patience.first, func() { x.cancel(errors.New("it stopped sending")) })
 	x.deadline = time.AfterFunc(c.patience.attempt, func() { x.cancel(fmt.Errorf("its reply took over %s", c.patience.attempt)) })
 	return x, nil
+}
+
+func (x *exchange) fillHeader(ctx context.Context) error {
+	x.header, x.secrets = http.Header{}, map[string]string{}
+	for name, value := range x.client.headers {
+		for _, variable := range plugins.VariablesIn(value) {
+			secret, err := x.client.secret(ctx, variable)
+			if err != nil {
+				return err
+			}
+			x.secrets[variable] = strings.TrimSpace(secret)
+		}
+		x.header.Set(name, plugins.Expand(value, x.secrets))
+	}
+	return nil
 }
 
 func (x *exchange) end() {
@@ -69,6 +92,7 @@ func (x *exchange) end() {
 // Do sends a request. It parses an error response itself, because an SDK knows only the errors of its maker's server.
 func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	var err error
+	maps.Copy(r.Header, x.header)
 	if x.response, err = x.send(r); err != nil {
 		return nil, err
 	}
@@ -117,7 +141,7 @@ func (x *exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.response.Body, maxErrorBody) // the reply is complete already
 }
 
-// explain turns the reason why d is incomplete into a failure. The failure's message never contains the key.
+// explain turns the reason why d is incomplete into a failure. The failure's message never contains the key or another secret.
 func (x *exchange) explain(err error, d *draft) *failure {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
@@ -146,6 +170,11 @@ func (x *exchange) explain(err error, d *draft) *failure {
 	f.host, f.begun = x.client.base.Host, d.size > 0
 	if x.key != "" {
 		f.message = strings.ReplaceAll(f.message, x.key, "[key]")
+	}
+	for name, value := range x.secrets {
+		if value != "" {
+			f.message = strings.ReplaceAll(f.message, value, "["+name+"]")
+		}
 	}
 	return f
 }

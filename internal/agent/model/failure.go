@@ -16,7 +16,9 @@ import (
 
 const checkKey = "check the key that model.secret names in halter.yaml"
 
-const checkAddress = "check model.provider, model.name and model.base_url in halter.yaml; an OpenAI-compatible URL mostly ends in /v1"
+const checkAddress = "check model.provider, model.api, model.name and model.base_url in halter.yaml; an OpenAI-compatible URL mostly ends in /v1"
+
+const useResponses = "set model.api in halter.yaml to responses"
 
 // A failure is why an attempt gave no reply.
 type failure struct {
@@ -51,6 +53,8 @@ func (f *failure) final(remark string) error {
 	err := fmt.Errorf("%s%s", f.Error(), remark)
 	if f.hint == checkKey {
 		err = KeyError{err}
+	} else if f.passing {
+		err = OutageError{err}
 	}
 	if f.tooLong {
 		return fmt.Errorf("%w: %w", ErrTooLong, err)
@@ -77,7 +81,7 @@ func responseFailure(status int, header http.Header, body []byte) *failure {
 // streamFailure reads an error that arrived as an event, after the response's status had been sent.
 func streamFailure(event []byte) *failure {
 	f := parseFailure(event)
-	if f.status == 0 && f.says("invalid_request_error", "authentication_error", "permission_error", "billing_error", "not_found_error") {
+	if f.status == 0 && f.says("invalid_request_error", "authentication_error", "permission_error", "billing_error", "not_found_error", "invalid_prompt", "invalid_encrypted_content") {
 		f.status = http.StatusBadRequest
 	}
 	f.classify()
@@ -124,6 +128,14 @@ func (f *failure) classify() {
 	switch {
 	case f.status == http.StatusRequestEntityTooLarge, f.says(tooLongPhrases...):
 		f.tooLong = true
+	case f.status/100 == 4 && f.says("anthropic-workspace-id"):
+		f.hint = "add the header anthropic-workspace-id, with the id of a workspace that the key may use, under model.headers in halter.yaml"
+	case f.status/100 == 4 && f.says("use /v1/responses", "only supported in v1/responses"):
+		f.hint = useResponses
+	case f.says("no user query found"): // Ollama has dropped the task to make room
+		f.hint = "the server has dropped a part of the conversation. " + raiseContext
+	case f.status == http.StatusBadRequest && f.says("effort", "adaptive", "thinking.type", "does not support thinking"):
+		f.hint = "change or remove model.reasoning in halter.yaml"
 	case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
 		f.hint = checkKey
 	case f.status == http.StatusPaymentRequired, f.says("insufficient_quota", "spend_limit_reached", "budget_exceeded"):

@@ -24,10 +24,10 @@ type dialect struct {
 // fitMessages returns r's messages in a form that the API accepts, whatever a model or a tool put into them. A message
 // comes out the same however the conversation goes on, which keeps the server's cache valid. Only [fitImages] looks ahead.
 func fitMessages(r Request, d dialect, q quirks) []Message {
-	h := history{dialect: d, quirks: q, tools: len(r.Tools) > 0, used: make(map[string]bool, len(r.Messages)/2), renamed: map[string]string{}}
+	h := history{dialect: d, tools: len(r.Tools) > 0, used: make(map[string]bool, len(r.Messages)/2), renamed: map[string]string{}}
 	messages := make([]Message, 0, len(r.Messages))
 	for _, m := range r.Messages {
-		parts := h.parts(m.Role, m.Parts)
+		parts := h.parts(m.Role, m.Parts, q&noOpaque == 0 && (m.Origin == "" || m.Origin == r.origin))
 		if len(parts) == 0 && m.Role == Assistant {
 			continue
 		}
@@ -53,20 +53,23 @@ func fitMessages(r Request, d dialect, q quirks) []Message {
 
 type history struct {
 	dialect
-	quirks quirks
-	tools  bool
+	tools bool
 	// used holds the ids that were sent. renamed maps an original id to its replacement in the latest call that had it.
 	used    map[string]bool
 	renamed map[string]string
 }
 
-func (h *history) parts(role string, parts []Part) []Part {
+// parts fits a message's parts. What a provider wants back is kept only if own is set.
+func (h *history) parts(role string, parts []Part, own bool) []Part {
 	kept := make([]Part, 0, len(parts))
 	for _, p := range parts {
+		if !own || !isObject(p.Extra) {
+			p.Extra = nil
+		}
 		switch {
 		case p.Type == Text && !blank(p.Text), p.Type == Image && role == User:
 			kept = append(kept, p)
-		case p.Type == Opaque && p.MIMEType == h.name && h.quirks&noOpaque == 0 && isObject(p.Data):
+		case p.Type == Opaque && p.MIMEType == h.name && own && isObject(p.Data):
 			kept = append(kept, p)
 		// The APIs refuse calls and results in a request that has no tools, so describe them in text.
 		case p.Type == Call && !h.tools:
@@ -76,7 +79,7 @@ func (h *history) parts(role string, parts []Part) []Part {
 		case p.Type == Result && !h.tools:
 			kept = append(append(kept, text("[result of a call]")), h.content(p)...)
 		case p.Type == Call:
-			kept = append(kept, Part{Type: Call, ID: h.id(p.ID), Name: fitName(p.Name), Arguments: fitArguments(p.Arguments)})
+			kept = append(kept, Part{Type: Call, ID: h.id(p.ID), Name: fitName(p.Name), Arguments: fitArguments(p.Arguments), Extra: p.Extra})
 		case p.Type == Result:
 			kept = append(kept, Part{Type: Result, ID: cmp.Or(h.renamed[p.ID], p.ID), IsError: p.IsError, Parts: h.content(p)})
 		}

@@ -23,7 +23,7 @@ func TestAnUntidyHistoryIsAccepted(t *testing.T) {
 	history := func() []Message {
 		return []Message{
 			user(text(" ")),
-			assistant(Part{Type: Opaque, MIMEType: anthropicName, Data: []byte(`{"type":"thinking","thinking":"","signature":"s"}`)}, text("\n"), call(oddID, "Read", "")),
+			assistant(Part{Type: Opaque, MIMEType: anthropicName, Data: []byte(`{"type":"redacted_thinking","data":"s"}`)}, text("\n"), call(oddID, "Read", "")),
 			user(result(oddID, text("first"))),
 			assistant(), user(text("well?")), assistant(text("One")), assistant(text("more."), call(oddID, "a b", "{"), call(strings.Repeat("x", 99), "Read", "{}")),
 			user(result(strings.Repeat("x", 99)), result(oddID, text(""), text("second"))),
@@ -54,7 +54,7 @@ func TestToolsThatTheAPIsRefuse(t *testing.T) {
 	tools := []Tool{{Name: "a.b"}, {Name: "a/b", Schema: []byte(`true`)}, {Name: strings.Repeat("long", 30), Schema: []byte(`{"anyOf":[{}]}`)}}
 	each(t, func(t *testing.T, provider string) {
 		c, _ := script(t, provider, scripted.Answer{Calls: []scripted.Call{{ID: "a", Name: fitName("a/b"), Arguments: "{}"}}})
-		equal(t, ask(t, c, Request{Tools: tools, Messages: hello.Messages}).Parts, []Part{call("a", "a/b", "{}")})
+		equal(t, plain(ask(t, c, Request{Tools: tools, Messages: hello.Messages}).Parts), []Part{call("a", "a/b", "{}")})
 	})
 	equal(t, string(fitSchema(tools[2].Schema)), `{"properties":{},"type":"object"}`)
 }

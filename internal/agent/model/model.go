@@ -1,4 +1,5 @@
-// Package model speaks to language models: Anthropic's API, and any that is compatible with OpenAI's.
+// Package model speaks to language models, in three wire formats: Anthropic's Messages, and OpenAI's Responses and
+// Chat Completions.
 package model
 
 import (
@@ -12,6 +13,8 @@ type Model interface {
 	// Reply asks for the next message, and retries after a temporary failure. It calls watch as the reply arrives.
 	// The error may be [ErrTooLong], and never contains the key.
 	Reply(ctx context.Context, request Request, watch func(Delta)) (*Reply, error)
+	// Origin is a short text that identifies this model at this server. See [Message.Origin].
+	Origin() string
 }
 
 // ErrTooLong is the error for a conversation that does not fit in the model's context.
@@ -22,16 +25,26 @@ type KeyError struct{ error }
 
 func (e KeyError) Unwrap() error { return e.error }
 
+// An OutageError is a failure that may pass by itself.
+type OutageError struct{ error }
+
+func (e OutageError) Unwrap() error { return e.error }
+
 // A Request is a conversation so far. It begins and ends with the user, and may have several
 // messages of one role in a row.
 type Request struct {
 	System   string
 	Tools    []Tool
 	Messages []Message
-	// MaxTokens is the most tokens in the reply.
+	// MaxTokens is the most tokens in the reply, including its reasoning.
 	MaxTokens int
+	// Reasoning is how much the model should think, such as "none" or "high". If it is empty, the server decides.
+	Reasoning string
 	// NoCalls forbids calls of Tools in this reply.
 	NoCalls bool
+
+	// origin is the Origin of the model that is asked.
+	origin string
 }
 
 // A Tool describes a tool that the model may call.
@@ -47,10 +60,13 @@ const (
 )
 
 // A Message is what one side said. Each of its calls has a result in the user's messages that follow, and those
-// results come before any other part. Its JSON is stored with runs.
+// results come before any other part.
 type Message struct {
-	Role  string `json:"role"`
-	Parts []Part `json:"parts"`
+	Role  string
+	Parts []Part
+	// Origin is that of the model which wrote the message. No other model is sent its opaque parts or any [Part.Extra].
+	// It is empty for a reply that an early release stored, which any model of the same wire format is sent whole.
+	Origin string
 }
 
 // The kinds of parts.
@@ -63,11 +79,11 @@ const (
 	Opaque = "opaque"
 )
 
-// A Part is one piece of a message.
+// A Part is one piece of a message. Its JSON is stored with runs.
 type Part struct {
 	Type string `json:"type"`
 	Text string `json:"text,omitempty"`
-	// MIMEType and Data hold an image. In an opaque part, they hold the provider's name and the provider's JSON.
+	// MIMEType and Data hold an image. In an opaque part, they hold the wire format's name and the provider's JSON.
 	MIMEType string `json:"mime_type,omitempty"`
 	Data     []byte `json:"data,omitempty"`
 	// ID joins a result to its call. It is never empty, and is unique among the calls of one reply.
@@ -78,6 +94,8 @@ type Part struct {
 	// Parts are the texts and images of a result.
 	Parts   []Part `json:"parts,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
+	// Extra is a JSON object that came with a text or a call, and that the provider wants back with it, such as a signature.
+	Extra []byte `json:"extra,omitempty"`
 }
 
 // A Delta reports progress on a reply that is still arriving.
@@ -105,15 +123,22 @@ const (
 
 // A Reply is the model's next message.
 type Reply struct {
-	Parts []Part `json:"parts"`
-	Stop  Stop   `json:"stop"`
-	Usage Usage  `json:"usage"`
+	Parts []Part
+	Stop  Stop
+	Usage Usage
+	// Forgot is set if the server refused the earlier reasoning, and so the reply was made without it. Later requests
+	// must leave that reasoning out too.
+	Forgot bool
+	// Warning, if set, says that the server seems to have dropped a part of the conversation.
+	Warning string
 }
 
-// Usage counts tokens. Input includes the tokens that were read from the cache or written to it.
+// Usage counts tokens. Input includes the tokens that were read from the cache or written to it, and Output includes
+// those of Reasoning.
 type Usage struct {
 	Input      int64 `json:"input"`
 	Output     int64 `json:"output"`
 	CacheRead  int64 `json:"cache_read,omitempty"`
 	CacheWrite int64 `json:"cache_write,omitempty"`
+	Reasoning  int64 `json:"reasoning,omitempty"`
 }

@@ -44,7 +44,7 @@ func (r *retries) wait(ctx context.Context, f *failure, reached bool, watch func
 	// Jitter keeps runs that failed together from coming back together.
 	pause = max(pause, f.after) + rand.N(pause/4+1)
 	switch {
-	case !f.passing:
+	case !f.passing, r.attempts == 1:
 		return f.final("")
 	case f.after > r.total-time.Since(r.since) && f.after > 0:
 		return f.final(fmt.Sprintf(" (it asks to wait %s, which is too long)", f.after.Round(time.Second)))

@@ -26,7 +26,7 @@ func watched(t *testing.T, c *client) (shown string, retries int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, reply.Parts, []Part{text(shown)})
+	equal(t, plain(reply.Parts), []Part{text(shown)})
 	return shown, retries
 }
 
@@ -203,7 +203,7 @@ func TestRequestsAdaptToRefusals(t *testing.T) {
 	}{
 		{400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", `"max_tokens"`, true},
 		{422, "stream_options: extra inputs are not permitted", "stream_options", true},
-		{400, "max_tokens is too large: 4000", "4000", false},
+		{400, "max_tokens is too large: 4000", "4000", true},
 		{500, "image input is not supported", "image_url", false},
 		{400, "property 'reasoning' is unsupported", "reasoning", false},
 	} {

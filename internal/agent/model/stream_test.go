@@ -93,11 +93,15 @@ func TestRefusalAndCachedTokens(t *testing.T) {
 // FuzzStream takes an event from each line.
 func FuzzStream(f *testing.F) {
 	f.Add(strings.Join(thinkingEvents, "\n"))
+	f.Add(strings.Join(itemEvents, "\n"))
+	for _, c := range gatewayReasoning {
+		f.Add(strings.Join(deltaEvents(c.deltas), "\n"))
+	}
 	for _, pieces := range callPieces {
 		f.Add(strings.Join(callEvents(pieces), "\n"))
 	}
 	f.Fuzz(func(t *testing.T, lines string) {
-		for _, p := range []provider{anthropic{}, openAI{}} {
+		for _, p := range []provider{anthropic{}, chat{}, responses{}} {
 			var streamed, kept string
 			d := &draft{watch: func(d Delta) { streamed += d.Text }}
 			if p.read(func(yield func([]byte, error) bool) {
@@ -117,7 +121,9 @@ func FuzzStream(f *testing.F) {
 				}
 				ids[part.ID], kept = true, kept+part.Text
 			}
-			equal(t, len(kept), len(streamed))
+			if p != (responses{}) { // whose finished items replace what was streamed
+				equal(t, len(kept), len(streamed))
+			}
 			if _, body, err := encode(p, "small", Request{Tools: readTool, Messages: []Message{user(), assistant(reply.Parts...)}}, 0); err != nil || !json.Valid(body) {
 				t.Errorf("got %s, %v", body, err)
 			}

@@ -3,6 +3,7 @@
 package scripted
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -17,10 +18,19 @@ import (
 	"unicode/utf8"
 )
 
-// A Conversation is what a client sent, in a form that is the same for both providers.
+// A Conversation is what a client sent, in a form that is the same for all wire formats.
 type Conversation struct {
+	// Provider is one of [Formats].
 	Provider, Key, System string
-	Tools                 []string
+	// Model is the model's name. A name that begins with gemini-3 or gpt-6 adds the rules of that family.
+	Model string
+	// Effort is the level of reasoning that was asked for, if any.
+	Effort    string
+	MaxTokens int
+	// Stored is set if the client let the Responses API keep the conversation.
+	Stored bool
+	Header http.Header
+	Tools  []string
 	// Messages alternate between the roles. Neighbours of one role are joined, with a blank line between their texts.
 	Messages []Message
 	NoCalls  bool
@@ -33,6 +43,8 @@ type Conversation struct {
 // A Message is what the "user" or the "assistant" said.
 type Message struct {
 	Role, Text string
+	// Reasoning is that of the [Answer], if the client sent it back as it came.
+	Reasoning string
 	// Images counts the message's images. For "openai" that includes the images of results, which cannot hold their own.
 	Images  int
 	Calls   []Call
@@ -54,18 +66,37 @@ type Result struct {
 type Answer struct {
 	Text  string
 	Calls []Call
-	// Stop is "", "length", "refusal", "pause" or "overflow". Chat Completions lacks the last two,
-	// and sends them as "" and "length".
+	// Reasoning comes first, signed or encrypted as the format has it.
+	Reasoning string
+	// Input, if set, replaces the count of the request's tokens. Cached says how many of them came from the cache.
+	Input, Cached int
+	// Stop is "", "length", "refusal", "pause" or "overflow". OpenAI's formats lack the last two,
+	// and send them as "" and "length".
 	Stop string
 	// Status, if set, makes the answer an HTTP error. RetryAfter is then the value of its Retry-After header.
 	Status     int
 	RetryAfter string
 	// TooLong says that the conversation does not fit. Cut drops the connection in mid-stream.
 	TooLong, Cut bool
+
+	id string
 }
 
-// A Model is a server on loopback for Anthropic's Messages API and OpenAI's Chat Completions. It rejects the requests
-// that those APIs reject, and counts a token for every four bytes.
+func (a Answer) thought() int { return (len(a.Reasoning) + 3) / 4 }
+
+func (a Answer) output() int {
+	size := len(a.Text)
+	for _, call := range a.Calls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	return (size+3)/4 + a.thought()
+}
+
+// Formats names the wire formats: Anthropic's Messages, OpenAI's Chat Completions, and OpenAI's Responses.
+var Formats = []string{"anthropic", "openai", "responses"}
+
+// A Model is a server on loopback for all [Formats]. It rejects the requests
+// that the real APIs reject, and counts a token for every four bytes.
 type Model struct {
 	script func(Conversation) Answer
 	server *httptest.Server
@@ -82,8 +113,8 @@ type format interface {
 	failure(status int, message string) object
 	tooLong(tokens int) object
 	// begin sends a reply up to the end of its content, and end sends the rest.
-	begin(s stream, a Answer, input int)
-	end(s stream, a Answer, input, output int)
+	begin(s stream, c Conversation, a Answer)
+	end(s stream, c Conversation, a Answer)
 }
 
 type object = map[string]any
@@ -94,6 +125,7 @@ func NewModel(script func(Conversation) Answer) *Model {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", func(w http.ResponseWriter, r *http.Request) { m.serve(anthropic{}, w, r) })
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { m.serve(openAI{}, w, r) })
+	mux.HandleFunc("POST /v1/responses", func(w http.ResponseWriter, r *http.Request) { m.serve(responses{}, w, r) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		m.reject("there is no " + r.Method + " " + r.URL.Path)
 		http.NotFound(w, r)
@@ -102,12 +134,21 @@ func NewModel(script func(Conversation) Answer) *Model {
 	return m
 }
 
-// URL returns the base URL for the provider "anthropic" or "openai".
+// URL returns the base URL for one of [Formats].
 func (m *Model) URL(provider string) string {
-	if provider == "openai" {
+	if provider != "anthropic" {
 		return m.server.URL + "/v1"
 	}
 	return m.server.URL
+}
+
+// Setting returns the keys of halter.yaml's model that choose this server in one of [Formats], as inline YAML.
+func (m *Model) Setting(format string) string {
+	provider := format
+	if format == "responses" {
+		provider = "openai, api: responses"
+	}
+	return fmt.Sprintf("provider: %s, base_url: %q", provider, m.URL(format))
 }
 
 // ServeHTTP lets another server put the model behind a handler of its own.
@@ -151,7 +192,7 @@ func (m *Model) serve(f format, w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, f.failure(http.StatusBadRequest, err.Error()))
 		return
 	}
-	c.Bytes, c.Context = len(body), r.Context()
+	c.Bytes, c.Context, c.Header = len(body), r.Context(), r.Header
 
 	switch a := m.script(c); {
 	case a.TooLong:
@@ -162,7 +203,7 @@ func (m *Model) serve(f format, w http.ResponseWriter, r *http.Request) {
 		}
 		fail(w, a.Status, f.failure(a.Status, "the script says so"))
 	default:
-		reply(f, w, a, c.Bytes/4)
+		reply(f, w, c, a)
 	}
 }
 
@@ -176,22 +217,20 @@ func fail(w http.ResponseWriter, status int, body object) {
 	_ = json.NewEncoder(w).Encode(body) // the client may have left
 }
 
-func reply(f format, w http.ResponseWriter, a Answer, input int) {
-	size := len(a.Text)
-	a.Calls = slices.Clone(a.Calls)
+func reply(f format, w http.ResponseWriter, c Conversation, a Answer) {
+	a.id, a.Input, a.Calls = rand.Text(), cmp.Or(a.Input, c.Bytes/4), slices.Clone(a.Calls)
 	for i, call := range a.Calls {
 		if call.ID == "" {
 			a.Calls[i].ID = "call_" + rand.Text()
 		}
-		size += len(call.Name) + len(call.Arguments)
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	f.begin(stream{w}, a, input)
+	f.begin(stream{w}, c, a)
 	_ = http.NewResponseController(w).Flush() // the client may have left
 	if a.Cut {
 		panic(http.ErrAbortHandler)
 	}
-	f.end(stream{w}, a, input, (size+3)/4)
+	f.end(stream{w}, c, a)
 }
 
 // A stream writes server-sent events.

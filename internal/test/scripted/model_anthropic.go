@@ -16,11 +16,13 @@ type anthropicRequest struct {
 	Model     string
 	MaxTokens int `json:"max_tokens"`
 	Stream    bool
+	Thinking  struct{ Type, Display string }
+	Output    struct{ Effort string } `json:"output_config"`
 	System    content[anthropicBlock]
 	Tools     []struct {
-		Name, Description string
-		Schema            json.RawMessage `json:"input_schema"`
-		Cache             object          `json:"cache_control"`
+		Type, Name, Description string
+		Schema                  json.RawMessage `json:"input_schema"`
+		Cache                   object          `json:"cache_control"`
 	}
 	ToolChoice *struct{ Type string } `json:"tool_choice"`
 	Messages   []struct {
@@ -57,8 +59,15 @@ func (anthropic) read(header http.Header, body []byte) (Conversation, error) {
 		return c, errors.New("max_tokens is missing")
 	case r.ToolChoice != nil && len(r.Tools) == 0:
 		return c, errors.New("there is a tool_choice without tools")
+	case r.Output.Effort == "none" || r.Output.Effort == "minimal":
+		return c, fmt.Errorf("%q is not an effort", r.Output.Effort)
+	case r.Thinking.Type != "" && r.Thinking.Type != "adaptive" && r.Thinking.Type != "disabled":
+		return c, fmt.Errorf("thinking.type.%s is not supported for this model", r.Thinking.Type)
 	case r.breakpoints() > 4:
 		return c, errors.New("there are more than 4 cache breakpoints")
+	}
+	if c.Model, c.MaxTokens, c.Effort = r.Model, r.MaxTokens, r.Output.Effort; r.Thinking.Type == "disabled" {
+		c.Effort = "none"
 	}
 	c.NoCalls = r.ToolChoice != nil && r.ToolChoice.Type == "none"
 	for _, block := range r.System {
@@ -80,7 +89,10 @@ func (anthropic) read(header http.Header, body []byte) (Conversation, error) {
 		for _, block := range m.Content {
 			if err := block.addTo(message); err != nil {
 				return c, err
+			} else if block.Type == "thinking" && block.Signature != c.thinkingSignature(block.Thinking) {
+				return c, errors.New("invalid `signature` in `thinking` block. The block is bound to a different conversation")
 			}
+			message.Reasoning += block.Thinking
 		}
 		if len(message.Calls) > 0 && len(c.Tools) == 0 {
 			return c, errors.New("there are tool blocks without tools")
@@ -92,6 +104,11 @@ func (anthropic) read(header http.Header, body []byte) (Conversation, error) {
 		}
 	}
 	return c, nil
+}
+
+// thinkingSignature binds thinking to the model, the system prompt and the tools.
+func (c Conversation) thinkingSignature(thinking string) string {
+	return seal(thinking, c.Model, c.System, c.Tools)
 }
 
 func (r *anthropicRequest) breakpoints() int {
@@ -164,9 +181,9 @@ func (f anthropic) tooLong(tokens int) object {
 	return f.failure(http.StatusBadRequest, fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, tokens-1))
 }
 
-func (anthropic) begin(s stream, a Answer, input int) {
+func (anthropic) begin(s stream, c Conversation, a Answer) {
 	s.send("message_start", object{"message": object{"id": "msg_scripted", "type": "message", "role": "assistant",
-		"model": "scripted", "content": []any{}, "usage": object{"input_tokens": input, "output_tokens": 1}}})
+		"model": "scripted", "content": []any{}, "usage": object{"input_tokens": a.Input - a.Cached, "cache_read_input_tokens": a.Cached, "output_tokens": 1}}})
 	s.send("ping", object{})
 	index := 0
 	block := func(start object, kind, field, text string) {
@@ -174,8 +191,14 @@ func (anthropic) begin(s stream, a Answer, input int) {
 		for _, piece := range pieces(text) {
 			s.send("content_block_delta", object{"index": index, "delta": object{"type": kind, field: piece}})
 		}
+		if kind == "thinking_delta" {
+			s.send("content_block_delta", object{"index": index, "delta": object{"type": "signature_delta", "signature": c.thinkingSignature(text)}})
+		}
 		s.send("content_block_stop", object{"index": index})
 		index++
+	}
+	if a.Reasoning != "" {
+		block(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", a.Reasoning)
 	}
 	if a.Text != "" {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", a.Text)
@@ -185,12 +208,13 @@ func (anthropic) begin(s stream, a Answer, input int) {
 	}
 }
 
-func (anthropic) end(s stream, a Answer, _, output int) {
+func (anthropic) end(s stream, _ Conversation, a Answer) {
 	reason := map[string]string{"": "end_turn", "length": "max_tokens", "refusal": "refusal",
 		"pause": "pause_turn", "overflow": "model_context_window_exceeded"}[a.Stop]
 	if a.Stop == "" && len(a.Calls) > 0 {
 		reason = "tool_use"
 	}
-	s.send("message_delta", object{"delta": object{"stop_reason": reason}, "usage": object{"output_tokens": output}})
+	s.send("message_delta", object{"delta": object{"stop_reason": reason},
+		"usage": object{"output_tokens": a.output(), "output_tokens_details": object{"thinking_tokens": a.thought()}}})
 	s.send("message_stop", object{})
 }

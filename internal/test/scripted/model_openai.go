@@ -1,6 +1,7 @@
 package scripted
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,8 +14,9 @@ type openAI struct{}
 
 type chatRequest struct {
 	Model               string
-	MaxTokens           int `json:"max_tokens"`
-	MaxCompletionTokens int `json:"max_completion_tokens"`
+	Effort              string `json:"reasoning_effort"`
+	MaxTokens           int    `json:"max_tokens"`
+	MaxCompletionTokens int    `json:"max_completion_tokens"`
 	Stream              bool
 	StreamOptions       object `json:"stream_options"`
 	Tools               []struct {
@@ -34,10 +36,16 @@ type chatMessage struct {
 		Type, Text string
 		Image      struct{ URL string } `json:"image_url"`
 	}]
-	CallID string `json:"tool_call_id"`
-	Calls  []struct {
+	Reasoning string `json:"reasoning_content"`
+	CallID    string `json:"tool_call_id"`
+	Calls     []struct {
 		ID, Type string
 		Function struct{ Name, Arguments string }
+		Extra    *struct {
+			Google struct {
+				Signature string `json:"thought_signature"`
+			}
+		} `json:"extra_content"`
 	} `json:"tool_calls"`
 }
 
@@ -54,12 +62,16 @@ func (openAI) read(header http.Header, body []byte) (Conversation, error) {
 	case len(r.Tools) == 0 && (r.Tools != nil || r.ToolChoice != ""):
 		return c, errors.New("there is an empty list of tools, or a tool_choice without tools")
 	}
-	c.NoCalls = r.ToolChoice == "none"
+	c.Model, c.Effort, c.MaxTokens, c.NoCalls = r.Model, r.Effort, r.MaxTokens+r.MaxCompletionTokens, r.ToolChoice == "none"
 	for _, tool := range r.Tools {
 		if err := checkSchema(tool.Function.Name, tool.Function.Parameters); err != nil {
 			return c, err
 		}
 		c.Tools = append(c.Tools, tool.Function.Name)
+	}
+	if c.needsResponses() {
+		return c, fmt.Errorf("function tools with reasoning_effort are not supported for %s in /v1/chat/completions. "+
+			"To use function tools, use /v1/responses or set reasoning_effort to 'none'", c.Model)
 	}
 	for i, m := range r.Messages {
 		var err error
@@ -73,7 +85,7 @@ func (openAI) read(header http.Header, body []byte) (Conversation, error) {
 		case i > 0 && r.Messages[i-1].Role == m.Role:
 			err = errors.New("the roles do not alternate") // as many chat templates demand
 		default:
-			err = m.addTo(c.messageOf(m.Role))
+			err = cmp.Or(m.addTo(c.messageOf(m.Role)), m.addReasoning(&c))
 		}
 		if err != nil {
 			return c, err
@@ -113,6 +125,27 @@ func (m chatMessage) addTo(message *Message) error {
 	return nil
 }
 
+// addReasoning takes the reasoning from the message, or for Gemini from the signature of the message's first call.
+func (m chatMessage) addReasoning(c *Conversation) error {
+	reasoning := m.Reasoning
+	for i, call := range m.Calls {
+		switch {
+		case !c.isGemini() && call.Extra != nil:
+			return errors.New("extra_content is not permitted")
+		case !c.isGemini() || i > 0:
+		case call.Extra == nil:
+			return errors.New("function call is missing a thought_signature in functionCall parts")
+		case call.Extra.Google.Signature != "skip_thought_signature_validator":
+			var valid bool
+			if reasoning, valid = unseal(call.Extra.Google.Signature, c.Model); !valid {
+				return errors.New("corrupted thought signature")
+			}
+		}
+	}
+	c.messageOf(m.Role).Reasoning += reasoning
+	return nil
+}
+
 func (m chatMessage) addResult(message *Message) error {
 	var inner Message
 	if message.Text != "" || message.Images > 0 {
@@ -144,21 +177,30 @@ func chunk(choices ...object) object {
 	return object{"id": "chatcmpl-scripted", "object": "chat.completion.chunk", "created": 1, "model": "scripted", "choices": append([]object{}, choices...)}
 }
 
-func (openAI) begin(s stream, a Answer, _ int) {
+func (openAI) begin(s stream, c Conversation, a Answer) {
 	send := func(delta object) { s.send("", chunk(object{"index": 0, "delta": delta, "finish_reason": nil})) }
 	send(object{"role": "assistant", "content": ""})
+	for _, piece := range pieces(a.Reasoning) {
+		if !c.isGemini() {
+			send(object{"reasoning_content": piece})
+		}
+	}
 	for _, piece := range pieces(a.Text) {
 		send(object{"content": piece})
 	}
 	for i, call := range a.Calls {
-		send(object{"tool_calls": []object{{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}}})
+		first := object{"index": i, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}
+		if c.isGemini() && i == 0 {
+			first["extra_content"] = object{"google": object{"thought_signature": seal(a.Reasoning, c.Model)}}
+		}
+		send(object{"tool_calls": []object{first}})
 		for _, piece := range pieces(call.Arguments) {
 			send(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}})
 		}
 	}
 }
 
-func (openAI) end(s stream, a Answer, input, output int) {
+func (openAI) end(s stream, _ Conversation, a Answer) {
 	reason := "stop"
 	switch {
 	case a.Stop == "length" || a.Stop == "overflow":
@@ -170,7 +212,8 @@ func (openAI) end(s stream, a Answer, input, output int) {
 	}
 	s.send("", chunk(object{"index": 0, "delta": object{}, "finish_reason": reason}))
 	last := chunk()
-	last["usage"] = object{"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output}
+	last["usage"] = object{"prompt_tokens": a.Input, "completion_tokens": a.output(), "total_tokens": a.Input + a.output(),
+		"prompt_tokens_details": object{"cached_tokens": a.Cached}, "completion_tokens_details": object{"reasoning_tokens": a.thought()}}
 	s.send("", last)
 	fmt.Fprint(s, "data: [DONE]\n\n")
 }

@@ -11,8 +11,11 @@ import (
 	"strings"
 )
 
-// check applies the rules that both APIs have.
+// check applies the rules that all formats have.
 func check(c Conversation) error {
+	if !slices.Contains([]string{"", "none", "minimal", "low", "medium", "high", "xhigh", "max"}, c.Effort) {
+		return fmt.Errorf("%q is not an effort", c.Effort)
+	}
 	for i, name := range c.Tools {
 		if !identifier(name, 64) {
 			return fmt.Errorf("%q is not a valid tool name", name)
@@ -91,14 +94,14 @@ func checkImage(mimeType, encoded string, limit int) error {
 	return nil
 }
 
-// decode refuses unknown fields, as both APIs do.
+// decode refuses unknown fields, as the APIs do.
 func decode(body []byte, v any) error {
 	d := json.NewDecoder(bytes.NewReader(body))
 	d.DisallowUnknownFields()
 	return d.Decode(v)
 }
 
-// content is a list of blocks. Both APIs also accept a string instead of the list.
+// content is a list of blocks. The APIs also accept a string instead of the list.
 type content[Block any] []Block
 
 func (c *content[Block]) UnmarshalJSON(text []byte) error {

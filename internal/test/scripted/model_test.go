@@ -19,11 +19,14 @@ func TestModelRejects(t *testing.T) {
 		tools      = `"tools":[{"name":"Read","input_schema":{"type":"object"}}],`
 		chatTools  = `"tools":[{"type":"function","function":{"name":"Read","parameters":{"type":"object"}}}],`
 		head       = `{"model":"m","stream":true,"max_tokens":9,`
+		flatTools  = `"tools":[{"type":"function","name":"Read","parameters":{"type":"object"}}],`
+		itemCall   = `{"type":"function_call","id":"fc_r1","call_id":"a","name":"Read","arguments":"{}"}`
+		itemResult = `{"type":"function_call_output","call_id":"a","output":"ok"}`
 	)
+	thought := `{"type":"reasoning","id":"rs_r1","summary":[],"encrypted_content":"` + seal("hm", "m") + `"}`
 	// A change breaks the valid request by replacing old with new.
 	type change struct{ old, new, want string }
 	shared := []change{
-		{`"max_tokens":9,`, "", "max_tokens"},
 		{`"stream"`, `"steam"`, "unknown field"},
 		{hi + ",", "", "first message"},
 		{`"hi"`, `" "`, "text is empty"},
@@ -32,8 +35,9 @@ func TestModelRejects(t *testing.T) {
 		{`"Read"`, `"a.b"`, "valid tool name"},
 		{`"type":"object"`, "", "schema"},
 		{`_id":"a"`, `_id":"b"`, "without its call"},
-		{`"id":"a"`, `"id":""`, "valid id"},
 	}
+	// The Responses API has other names for these.
+	older := []change{{`"max_tokens":9,`, "", "max_tokens"}, {`"id":"a"`, `"id":""`, "valid id"}}
 	for _, format := range []struct {
 		provider, path, valid string
 		changes               []change
@@ -47,6 +51,8 @@ func TestModelRejects(t *testing.T) {
 			{answer, answer + strings.Repeat(","+marked, 5), "breakpoints"},
 			{tools, "", "without tools"},
 			{use, `{"type":"thinking","thinking":"hm"},` + use, "signed"},
+			{use, `{"type":"thinking","thinking":"hm","signature":"` + seal("hm", "another") + `"},` + use, "invalid `signature`"},
+			{`"stream"`, `"thinking":{"type":"enabled"},"stream"`, "not supported"},
 			{turn, `{"role":"assistant","content":"so "}`, "white space"},
 			{`"ok"`, `[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"R0lGODlh"}}]`, "declared as"},
 		}},
@@ -56,10 +62,28 @@ func TestModelRejects(t *testing.T) {
 			{chatResult, chatResult + "," + chatCall + "," + chatResult, "repeated"},
 			{`"{}"`, `"{"`, "no JSON object"},
 			{hi, hi + "," + hi, "alternate"},
+			{`"m"`, `"gpt-6"`, "use /v1/responses"},
+			{`"m"`, `"gemini-3"`, "missing a thought_signature"},
+			{`"id":"a"`, `"id":"a","extra_content":{}`, "not permitted"},
 			{chatTools, `"tool_choice":"none",`, "without tools"},
 			{`"ok"`, `[{"type":"image_url","image_url":{"url":"data:image/gif;base64,R0lGODlh"}}]`, "cannot hold an image"},
 		}},
+		{"responses", "/responses", `{"model":"m","stream":true,"max_output_tokens":16,"store":false,` + flatTools + `"input":[` + hi + "," + thought + "," + itemCall + "," + itemResult + "]}", []change{
+			{":16", ":15", "below 16"},
+			{flatTools, chatTools, "unknown field"},
+			{`"m"`, `"another"`, "could not be verified"},
+			{seal("hm", "m"), "", "not persisted"},
+			{`"summary":[],`, "", "summary"},
+			{`"summary"`, `"status":null,"summary"`, "status"},
+			{thought + ",", "", "required 'reasoning' item"},
+			{`"id":"fc_r1",`, "", "required following item"},
+			{itemResult, hi, "without its result"},
+			{`"hi"`, `[{"type":"output_text","text":"hi"}]`, "this role's content"},
+		}},
 	} {
+		if format.provider != "responses" {
+			format.changes = append(format.changes, older...)
+		}
 		for _, c := range append(append(format.changes, change{}), shared...) {
 			t.Run(format.provider+"/"+cmp.Or(c.want, "nothing"), func(t *testing.T) {
 				m := NewModel(func(Conversation) Answer { return Answer{Text: "hi"} })

@@ -510,6 +510,7 @@ components:
         output: {type: integer}
         cache_read: {type: integer}
         cache_write: {type: integer}
+        reasoning: {type: integer, description: The part of output that the model spent on thinking.}
     Run:
       type: object
       required: [id, tenant, user, started_by, created, updated, last_event, state, task, budget, legs, used]
@@ -560,6 +561,12 @@ components:
         state: {enum: [finished, stopped, failed, cancelled]}
         decision: {enum: [allowed, denied, expired], description: "What ended a wait for approval. The user decided it."}
         saw: {type: integer, description: The last event that a turn took in.}
+        model: {type: string, description: The configured name of the model that the usage is for.}
+        origin: {type: string, description: Identifies the model and the server that made a turn. Only they are sent its reasoning.}
+        system: {type: string, description: "The system prompt of this turn and of those that follow, until the next summary."}
+        forgot: {type: boolean, description: Set if the server refused the reasoning of the turns before this one.}
+        notes: {type: array, items: {type: string}, description: Which of the project's instructions the system prompt lacks.}
+        warning: {type: string, description: Set if the model's server seems to have dropped a part of the conversation.}
     Part:
       type: object
       required: [type]
@@ -573,3 +580,4 @@ components:
         arguments: {type: string, description: As the model wrote them. They need not be JSON.}
         parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
         is_error: {type: boolean}
+        extra: {type: string, contentEncoding: base64, description: What the provider wants back with a text or a call.}

@@ -84,7 +84,7 @@ func (t *timeline) addTurn(turn *entry) (added []*entry) {
 	for _, call := range t.open { // The model had not finished writing these calls.
 		call.Tool.State = noResult
 	}
-	if added, t.open = t.open, nil; agent.TextOf(turn.Parts) != "" {
+	if added, t.open = t.open, nil; agent.TextOf(turn.Parts) != "" || turn.Warning != "" || len(turn.Notes) > 0 {
 		added = append(added, turn)
 	}
 	for i, part := range turn.Parts {

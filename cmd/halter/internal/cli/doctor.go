@@ -15,13 +15,14 @@ func (a *app) doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check the home, plugins, secrets, sandboxes, model and clients, and name the cures",
-		Long:    "Check all that can be wrong. The exit status is 1 if something makes calls fail.",
+		Long:    "Check all that can be wrong, and send the model one small request. The exit status is 1 if something makes calls fail.",
 		Example: `  halter doctor`,
 		Args:    arguments(0, 0),
 	}
 	asJSON := jsonFlag(cmd)
+	offline := cmd.Flags().Bool("offline", false, "send the model no request")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		findings := doctor.Check(cmd.Context(), a.options(cmd.Context()))
+		findings := doctor.Check(cmd.Context(), a.options(cmd.Context()), *offline)
 		if err := printFindings(findings, *asJSON); err != nil {
 			return err
 		} else if slices.ContainsFunc(findings, func(f runtime.Finding) bool { return f.Status == runtime.StatusError }) {

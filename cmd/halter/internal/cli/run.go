@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,9 +20,10 @@ func (a *app) run() *cobra.Command {
 		Use:   "run TASK",
 		Short: "Have the model carry out a task with the tools, and print its answer",
 		Long: `Have the model of halter.yaml carry out a task with the tools, and print its answer. A TASK of - is read
-from stdin. The run outlives this process: with its --id, the same command carries it on.`,
+from stdin. The run outlives this process: with its --id, the same command carries it on. An id names one
+run for good, so a job that repeats needs a new id each time.`,
 		Example: `  halter run "Make the tests pass." --workspace .
-  halter run - --id nightly --detach < task.md
+  halter run - --id "nightly-$(date +%F)" --workspace . --detach < task.md
   HALTER_TOKEN=... halter run "Triage the new issues." --server https://halter.example.com --user alice`,
 		Args: cobra.MatchAll(refuseRunsCommand, arguments(0, 1)),
 	}
@@ -29,7 +31,7 @@ from stdin. The run outlives this process: with its --id, the same command carri
 	var workspace string
 	at, flags := runFlags(cmd), cmd.Flags()
 	at.watchFlags(cmd)
-	flags.StringVar(&start.ID, "id", "", "the run's `ID`; an unfinished one is carried on")
+	flags.StringVar(&start.ID, "id", "", "the run's `ID`; an unfinished run is carried on, and a finished run only prints its answer")
 	flags.StringVar(&workspace, "workspace", "", "show `DIR` as /workspace (default: a private folder); with --server, a workspace's name (default: a fresh one)")
 	flags.StringVar(&at.sandbox, "sandbox", "", "run Bash under this `PROFILE` (default \"default\")")
 	flags.StringVar(&start.User, "user", "", "run for this `USER`; with --server it takes the role service")
@@ -46,8 +48,10 @@ from stdin. The run outlives this process: with its --id, the same command carri
 				return err
 			}
 		}
+		repeated := false
 		if start.ID != "" {
 			known, err := c.Get(ctx, start.ID)
+			repeated = err == nil
 			if len(args) == 0 || err == nil && known.State != agent.Finished && known.User == cmp.Or(start.User, known.User) {
 				if len(args) > 0 && !known.Began(start.Task) {
 					tell("note: the run %s has another task, and goes on with that; to add this one: halter runs send %[1]s TEXT", known.ID)
@@ -74,8 +78,14 @@ from stdin. The run outlives this process: with its --id, the same command carri
 			return usageError{err}
 		case err != nil:
 			return err
-		case r.Ended() && start.ID != "":
+		case repeated:
+			tell("warning: nothing was started, since the run %s already finished on %s; for a new run, choose another --id or leave it out",
+				r.ID, r.Updated.Local().Format(time.DateTime))
 			return c.watch(ctx, r, r)
+		case workspace == "" && c.remote:
+			tell("note: the run starts in an empty workspace; to use one of the user's own, pass --workspace NAME")
+		case workspace == "":
+			tell("note: the run works in a private folder, and cannot see the current folder; to work here, pass --workspace .")
 		}
 		return c.watch(ctx, r, agent.Run{LastEvent: 1})
 	})

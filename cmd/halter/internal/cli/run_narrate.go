@@ -64,6 +64,12 @@ func (n *narrator) tell(e agent.Event) {
 				n.line("> %s %s", part.Name, brief(plainjson.Sorted([]byte(part.Arguments))))
 			}
 		}
+		for _, note := range e.Notes {
+			n.line("note: %s", note)
+		}
+		if e.Warning != "" {
+			n.line("warning: %s", e.Warning)
+		}
 		n.endLine()
 	case agent.EventResult:
 		for _, part := range e.Parts {

@@ -20,11 +20,11 @@ type chatChunk struct {
 		FinishReason string `json:"finish_reason"`
 	}
 	Usage *struct {
-		Input   int64 `json:"prompt_tokens"`
-		Output  int64 `json:"completion_tokens"`
-		Details struct {
-			CacheRead int64 `json:"cached_tokens"`
-		} `json:"prompt_tokens_details"`
+		Input         int64         `json:"prompt_tokens"`
+		Output        int64         `json:"completion_tokens"`
+		Total         int64         `json:"total_tokens"`
+		InputDetails  inputDetails  `json:"prompt_tokens_details"`
+		OutputDetails outputDetails `json:"completion_tokens_details"`
 		// DeepSeek sends CacheHit, and LiteLLM sends CacheWrite.
 		CacheHit   int64 `json:"prompt_cache_hit_tokens"`
 		CacheWrite int64 `json:"cache_creation_input_tokens"`
@@ -35,6 +35,7 @@ type chatCallPiece struct {
 	Index    *int
 	ID       loose
 	Function struct{ Name, Arguments loose }
+	callExtra
 }
 
 // loose decodes a string. If a server sends other JSON instead, such as arguments as an object, it holds that JSON's text.
@@ -51,11 +52,13 @@ func (s *loose) UnmarshalJSON(data []byte) error {
 type chatReader struct {
 	*draft
 	reasoning, text *block
-	reasoningField  string
-	refused         bool
+	// kept is what the server wants back. Its text is in the block reasoning until the reply ends, and belongs in textField.
+	kept      chatReasoning
+	textField *string
+	refused   bool
 }
 
-func (openAI) read(events iter.Seq2[[]byte, error], d *draft) error {
+func (chat) read(events iter.Seq2[[]byte, error], d *draft) error {
 	r := chatReader{draft: d, reasoning: d.open(Opaque, 0), text: d.open(Text, 0)}
 	for data, err := range events {
 		if err != nil && d.stop != "" {
@@ -77,9 +80,11 @@ func (openAI) read(events iter.Seq2[[]byte, error], d *draft) error {
 	if r.refused && d.stop != "" {
 		d.stop = Refused
 	}
-	if len(r.reasoning.content) > 0 {
-		r.reasoning.keep(openAIName, map[string]string{r.reasoningField: string(r.reasoning.content)})
+	if r.textField != nil {
+		*r.textField = string(r.reasoning.content)
 	}
+	r.kept.ThinkingBlocks, r.kept.Details = joinPieces(r.kept.ThinkingBlocks), joinPieces(r.kept.Details)
+	r.reasoning.keep(openAIName, r.kept)
 	return nil
 }
 
@@ -91,20 +96,19 @@ func (r *chatReader) add(data []byte) error {
 		return streamFailure(data)
 	}
 	if u := chunk.Usage; u != nil && u.Input > 0 {
-		r.usage = Usage{Input: u.Input, Output: u.Output, CacheRead: max(u.Details.CacheRead, u.CacheHit, 0), CacheWrite: max(u.CacheWrite, 0)}
+		// Gemini counts its reasoning only in the total.
+		uncounted := max(u.Total-u.Input-u.Output, 0)
+		r.usage = Usage{
+			Input: u.Input, Output: u.Output + uncounted, Reasoning: max(u.OutputDetails.Reasoning, uncounted),
+			CacheRead: max(u.InputDetails.CacheRead, u.CacheHit), CacheWrite: max(u.InputDetails.CacheWrite, u.CacheWrite),
+		}
 	}
 	if len(chunk.Choices) == 0 {
 		return nil
 	}
 	delta := chunk.Choices[0].Delta
-	// A server that fills both fields puts the same text in each.
-	if delta.ReasoningContent != "" {
-		r.reasoningField = "reasoning_content"
-	} else if delta.Reasoning != "" {
-		r.reasoningField = "reasoning"
-	}
 	r.refused = r.refused || delta.Refusal != ""
-	if err := cmp.Or(r.write(r.reasoning, cmp.Or(delta.ReasoningContent, delta.Reasoning)), r.write(r.text, string(delta.Content+delta.Refusal))); err != nil {
+	if err := cmp.Or(r.addReasoning(delta.chatReasoning), r.write(r.text, string(delta.Content+delta.Refusal))); err != nil {
 		return err
 	}
 	for _, piece := range delta.Calls {
@@ -125,21 +129,42 @@ func (r *chatReader) add(data []byte) error {
 
 var chatStops = map[string]Stop{"length": Truncated, "max_tokens": Truncated, "model_length": Overflowed, "content_filter": Refused}
 
+func (r *chatReader) addReasoning(delta chatReasoning) error {
+	// A server that fills both fields puts the same text in each.
+	if delta.ReasoningContent != "" {
+		r.textField = &r.kept.ReasoningContent
+	} else if delta.Reasoning != "" {
+		r.textField = &r.kept.Reasoning
+	}
+	r.kept.ThinkingBlocks, r.kept.Details = append(r.kept.ThinkingBlocks, delta.ThinkingBlocks...), append(r.kept.Details, delta.Details...)
+	r.kept.Items, r.kept.ExtraContent = append(r.kept.Items, delta.Items...), objectOr(delta.ExtraContent, r.kept.ExtraContent)
+	n := len(delta.ExtraContent)
+	for _, piece := range slices.Concat(delta.ThinkingBlocks, delta.Details, delta.Items) {
+		n++ // an empty piece takes memory too
+		for _, value := range piece {
+			n += len(value)
+		}
+	}
+	return cmp.Or(r.grow(n), r.write(r.reasoning, cmp.Or(delta.ReasoningContent, delta.Reasoning)))
+}
+
 func (r *chatReader) addCall(piece chatCallPiece) error {
 	id, name, arguments := string(piece.ID), string(piece.Function.Name), string(piece.Function.Arguments)
-	if id+name+arguments == "" {
+	call, extra := r.continued(piece), filledObject(piece.or(callExtra{}))
+	if id+name+arguments == "" && (call == nil || extra == nil) {
 		return nil
-	}
-	call := r.continued(piece)
-	if call == nil {
+	} else if call == nil {
 		call = r.open(Call, *cmp.Or(piece.Index, new(0)))
 	}
 	before := len(call.id) + len(call.name)
+	if extra != nil {
+		call.extra = extra
+	}
 	call.id = cmp.Or(call.id, id)
 	if name != call.name { // some servers repeat the name in every piece, and some split it
 		call.name += name
 	}
-	return cmp.Or(r.grow(len(call.id)+len(call.name)-before), r.write(call, arguments))
+	return cmp.Or(r.grow(len(call.id)+len(call.name)-before+len(extra)), r.write(call, arguments))
 }
 
 // continued returns the call that piece belongs to, or nil if piece begins a new call. A server may leave out indexes
