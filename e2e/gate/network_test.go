@@ -230,7 +230,7 @@ func nothingLeavesWithoutAGrant(t *testing.T, w *wiredWorld) {
 		}
 	}
 	has(t, w.fails(": </dev/tcp/by-libc.example.net/443"), "--host by-libc.example.net\n")
-	has(t, w.fails("curl -sS --proxytunnel http://127.0.0.1:"+port), "403")
+	has(t, w.fails("curl -sS --proxytunnel http://127.0.0.1:"+port), "no server in the sandbox listens there")
 	w.ok("~/tcp sneak " + port)
 	is(t, w.ok("grep ^nameserver /etc/resolv.conf"), "nameserver 127.0.0.1")
 
@@ -372,13 +372,38 @@ func TestPsqlReachesAPostgresOnTheHost(t *testing.T) {
 	has(t, w.fails(query), "Connection refused", "could not connect to "+database.Host)
 }
 
+func TestCurlWaitsForAServerInTheSandbox(t *testing.T) {
+	testenv.Bwrap(t)
+	free := func() string {
+		listener, err := net.Listen("tcp4", "127.0.0.1:0")
+		testenv.Must(t, err)
+		defer listener.Close()
+		return portOf(listener)
+	}
+	both, shown, closed, plain := answering(t, "host"), free(), free(), free()
+	w := newWiredWorld(t, fmt.Sprintf("engine: bwrap, ports: [%s, %s], hosts: ['localhost:%[2]s', 'localhost:%s']", shown, both, closed))
+	if w.s.try("Bash", "command", "python3 --version && curl --version").IsError {
+		testenv.Missing(t, "python3 and curl under /usr")
+	}
+	for _, curl := range []string{"curl -s ", "curl -s --proxytunnel "} {
+		lacks(t, w.fails(curl+"localhost:"+shown), "hint:")
+		lacks(t, w.fails(curl+"sandbox:"+plain), "hint:")
+		has(t, w.fails(curl+"localhost:"+plain), "no server in the sandbox listens there")
+		has(t, w.fails(curl+"localhost:"+closed), "could not connect to localhost:"+closed)
+	}
+	is(t, w.ok("echo served >page; python3 -m http.server --bind 127.0.0.1 "+shown+" &>/dev/null & "+
+		"until curl -s localhost:"+shown+"/page; do sleep 0.05; done; curl -s {app.localhost,sandbox,LOCALHOST.}:"+shown+"/page; kill $!"), "served\nserved\nserved\nserved")
+	// A port that is both shown and granted leads to the host while no server in the sandbox has it.
+	is(t, w.ok(`python3 -c 'import socket; s = socket.create_connection(("localhost", `+both+`)); s.send(b"hello"); s.shutdown(1); print(s.recv(99).decode())'`), "host got hello")
+}
+
 func TestNodeAndPythonNeedNoProxy(t *testing.T) {
 	testenv.Bwrap(t)
 	w := newWiredWorld(t, "engine: bwrap, hosts: [example.org, '192.0.2.7']")
 	if w.s.try("Bash", "command", "node --version && python3 --version").IsError {
 		testenv.Missing(t, "node and python3 under /usr")
 	}
-	is(t, w.ok(`unset {HTTP,HTTPS}_PROXY {http,https}_proxy NODE_USE_ENV_PROXY
+	is(t, w.ok(`test -z "$NODE_USE_ENV_PROXY" && unset {HTTP,HTTPS}_PROXY {http,https}_proxy || exit
 		node -e 'for (const host of process.argv.slice(1)) fetch("http://" + host).then(r => console.log(r.status))' example.org 192.0.2.7
 		python3 -c 'import asyncio, urllib.request
 async def get(host):

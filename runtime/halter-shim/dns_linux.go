@@ -42,11 +42,12 @@ func (m *names) at(addr netip.Addr) string {
 	return m.byAddress[addr]
 }
 
-// serveDNS answers every query itself. If the shim may not listen on port 53, names work only through the proxy.
-func (n *network) serveDNS() {
+// serveDNS answers every query itself. If the shim may not listen on port 53, names work only through the proxy,
+// and it returns false.
+func (n *network) serveDNS() bool {
 	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(localhost(53)[0]))
 	if err != nil {
-		return
+		return false
 	}
 	go func() {
 		for query := make([]byte, 1500); ; {
@@ -57,20 +58,28 @@ func (n *network) serveDNS() {
 			}
 		}
 	}()
+	return true
+}
+
+// namesTheSandbox reports whether a name leads to the sandbox's own loopback. One under .localhost does unless it is granted.
+func (n *network) namesTheSandbox(name string) bool {
+	if !strings.HasSuffix(name, ".localhost") {
+		return name == "localhost" || name == "sandbox"
+	}
+	var ports []int
+	_ = n.ask(protocol.KindLookUp, name, &ports) // Without an answer, nothing is granted.
+	return len(ports) == 0
 }
 
 // lookUp returns the address of a name, which is not valid if the name is unknown. While the shim is watching, any name
 // gets an address. A denial then comes with the connection, and can name its port.
 func (n *network) lookUp(name string) netip.Addr {
-	if name == "localhost" || name == "sandbox" {
+	if n.namesTheSandbox(name) {
 		return localhost(0)[0].Addr()
 	}
 	var ports []int
-	local := strings.HasSuffix(name, ".localhost")
-	if local || !n.watching {
-		if _ = n.ask(protocol.KindLookUp, name, &ports); len(ports) == 0 && local {
-			return localhost(0)[0].Addr()
-		} else if len(ports) == 0 {
+	if !n.watching {
+		if _ = n.ask(protocol.KindLookUp, name, &ports); len(ports) == 0 {
 			return netip.Addr{}
 		}
 	}

@@ -41,16 +41,22 @@ func (s *shim) openNetwork(setup protocol.Setup) error {
 		slots: make(chan struct{}, protocol.MaxConnections/2), listeners: map[netip.AddrPort]*standIn{},
 	}
 	s.network = n
-	if err := s.listenAsProxy(); err != nil || !setup.TCP {
+	if err := s.listenAsProxy(); err != nil {
 		return err
 	}
-	watcher := watchConnects()
-	if n.watching = watcher != nil; n.watching {
-		go watcher.serve(n.route)
+	needsProxy := true
+	if setup.TCP {
+		watcher := watchConnects()
+		if n.watching = watcher != nil; n.watching {
+			go watcher.serve(n.route)
+		}
+		needsProxy = !n.serveDNS() || !n.watching
+		n.setPorts(setup.Ports)
 	}
-	n.serveDNS()
-	n.setPorts(setup.Ports)
-	if setup.GitSSH {
+	if needsProxy { // This is not set everywhere, because it makes Node.js 22 print a warning at each start.
+		s.setenv("NODE_USE_ENV_PROXY", "1")
+	}
+	if setup.TCP && setup.GitSSH {
 		return s.listenForGit()
 	}
 	return nil
@@ -152,15 +158,17 @@ func (n *network) serveEach(listener net.Listener, serve func(net.Conn)) {
 	}
 }
 
-// splice copies both ways until the server has finished.
-func splice(client io.Writer, requests io.Reader, server io.ReadWriter, closeWrite func() error) {
+// splice copies both ways until the server has finished. It reports whether the server sent anything.
+func splice(client io.Writer, requests io.Reader, server io.ReadWriter, closeWrite func() error) bool {
 	go func() {
 		_, _ = io.Copy(server, requests)
 		_ = closeWrite()
 	}()
-	if _, err := io.Copy(client, server); err != nil {
+	sent, err := io.Copy(client, server)
+	if err != nil {
 		// Drain the stream, or its writer in the harness would block forever.
 		_ = closeWrite()
 		_, _ = io.Copy(io.Discard, server)
 	}
+	return sent > 0
 }

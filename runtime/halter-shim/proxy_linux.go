@@ -21,7 +21,6 @@ func (s *shim) listenAsProxy() error {
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
 		s.setenv(name, "http://"+listener.Addr().String())
 	}
-	s.setenv("NODE_USE_ENV_PROXY", "1")
 	go s.network.serveEach(listener, s.network.relay)
 	return nil
 }
@@ -35,27 +34,36 @@ func (n *network) relay(client net.Conn) {
 		return
 	}
 	line := string(first)
-	if server, head := n.dialInside(line, requests, client); server != nil {
-		defer server.Close()
-		splice(client, io.MultiReader(strings.NewReader(head), requests), server, server.CloseWrite)
-	} else if stream, err := n.open(protocol.KindProxy); err == nil {
-		splice(client, io.MultiReader(strings.NewReader(line), requests), stream, stream.Close)
-	}
-}
-
-// dialInside connects to the server that a proxy request names, if that listens in the sandbox.
-// It then consumes the request's head, and returns what to send the server in its place.
-func (n *network) dialInside(line string, requests *bufio.Reader, client io.Writer) (*net.TCPConn, string) {
 	method, rest, _ := strings.Cut(line, " ")
 	target, version, _ := strings.Cut(rest, " ")
 	authority, path, _ := strings.Cut(strings.TrimPrefix(target, "http://"), "/")
-	server := n.dialServer(loopback(authority))
-	if server == nil {
-		return nil, ""
+	addresses, onlyInside := n.loopback(authority)
+	if server := n.dialServer(addresses); server != nil {
+		defer server.Close()
+		head := directHead(method+" /"+path+" "+version, requests)
+		if method == "CONNECT" {
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+			head = ""
+		}
+		splice(client, io.MultiReader(strings.NewReader(head), requests), server, server.CloseWrite)
+		return
 	}
+	if !onlyInside {
+		if stream, err := n.open(protocol.KindProxy); err == nil && splice(client, io.MultiReader(strings.NewReader(line), requests), stream, stream.Close) {
+			return
+		}
+	}
+	// A reset is the nearest thing to a refused connection. A script that waits for a server would take any reply for success.
+	if tcp, ok := client.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+}
+
+// directHead consumes the headers of a proxy request, and returns the head to send to a server in the sandbox.
+func directHead(line string, requests *bufio.Reader) string {
 	// Allow one request per connection. The client would reuse the connection for its next request, even to another host.
 	var head strings.Builder
-	head.WriteString(method + " /" + path + " " + version)
+	head.WriteString(line)
 	connection := "Connection: close\r\n"
 	for head.Len() < 1<<20 {
 		header, err := requests.ReadSlice('\n')
@@ -70,30 +78,29 @@ func (n *network) dialInside(line string, requests *bufio.Reader, client io.Writ
 		}
 		head.Write(header)
 	}
-	if method == "CONNECT" {
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		return server, ""
-	}
-	return server, head.String() + connection + "\r\n"
+	return head.String() + connection + "\r\n"
 }
 
-// loopback returns the addresses in the sandbox that host or host:port may mean.
-func loopback(authority string) (addresses []netip.AddrPort) {
+// loopback returns the addresses in the sandbox that host or host:port may mean, and whether it can mean nothing outside.
+func (n *network) loopback(authority string) (addresses []netip.AddrPort, onlyInside bool) {
 	host, port, err := net.SplitHostPort(authority)
 	if err != nil {
 		host, port = strings.Trim(authority, "[]"), "80"
 	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	hosts := []string{host}
-	if strings.EqualFold(host, "localhost") {
+	if n.namesTheSandbox(host) {
 		hosts = []string{"127.0.0.1", "::1"}
 	}
-	for _, host := range hosts {
-		address, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
-		if err == nil && (address.Addr().IsLoopback() || address.Addr().IsUnspecified()) {
-			addresses = append(addresses, address)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, each := range hosts {
+		at, err := netip.ParseAddrPort(net.JoinHostPort(each, port))
+		if err == nil && (at.Addr().IsLoopback() || at.Addr().IsUnspecified()) {
+			addresses, onlyInside = append(addresses, at), host == "sandbox" || at.Addr().IsUnspecified() || n.onlyShown(at.Port())
 		}
 	}
-	return addresses
+	return addresses, onlyInside
 }
 
 // trust adds the harness's certificate authority to those of the image.

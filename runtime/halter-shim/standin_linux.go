@@ -61,8 +61,14 @@ func (n *network) hostAt(at netip.AddrPort) (host string, outside bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	// A program tries each address of localhost in turn, so the first must not lead to the host if the second has a server.
-	inside := slices.Contains(n.ports.Shown, int(at.Port())) || n.hasServer(at) || slices.ContainsFunc(localhost(at.Port()), n.hasServer)
+	inside := n.onlyShown(at.Port()) || n.hasServer(at) || slices.ContainsFunc(localhost(at.Port()), n.hasServer)
 	return at.Addr().String(), !inside
+}
+
+// onlyShown reports whether a port is meant for a server of the sandbox, and is not also granted on the host. A
+// connection that comes before that server is refused without a denial. The caller holds the lock.
+func (n *network) onlyShown(port uint16) bool {
+	return slices.Contains(n.ports.Shown, int(port)) && !slices.Contains(n.ports.Host, int(port))
 }
 
 // hasServer reports whether a program of the sandbox listens at an address. The caller holds the lock.
@@ -140,17 +146,20 @@ func (n *network) listenInAdvance(addr netip.Addr, host string, ports []int) {
 }
 
 func (n *network) setPorts(ports protocol.Ports) {
-	ports.Host = slices.DeleteFunc(ports.Host, func(port int) bool { return n.watching || slices.Contains(ports.Shown, port) })
+	inAdvance := func(ports protocol.Ports) []int {
+		return slices.DeleteFunc(slices.Clone(ports.Host), func(port int) bool { return n.watching || slices.Contains(ports.Shown, port) })
+	}
+	wanted := inAdvance(ports)
 	n.mu.Lock()
-	for _, port := range n.ports.Host {
-		if !slices.Contains(ports.Host, port) {
+	for _, port := range inAdvance(n.ports) {
+		if !slices.Contains(wanted, port) {
 			for _, at := range localhost(uint16(port)) {
 				n.stopListening(at)
 			}
 		}
 	}
 	n.ports = ports
-	free := slices.DeleteFunc(slices.Clone(ports.Host), func(port int) bool { return slices.ContainsFunc(localhost(uint16(port)), n.hasServer) })
+	free := slices.DeleteFunc(wanted, func(port int) bool { return slices.ContainsFunc(localhost(uint16(port)), n.hasServer) })
 	n.mu.Unlock()
 	for _, at := range localhost(0) {
 		n.listenInAdvance(at.Addr(), at.Addr().String(), free)

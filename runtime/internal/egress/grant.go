@@ -32,6 +32,9 @@ type Grant struct {
 	Observe func(Use) error
 	// Denied is told of every denial.
 	Denied func(*Denial)
+	// Refused, if set, makes the proxy hang up on a request for a loopback port that is closed or not granted, so that a
+	// script which waits for a server goes on waiting. It is told of each such failure that is not a denial.
+	Refused func(error)
 	// Cause, if set, adds to a context the span that is to be the parent of the request's span.
 	Cause func(context.Context) context.Context
 }

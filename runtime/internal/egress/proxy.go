@@ -23,10 +23,11 @@ const tlsHandshake = 0x16
 // ServeProxy serves one connection from a sandbox as an HTTP proxy, and closes it when the client or ctx ends. For a
 // CONNECT to a host that has a secret, the proxy terminates TLS with a certificate signed by [Gateway.CACert], and
 // treats the requests inside as [Gateway.Do] does. Any other CONNECT is a plain tunnel. The client follows its own
-// redirects. A denial is answered with 403, and any other failure with 502.
+// redirects. A denial is answered with 403, and any other failure with 502, except as [Grant.Refused] says.
 func (g *Gateway) ServeProxy(ctx context.Context, grant *Grant, conn net.Conn) {
 	t := grantTransport{g, cmp.Or(grant, &Grant{})}
 	serveConn(ctx, conn, func(w http.ResponseWriter, r *http.Request) {
+		t.grant.refuseUngranted(r)
 		switch {
 		case r.Method == http.MethodConnect:
 			if err := t.serveConnect(ctx, w, r.RequestURI); err != nil {
@@ -60,7 +61,8 @@ func (t grantTransport) forward(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-func (t grantTransport) fail(w http.ResponseWriter, _ *http.Request, err error) {
+func (t grantTransport) fail(w http.ResponseWriter, r *http.Request, err error) {
+	t.grant.refuseClosed(r, err)
 	// A connection keeps the grant that it opened with, and a person may be about to mend that.
 	w.Header().Set("Connection", "close")
 	status := http.StatusBadGateway

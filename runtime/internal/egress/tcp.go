@@ -65,7 +65,7 @@ func (g *Grant) allowTCP(host string, port int) (target, error) {
 	granted := slices.DeleteFunc(aliases(host), func(host string) bool { return !target{host: host, port: port}.in(g.Hosts) })
 	if len(granted) == 0 && slices.Contains(localhostNames, host) {
 		return target{host: "localhost", port: port}, g.report(&Denial{Host: "localhost", Port: port, Pattern: hosts.For("localhost", port).String(),
-			Reason: "no server in the sandbox listens there, and that port of the user's machine is not granted"})
+			Reason: noServerInside})
 	} else if len(granted) > 0 {
 		host = granted[max(slices.IndexFunc(granted, func(host string) bool { return g.intercepts(target{host: host, port: port}) }), 0)]
 	}

@@ -33,7 +33,12 @@ type network struct {
 
 func (n network) serveProxy(ctx context.Context, conn net.Conn) {
 	r := new(connection)
-	n.serve(ctx, r, func(ctx context.Context, grant *egress.Grant) { r.set.Network.ServeProxy(ctx, grant, conn) })
+	n.serve(ctx, r, func(ctx context.Context, grant *egress.Grant) {
+		if n.shell.key.server == "" { // A server passes the proxy's reply on as its error.
+			grant.Refused = func(err error) { n.shell.Note(r.set.Scrubber().String(hint.Text(err))) }
+		}
+		r.set.Network.ServeProxy(ctx, grant, conn)
+	})
 }
 
 func (n network) ServeTCP(ctx context.Context, host string, port int, conn net.Conn, accept func()) {

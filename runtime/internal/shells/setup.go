@@ -85,6 +85,7 @@ func newSetup(home config.Home, set *grants.Set, key Key) (setup, error) {
 		s.mirrored, s.packaged, err = mirrored(p.Grants.Files), p.Package.Files, narrowToPlugin(home, &s.spec, p)
 		if key.server != "" {
 			s.fitToServer(key, p)
+			s.spec.Env["NODE_USE_ENV_PROXY"] = "1" // The server then gets the reason for a denial, and nobody sees Node's warning.
 		}
 	} else {
 		if key.User.IsLocal() { // The users of a server may not learn the names of the host's folders.
