@@ -30,35 +30,35 @@ var (
 )
 
 // addGit lets commands commit, and reach the repository's remotes.
-func (p *Proposal) addGit(ctx context.Context) error {
-	top := p.git(ctx, "rev-parse", "--show-toplevel")
-	if top == "" || config.HoldsUserHome(top) {
-		return nil
+func (p *Proposal) addGit(ctx context.Context) {
+	around := checkoutsAround(p.Dir)
+	if len(around) == 0 {
+		return
+	}
+	c := around[0]
+	// Left to search, git would take any folder with a HEAD and a config for a repository, and a clone can bring those.
+	// None of the commands here runs a program of the repository's.
+	git := func(args ...string) string {
+		out, _ := p.tools.output(ctx, "git", append([]string{"-c", "safe.bareRepository=explicit", "-C", c.top}, args...)...)
+		return out
+	}
+	if realPath(filepath.FromSlash(git("rev-parse", "--absolute-git-dir"))) != c.dir {
+		return
 	}
 	if p.profile.Git == "" {
 		reason := "but no change to hooks or config"
-		if p.profile.Git = config.GitCommit; realPath(top) != p.Dir {
-			reason += "; commands can read the history of all of " + top
+		if p.profile.Git = config.GitCommit; c.top != p.Dir {
+			reason += "; commands can read the history of all of " + c.top
 		}
 		p.explain("git", config.GitCommit, reason)
 	}
-	known, err := p.installer.Secrets(ctx)
-	if err == nil {
-		p.addRemotes(ctx, known)
-	}
-	return err
+	p.doubtsRemotes = p.commandsCouldWrite(c)
+	p.addRemotes(git)
 }
 
-// git returns what git prints in the project, or "". Use it only for commands that run no program of the repository's.
-func (p *Proposal) git(ctx context.Context, args ...string) string {
-	out, _ := p.tools.output(ctx, "git", append([]string{"-C", p.Dir}, args...)...)
-	return out
-}
-
-// addRemotes adds the remotes' hosts. An archive can bring its own .git, and a command can make one, so an address counts
-// as the project's word unless the user's own settings know its host.
-func (p *Proposal) addRemotes(ctx context.Context, known []*secrets.Secret) {
-	git := func(args ...string) string { return p.git(ctx, args...) }
+// addRemotes adds the remotes' hosts. An archive can bring its own .git, so an address counts as the project's word
+// unless the user's own settings know its host.
+func (p *Proposal) addRemotes(git func(args ...string) string) {
 	userKeys := git("config", "--global", "--includes", "--name-only", "--list")
 	var rewrites []string
 	remotes := strings.Fields(git("remote"))
@@ -72,11 +72,15 @@ func (p *Proposal) addRemotes(ctx context.Context, known []*secrets.Secret) {
 		if push != fetch && !hasPassword(push) && !hasPassword(written) {
 			rewrites = append(rewrites, fmt.Sprintf("[url %q] pushInsteadOf = %q", push, written))
 		}
+		label := "the remote " + remote
+		if p.doubtsRemotes {
+			label += " (a command may have written it)"
+		}
 		for _, address := range []string{fetch, push} {
 			if host, err := hosts.ForURL(address); err == nil {
-				p.addWebRemote("the remote "+remote, host, known, userKeys)
+				p.addWebRemote(label, host, userKeys)
 			} else if host, err := config.SSHHost(sshHostOf(address)); err == nil {
-				p.addSSHRemote("the remote "+remote, host)
+				p.addSSHRemote(label, host)
 			}
 		}
 	}
@@ -98,12 +102,12 @@ func sshHostOf(address string) string {
 	return ""
 }
 
-// trustsRemotes reports whether the user's settings can vouch for a remote. They cannot if commands write the config.
-func (p *Proposal) trustsRemotes() bool { return p.profile.Git != config.GitWrite || !p.choices.Unread }
+// trustsRemotes reports whether the user's settings can vouch for a remote. If a command may have chosen it, only a person can.
+func (p *Proposal) trustsRemotes() bool { return !p.doubtsRemotes || !p.choices.Unread }
 
-func (p *Proposal) addWebRemote(remote string, host hosts.Pattern, known []*secrets.Secret, userKeys string) {
+func (p *Proposal) addWebRemote(remote string, host hosts.Pattern, userKeys string) {
 	name := host.String()
-	bound := slices.DeleteFunc(slices.Clone(known), func(s *secrets.Secret) bool {
+	bound := slices.DeleteFunc(slices.Clone(p.secrets), func(s *secrets.Secret) bool {
 		return s.Owner != secrets.Owner{} || !slices.ContainsFunc(s.Hosts, func(entry string) bool {
 			pattern, err := hosts.Parse(entry)
 			return err == nil && !pattern.Wildcard() && pattern.Covers(host)
@@ -137,7 +141,7 @@ func (p *Proposal) addWebRemote(remote string, host hosts.Pattern, known []*secr
 		p.note("to push to %s with your secret %s: halter grant --sandbox %s --host %s --secret %[2]s", remote, bound[0].Name, p.Name, printable.Word(name))
 	default:
 		variable := "GIT_TOKEN"
-		for n := 2; slices.ContainsFunc(known, func(s *secrets.Secret) bool { return s.Name == variable }); n++ {
+		for n := 2; slices.ContainsFunc(p.secrets, func(s *secrets.Secret) bool { return s.Name == variable }); n++ {
 			variable = fmt.Sprint("GIT_TOKEN_", n)
 		}
 		p.note("to push to %s, store a token and then run this command again: halter secret set %s --host %s", remote, variable, printable.Word(name))
@@ -150,7 +154,7 @@ func (p *Proposal) addSSHRemote(remote, host string) {
 	case !p.tools.knowsSSHHost(host):
 		p.note("%s is left out, since %s is not in your known_hosts; connect to it once with your own git, by its real name", remote, host)
 	case !p.trustsRemotes():
-		p.note("a command may have written %s; to allow it: halter grant --sandbox %s --ssh %s", remote, p.Name, printable.Word(host))
+		p.note("%s is left out; to allow it: halter grant --sandbox %s --ssh %s", remote, p.Name, printable.Word(host))
 	case p.widen(func(s *config.Sandbox) { s.SSH = append(s.SSH, host) }):
 		p.explain("ssh", host, remote+"; git can use every repository that your key opens there")
 	}

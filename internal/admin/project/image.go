@@ -89,7 +89,7 @@ func readSource(file, project string) (*ImageSource, error) {
 		return nil, err
 	}
 	s := &ImageSource{File: file, top: project}
-	if !(userTools{project: project}).inProject(file) {
+	if !leadsInto(file, project) {
 		s.top = realPath(filepath.Dir(file))
 	}
 	text, err := s.read(file)

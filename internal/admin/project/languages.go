@@ -24,6 +24,8 @@ type program struct {
 	locate []string
 	// proof is a pattern for a path that shows that the folder above bin is the program's installation.
 	proof string
+	// companions are the programs that come with it, and are granted with it if its whole folder is not.
+	companions []string
 }
 
 var languages = []language{
@@ -34,20 +36,22 @@ var languages = []language{
 			{name: "npm", proof: "package.json"},
 			{name: "pnpm", onlyWith: []string{"pnpm-lock.yaml"}, proof: "package.json"},
 			{name: "yarn", onlyWith: []string{"yarn.lock"}, proof: "package.json"},
-			{name: "bun", onlyWith: []string{"bun.lock", "bun.lockb"}},
+			{name: "bun", onlyWith: []string{"bun.lock", "bun.lockb"}, companions: []string{"bunx"}},
 		},
 	},
 	{
 		markers: []string{"pyproject.toml", "requirements*.txt", "setup.py", "Pipfile", "environment.y*ml"}, addRegistries: (*Proposal).addPython,
 		programs: []program{
 			{name: "python3", locate: []string{"-I", "-c", "import sys; print(sys.executable)"}, proof: "lib/python3*/os.py"},
-			{name: "uv", onlyWith: []string{"uv.lock"}},
+			{name: "uv", onlyWith: []string{"uv.lock"}, companions: []string{"uvx"}},
 			{name: "poetry", onlyWith: []string{"poetry.lock"}, proof: "pyvenv.cfg"},
 			{name: "conda", onlyWith: []string{"environment.y*ml"}, optional: true, proof: "conda-meta"},
 		},
 	},
 	{markers: []string{"go.mod"}, addRegistries: (*Proposal).addGo, programs: []program{{name: "go", version: "version", proof: "pkg/tool"}}},
-	{markers: []string{"Cargo.toml"}, addRegistries: (*Proposal).addCargo, programs: []program{{name: "cargo", proof: "lib/rustlib"}}},
+	{markers: []string{"Cargo.toml"}, addRegistries: (*Proposal).addCargo, programs: []program{{
+		name: "cargo", proof: "lib/rustlib", companions: []string{"rustup", "rustc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver"},
+	}}},
 	{
 		markers: []string{"pom.xml", "build.gradle", "build.gradle.kts"},
 		programs: []program{

@@ -14,7 +14,8 @@ import (
 // A toolchain is what a sandbox needs in order to run one of the user's programs.
 type toolchain struct {
 	program
-	// folders and bin are empty if the program belongs to the system, or if the user does not have it.
+	// folders and bin are empty if the program belongs to the system, or if the user does not have it. An entry of
+	// folders may be a single file.
 	folders []string
 	bin     string // the folder to put on PATH
 	env     map[string]string
@@ -49,25 +50,32 @@ func (t userTools) locate(ctx context.Context, p program) toolchain {
 	if rustup := t.folder("RUSTUP_HOME", ".rustup"); p.name == "cargo" && exists(filepath.Join(c.bin, "rustup")) && exists(rustup) {
 		if c.folders, c.env["RUSTUP_HOME"] = []string{rustup}, rustup; ofSystem(c.bin) {
 			c.bin = ""
-		} else {
+		} else if c.bin == filepath.Join(t.folder("CARGO_HOME", ".cargo"), "bin") {
 			c.folders = append(c.folders, c.bin)
+		} else {
+			c.folders = append(c.folders, t.filesOf(p, c.bin)...)
 		}
 		return c
 	}
 	target := realPath(t.behindWrapper(ctx, p, found))
 	root := t.installation(p, target)
-	switch {
-	case ofSystem(root) || t.inProject(root) || config.HoldsUserHome(root):
+	c.folders = []string{root}
+	switch prefix := filepath.Dir(c.bin); {
+	case ofSystem(root) || t.distrusts(root) || config.HoldsUserHome(root) || config.HoldsUserHome(filepath.Dir(target)):
 		return toolchain{program: p}
 	case inside(c.bin, root):
 	case realPath(filepath.Join(filepath.Dir(target), p.name)) == target:
-		c.bin = filepath.Dir(target)
+		if c.bin = filepath.Dir(target); root == target {
+			c.folders = t.filesOf(p, c.bin)
+		}
 	case ofSystem(c.bin) || config.HoldsUserHome(c.bin):
 		c.bin = ""
-	default: // Only the link has the program's name.
-		c.folders = []string{c.bin}
+	// From here on, only the link has the program's name.
+	case inside(root, realPath(filepath.Join(prefix, "lib", "node_modules"))) && !t.holdsAnything(prefix): // npm's own folder of links
+		c.folders = []string{c.bin, root}
+	default:
+		c.folders = []string{found, root}
 	}
-	c.folders = append(c.folders, root)
 	if pythons := t.folder("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"); p.name == "uv" && exists(pythons) {
 		c.folders, c.env["UV_PYTHON_INSTALL_DIR"] = append(c.folders, pythons), pythons
 	}
@@ -90,25 +98,39 @@ func (t userTools) behindWrapper(ctx context.Context, p program, found string) s
 	return found
 }
 
+// filesOf returns a program's own files in a folder that it shares with others.
+func (t userTools) filesOf(p program, dir string) (files []string) {
+	for _, name := range append([]string{p.name}, p.companions...) {
+		if file := filepath.Join(dir, name); exists(file) && !t.distrusts(file) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// holdsAnything reports whether a folder is one that people install into, and also keep their own files in.
+func (t userTools) holdsAnything(dir string) bool {
+	return realPath(dir) == realPath(filepath.Join(t.home, ".local")) || config.HoldsUserHome(dir)
+}
+
 // installation returns the folder that was installed with a program. Unless there is proof of such a folder, that is
-// only the program's own, since the one above may hold anything.
+// only the program's file, since the scripts beside it may hold tokens.
 func (t userTools) installation(p program, target string) string {
 	if prefix, _, ok := strings.Cut(target, "/Cellar/"); ok { // Homebrew's packages load one another.
 		return prefix
 	} else if inside(target, "/nix/store") {
 		return "/nix/store"
 	}
-	bin := filepath.Dir(target)
-	above := filepath.Dir(bin)
-	if above == realPath(filepath.Join(t.home, ".local")) || config.HoldsUserHome(above) {
-		return bin
+	above := filepath.Dir(filepath.Dir(target))
+	if t.holdsAnything(above) {
+		return target
 	}
 	for _, proof := range []string{p.proof, "conda-meta"} {
 		if found, _ := fs.Glob(os.DirFS(above), proof); proof != "" && len(found) > 0 {
 			return above
 		}
 	}
-	return bin
+	return target
 }
 
 // ofSystem reports whether a path belongs to the operating system, whose place an image takes. A folder such as

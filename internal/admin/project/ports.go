@@ -30,13 +30,19 @@ func isDevPort(port int) bool {
 	return slices.Contains([]int{30, 40, 50, 80}, port/100) || port >= 5173 && port < 5200 || port == 4173 || port == 4200 || port == 4321
 }
 
+func (p *Proposal) reachesLocally(port int) bool {
+	return slices.ContainsFunc([]string{"localhost:", "127.0.0.1:", "[::1]:"}, func(host string) bool { return p.reaches(host + strconv.Itoa(port)) })
+}
+
 // addPorts shows the project's dev servers to the host.
 func (p *Proposal) addPorts() {
 	var seen []int
 	add := func(port int, file string) {
 		if slices.Contains(p.profile.Ports, port) || port < 1024 || port > 65535 || slices.Contains(seen, port) || len(seen) == maxNamed {
 			return
-		} else if seen = append(seen, port); !isDevPort(port) {
+		} else if seen = append(seen, port); p.reachesLocally(port) {
+			p.note("the port %d in %s is not shown, since the profile is granted a server of this machine there", port, file)
+		} else if !isDevPort(port) {
 			p.note("%s in the project names the port %d; to show it on this machine: halter grant --sandbox %s --port %d", file, port, p.Name, port)
 		} else if len(p.profile.Ports) < maxNamed && p.widen(func(s *config.Sandbox) { s.Ports = append(s.Ports, port) }) {
 			p.explain("port", strconv.Itoa(port), "a dev server, going by "+file)

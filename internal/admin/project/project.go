@@ -20,6 +20,7 @@ import (
 
 	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime"
 )
@@ -50,12 +51,17 @@ type Proposal struct {
 	managed         *config.Managed
 	files           *projectFiles
 	tools           userTools
+	secrets         []*secrets.Secret
 	before, profile config.Sandbox
+	// doubtsRemotes is set if a command may have written the repository's config.
+	doubtsRemotes bool
 	// reasons says where each proposed value comes from.
 	reasons map[Change]string
 }
 
-// Propose looks at a project and the user's tools. It starts from the project's profile, or else from a copy of the default one.
+// Propose looks at a project and the user's tools. It starts from the project's profile, or else from a copy of the one
+// that applies there. It takes the untrusted folders out of this process's PATH, since halter also looks there for an
+// engine and for npm's settings.
 func Propose(ctx context.Context, options runtime.Options, installer *install.Installer, choices Choices) (_ *Proposal, err error) {
 	p := &Proposal{choices: choices, options: options, installer: installer, reasons: map[Change]string{}}
 	if p.home, p.state, err = config.Open(options.Home, options.Config); err != nil {
@@ -68,7 +74,12 @@ func Propose(ctx context.Context, options runtime.Options, installer *install.In
 		return nil, err
 	}
 	defer p.files.Close()
-	p.tools = toolsOutside(p.Dir)
+	p.tools = toolsOutside(untrustedFolders(p.home, p.state.Config, p.Dir))
+	if err := os.Setenv("PATH", p.tools.pathVariable()); err != nil {
+		return nil, err
+	} else if p.secrets, err = installer.Secrets(ctx); err != nil {
+		return nil, err
+	}
 	p.begin()
 	if err := p.chooseImage(); err != nil {
 		return nil, err
@@ -86,9 +97,7 @@ func Propose(ctx context.Context, options runtime.Options, installer *install.In
 		}
 	}
 	p.addAuthorities()
-	if err := p.addGit(ctx); err != nil {
-		return nil, err
-	}
+	p.addGit(ctx)
 	p.addNamedHosts()
 	p.addPorts()
 	check := config.Config{Sandboxes: map[string]config.Sandbox{p.Name: p.profile}}
@@ -116,8 +125,12 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 // begin finds or names the project's profile.
 func (p *Proposal) begin() {
 	all := p.state.Config.Sandboxes
-	if name, dir := p.home.ProjectProfile(p.state.Config, p.Dir); dir == p.Dir {
+	name, project, whole := ProfileAt(p.home, p.state.Config, p.Dir)
+	if whole {
 		p.Name, p.before, p.profile = name, all[name], clone(all[name])
+		if project != p.Dir {
+			p.note("this is a linked worktree of %s, and shares its profile", project)
+		}
 		if len(p.profile.Projects) > 1 {
 			p.note("this profile is shared by the projects %s", strings.Join(p.profile.Projects, ", "))
 		}
@@ -128,9 +141,15 @@ func (p *Proposal) begin() {
 	for n := 2; slices.Contains(p.state.Config.ProfileNames(), p.Name); n++ {
 		p.Name = fmt.Sprintf("%s-%d", base, n)
 	}
-	p.profile = clone(all[config.DefaultSandbox])
+	origin := "as in the default profile"
+	if name != "" {
+		origin = "as in the profile " + name
+		p.note("this folder has used the profile %s so far. Its own starts as a copy, and later grants to %[1]s will not reach it; "+
+			"to update %[1]s instead, run this command in %s", name, project)
+	}
+	p.profile = clone(all[cmp.Or(name, config.DefaultSandbox)])
 	for _, line := range describe(p.profile) {
-		p.explain(line.Kind, line.Value, "as in the default profile")
+		p.explain(line.Kind, line.Value, origin)
 	}
 	p.profile.Projects = []string{p.Dir}
 }
@@ -185,7 +204,7 @@ func Forget(ctx context.Context, options runtime.Options, installer *install.Ins
 	} else if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	name, project := home.ProjectProfile(state.Config, dir)
+	name, project, _ := ProfileAt(home, state.Config, dir)
 	switch {
 	case project == "":
 		return "", errors.New(dir + " has no sandbox profile of its own")

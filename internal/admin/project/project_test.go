@@ -41,7 +41,10 @@ func proposalFor(t *testing.T, home string, unread bool) *Proposal {
 	files, err := openFiles(dir)
 	testenv.Must(t, err)
 	t.Cleanup(func() { _ = files.Close() })
-	return &Proposal{Name: "shop", Dir: dir, choices: Choices{Unread: unread}, managed: &config.Managed{}, files: files, tools: toolsOutside(dir), reasons: map[Change]string{}}
+	return &Proposal{
+		Name: "shop", Dir: dir, choices: Choices{Unread: unread}, home: config.Home{Data: t.TempDir()}, state: &config.State{Config: &config.Config{}},
+		managed: &config.Managed{}, files: files, tools: toolsOutside([]string{dir}), reasons: map[Change]string{},
+	}
 }
 
 func programNamed(name string) program {
@@ -67,8 +70,14 @@ func TestOnlyAToolchainsOwnFoldersAreGranted(t *testing.T) {
 		"a wrapper": {"node", "shims", map[string]string{
 			"shims/node": script + "echo $HOME/installs/22/bin/node", "installs/22/bin/node": script, "installs/22/lib/node_modules/a": "",
 		}, "installs/22", "installs/22/bin"},
-		"a script among dotfiles": {"node", "dotfiles/bin", map[string]string{"dotfiles/bin/node": script}, "dotfiles/bin", "dotfiles/bin"},
-		".local holds keyrings":   {"node", ".local/bin", map[string]string{".local/bin/node": script, ".local/lib/node_modules/a": ""}, ".local/bin", ".local/bin"},
+		"a script among dotfiles": {"node", "dotfiles/bin", map[string]string{"dotfiles/bin/node": script}, "dotfiles/bin/node", "dotfiles/bin"},
+		".local holds keyrings":   {"node", ".local/bin", map[string]string{".local/bin/node": script, ".local/lib/node_modules/a": ""}, ".local/bin/node", ".local/bin"},
+		"among other scripts":     {"uv", "bin", map[string]string{"bin/uv": script, "bin/uvx": script, "bin/deploy": script}, "bin/uv bin/uvx", "bin"},
+		"rustup among them":       {"cargo", "bin", map[string]string{"bin/rustup": script, "bin/cargo": "-> bin/rustup", ".rustup/a": ""}, ".rustup bin/cargo bin/rustup", "bin"},
+		"a link of another name":  {"uv", "bin", map[string]string{"bin/uv": "-> Downloads/uv-1", "Downloads/uv-1": script}, "bin/uv Downloads/uv-1", "bin"},
+		"npm's own links": {"pnpm", "g/bin", map[string]string{
+			"g/bin/pnpm": "-> g/lib/node_modules/pnpm/bin/pnpm.cjs", "g/lib/node_modules/pnpm/bin/pnpm.cjs": script, "g/lib/node_modules/pnpm/package.json": "",
+		}, "g/bin g/lib/node_modules/pnpm", "g/bin"},
 		"the home folder":         {"node", "", map[string]string{"node": script}, "", ""},
 		"the project's own":       {"python3", "shop/.venv/bin", map[string]string{"shop/.venv/bin/python3": "-> p/bin/python3", "p/bin/python3": script}, "", ""},
 		"a link into the project": {"node", "bin", map[string]string{"bin/node": "-> shop/node", "shop/node": script}, "", ""},
@@ -166,7 +175,7 @@ func TestARewrittenRemoteIsRewrittenInTheSandboxToo(t *testing.T) {
 	git("init", "-q")
 	git("remote", "add", "origin", "https://git.example.com/shop.git")
 	p := proposalFor(t, home, true)
-	p.addRemotes(t.Context(), nil)
+	p.addGit(t.Context())
 	testenv.Must(t, os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(p.profile.Dotfiles[".config/git/config"]), 0o600))
 	if got := git("remote", "get-url", "--push", "origin"); got != "git@git.example.com:shop.git" {
 		t.Errorf("git would push to %s", got)

@@ -15,7 +15,9 @@ import (
 
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/plugins"
 )
@@ -75,11 +77,14 @@ func (p *Proposal) addNPM(context.Context) {
 		p.unknownRegistry("Node", err)
 		return
 	}
-	var lines []string
+	var lines, logins []string
 	for _, key := range slices.Sorted(maps.Keys(settings.Registries)) {
 		address := p.addRegistry(settings.Registries[key], "npm's "+key)
 		if address != "" {
 			lines = append(lines, key+"="+address)
+		}
+		if address != "" && settings.Logins[key] {
+			logins = append(logins, address)
 		}
 		if address != "" && key == "registry" && len(p.files.named(".yarnrc.yml")) > 0 { // Since version 2, Yarn reads no .npmrc.
 			p.setDotfile(".yarnrc.yml", fmt.Sprintf("npmRegistryServer: %q", strings.TrimSuffix(address, "/")))
@@ -87,6 +92,33 @@ func (p *Proposal) addNPM(context.Context) {
 	}
 	p.setDotfile(".npmrc", lines...)
 	p.addAuthority(settings.CAFile, "npm's cafile")
+	p.noteLogins(logins)
+}
+
+// noteLogins says how to sign in to npm registries. It names no secret that is stored for another host.
+func (p *Proposal) noteLogins(addresses []string) {
+	hostOf := map[string]string{} // by the secret's name
+	for _, s := range p.secrets {
+		if hostOf[s.Name] = "another"; s.Owner == (secrets.Owner{}) && len(s.Hosts) == 1 {
+			hostOf[s.Name] = s.Hosts[0]
+		}
+	}
+	for _, address := range addresses {
+		pattern, _ := hosts.ForURL(address) // addRegistry has parsed it.
+		host, name := pattern.String(), "NPM_TOKEN"
+		for n := 2; hostOf[name] != "" && hostOf[name] != host; n++ {
+			name = fmt.Sprint("NPM_TOKEN_", n)
+		}
+		hostOf[name] = host
+		if slices.ContainsFunc(p.profile.Secrets, func(s plugins.Secret) bool { return s.Name == name }) {
+			continue
+		}
+		if !slices.ContainsFunc(p.secrets, func(s *secrets.Secret) bool { return s.Name == name }) {
+			p.note("your login to %s stays outside the sandbox; store a token that can only read: halter secret set %s --host %s", host, name, printable.Word(host))
+		}
+		_, place, _ := strings.Cut(strings.TrimRight(address, "/"), ":")
+		p.note("to sign in, put %s/:_authToken=${%s} in the project's .npmrc, and grant the token: halter grant --sandbox %s --secret %s", place, name, p.Name, name)
+	}
 }
 
 // pipSetting matches a line of `pip config list`.
@@ -205,7 +237,7 @@ func (p *Proposal) addAuthorities() {
 }
 
 func (p *Proposal) addAuthority(file, setting string) {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || !filepath.IsAbs(file) || p.tools.inProject(file) {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || !filepath.IsAbs(file) || p.tools.distrusts(file) {
 		return
 	}
 	if !slices.ContainsFunc(p.profile.CAFiles, func(had string) bool { return realPath(had) == realPath(file) }) {

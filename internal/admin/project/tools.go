@@ -14,36 +14,40 @@ import (
 // userTools runs the user's own programs so that no file of the project has a say. A project can otherwise choose the
 // code that they run: with an activated virtualenv, a toolchain file, or a module in the current folder.
 type userTools struct {
-	project string
-	home    string
-	path    []string // the folders of PATH outside the project
+	untrusted []string // see [untrustedFolders]
+	home      string
+	path      []string // the folders of PATH outside those
 }
 
-func toolsOutside(project string) userTools {
-	t := userTools{project: project}
+func toolsOutside(untrusted []string) userTools {
+	t := userTools{untrusted: untrusted}
 	t.home, _ = os.UserHomeDir() // Without one, programs run in the root folder.
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !t.inProject(dir) && !slices.Contains(t.path, dir) {
+		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !t.distrusts(dir) && !slices.Contains(t.path, dir) {
 			t.path = append(t.path, dir)
 		}
 	}
 	return t
 }
 
-// inProject reports whether a path lies in the project, or leads there.
-func (t userTools) inProject(path string) bool {
+func (t userTools) distrusts(path string) bool { return leadsInto(path, t.untrusted...) }
+
+// leadsInto reports whether a path lies in one of the folders, or leads there.
+func leadsInto(path string, folders ...string) bool {
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if inside(realPath(dir), t.project) {
+		if at := realPath(dir); slices.ContainsFunc(folders, func(folder string) bool { return inside(at, folder) }) {
 			return true
 		}
 	}
 	return false
 }
 
+func (t userTools) pathVariable() string { return strings.Join(t.path, string(filepath.ListSeparator)) }
+
 // find returns the path of a program, or "".
 func (t userTools) find(program string) string {
 	for _, dir := range t.path {
-		if found, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !t.inProject(found) {
+		if found, err := exec.LookPath(filepath.Join(dir, program)); err == nil && !t.distrusts(found) {
 			return found
 		}
 	}
@@ -58,7 +62,7 @@ func (t userTools) output(ctx context.Context, program string, args ...string) (
 func (t userTools) outputWith(ctx context.Context, env []string, program string, args ...string) (string, error) {
 	found := t.find(program)
 	if found == "" {
-		return "", fmt.Errorf("%s is not on your PATH", program)
+		return "", fmt.Errorf("%s is not on your PATH, outside the projects and the folders that tools can write", program)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -67,7 +71,7 @@ func (t userTools) outputWith(ctx context.Context, env []string, program string,
 		cmd.Dir = string(filepath.Separator)
 	}
 	cmd.Env = slices.Concat(cmd.Environ(), env, []string{
-		"PATH=" + strings.Join(t.path, string(filepath.ListSeparator)),
+		"PATH=" + t.pathVariable(),
 		"GOTOOLCHAIN=local", "RUSTUP_AUTO_INSTALL=0", "COREPACK_ENABLE_NETWORK=0", // Asking must download nothing.
 	})
 	out, err := cmd.Output()
@@ -79,7 +83,7 @@ func (t userTools) outputWith(ctx context.Context, env []string, program string,
 
 // folder returns the folder that a variable names, or else a default in the user's home folder.
 func (t userTools) folder(variable, inHome string) string {
-	if named := os.Getenv(variable); filepath.IsAbs(named) && !t.inProject(named) {
+	if named := os.Getenv(variable); filepath.IsAbs(named) && !t.distrusts(named) {
 		return filepath.Clean(named)
 	}
 	return filepath.Join(t.home, inHome)

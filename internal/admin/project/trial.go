@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/printable"
+	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime"
 )
 
@@ -24,12 +27,17 @@ type trialResult struct {
 
 var trialLine = regexp.MustCompile(`(?m)^tried (\d+) (.*)$`)
 
-// try asks each program for its version in a sandbox like the profile's. That sandbox has the toolchains, but no network
-// and nothing of the project. It belongs to a scratch home, so the user's config stays as it is.
+// try asks each program for its version in a sandbox like the profile's. That sandbox has the toolchains and can read
+// the profile's folders, but has no network and nothing of the project. It belongs to a scratch home, so the user's config stays as it is.
 func (p *Proposal) try(ctx context.Context, like config.Sandbox, chains []toolchain) ([]trialResult, error) {
 	_, end := p.installer.Progress("trying the toolchains in a sandbox")
 	defer end()
-	profile := config.Sandbox{Engine: like.Engine, Image: like.Image, Runtime: like.Runtime}
+	profile := config.Sandbox{Engine: like.Engine, Image: like.Image, Runtime: like.Runtime, Path: slices.Clone(like.Path), Env: maps.Clone(like.Env)}
+	for _, grant := range like.Files {
+		if from, err := p.home.Resolve(grant.From); err == nil && exists(from) && !leadsInto(from, p.Dir) {
+			profile.Files = append(profile.Files, plugins.Files{From: from, Path: grant.Path, Access: plugins.Read})
+		}
+	}
 	withToolchains(&profile, chains)
 	var script strings.Builder
 	for _, c := range chains {

@@ -35,7 +35,7 @@ var (
 	dataFiles   = []string{"halter.db", "store/version"}
 	// notConfig are the names that a backed-up config file cannot have. With HALTER_HOME, config, data and cache share
 	// one folder, and these names belong to the data and the cache.
-	notConfig = []string{"cache", "configs", "executors", "halter.db", "halter.db.reserve", "mirrors", "plugin-homes", "sandboxes", "signatures", "store", "workflows.db", "workspaces"}
+	notConfig = []string{"cache", "configs", "executors", "git-writable", "halter.db", "halter.db.reserve", "mirrors", "plugin-homes", "sandboxes", "signatures", "store", "workflows.db", "workspaces"}
 )
 
 // allowedInBackup reports whether a backup may have an entry of that name.

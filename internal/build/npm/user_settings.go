@@ -1,11 +1,16 @@
 package npm
 
-import "strings"
+import (
+	"net/url"
+	"strings"
+)
 
 // UserSettings are what the user's own npm settings say, without those of any project.
 type UserSettings struct {
 	// Registries holds addresses by npm's key, which is registry or @SCOPE:registry. An address may have a password in it.
 	Registries map[string]string
+	// Logins holds the keys of the registries for which the settings have a token or a password.
+	Logins map[string]bool
 	// Public is the registry that npm uses by default.
 	Public string
 	// CAFile is the path of npm's cafile, or "".
@@ -24,6 +29,11 @@ func ReadUserSettings() (UserSettings, error) {
 		if (key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")) && s.value(key) != "" {
 			user.Registries[key] = s[key]
 		}
+	}
+	user.Logins = map[string]bool{}
+	for key, address := range user.Registries {
+		u, err := url.Parse(strings.TrimRight(address, "/") + "/")
+		user.Logins[key] = err == nil && s.authorization(u) != ""
 	}
 	return user, nil
 }

@@ -30,6 +30,9 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 			continue
 		}
 		m := sandbox.Mount{Host: host, Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write, KeepGit: true}
+		if file, ok := regularFile(host); ok { // As a part of its folder, it stays hidden if it is one of the folder's secrets.
+			m.Host, m.Sub = filepath.Dir(file), filepath.Base(file)
+		}
 		spec.Mounts = append(spec.Mounts, m)
 		// One folder may hold another, or the workspace. The way to the inner one must not be replaced either.
 		spec.Protected.ReadOnly = append(spec.Protected.ReadOnly, host, w.Folder)
@@ -37,10 +40,10 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 		if variable := toolchainRoots[filepath.Base(host)]; variable != "" && spec.Env[variable] == "" {
 			spec.Env[variable] = m.Path
 		}
-		spec.Protected.Hidden = slices.Concat(spec.Protected.Hidden, credentialsIn(host))
+		spec.Protected.Hidden = slices.Concat(spec.Protected.Hidden, credentialsIn(m.Host))
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if i := slices.IndexFunc(spec.Mounts, func(m sandbox.Mount) bool { return gitcopy.Inside(dir, m.Host) }); i >= 0 {
+		if i := slices.IndexFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Sub == "" && gitcopy.Inside(dir, m.Host) }); i >= 0 {
 			rest, _ := filepath.Rel(spec.Mounts[i].Host, dir)
 			if dir := path.Join(spec.Mounts[i].Path, filepath.ToSlash(rest)); !slices.Contains(spec.Path, dir) {
 				spec.Path = append(spec.Path, dir)
@@ -48,4 +51,32 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 		}
 	}
 	return nil
+}
+
+// regularFile returns the real path of a file, and reports whether it is a regular one.
+func regularFile(name string) (string, bool) {
+	file, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return "", false
+	}
+	info, err := os.Stat(file)
+	return file, err == nil && info.Mode().IsRegular()
+}
+
+// markWritableGit records each repository that commands could make or configure, so that `halter init` does not take
+// its remotes for the user's own.
+func markWritableGit(home config.Home, w workspace.Workspace, spec sandbox.Spec) error {
+	if w.Private || w.RealPath == "" || spec.Volume != nil || spec.ReadOnly {
+		return nil
+	}
+	// A repository of dotfiles does not show that those inside it may be a command's.
+	if _, err := os.Lstat(filepath.Join(w.RealPath, ".git")); err == nil && !spec.Protected.GitWrite && !config.HoldsUserHome(w.RealPath) {
+		return nil
+	}
+	if r, ok := gitcopy.Find(w.RealPath); ok && spec.Protected.GitWrite {
+		if err := home.MarkGitWritable(r.Common); err != nil {
+			return err
+		}
+	}
+	return home.MarkGitWritable(w.RealPath)
 }

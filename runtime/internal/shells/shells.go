@@ -191,6 +191,8 @@ func (s *Shells) enter(c *Call, held trueValues) (*shell, error) {
 			return nil, sandbox.ErrClosed
 		} else if err := s.makeRoom(c.Key.User, c.Rights.Role.Sandboxes); err != nil {
 			return nil, err
+		} else if err := markWritableGit(s.options.Home, c.Key.Workspace, setup.spec); err != nil {
+			return nil, err
 		}
 		sh = &shell{key: c.Key, setup: setup, values: held.values}
 		spec := setup.spec

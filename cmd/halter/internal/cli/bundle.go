@@ -72,7 +72,7 @@ func (a *app) bundleImport() *cobra.Command {
 			}
 			defer bundle.Close()
 			if showBundle(bundle); bundle.NeedsConsent() {
-				if err := consent(ctx, yes, "import the bundle as shown"); err != nil {
+				if err := consent(ctx, yes, "importing the bundle", "import the bundle as shown"); err != nil {
 					return err
 				}
 			}

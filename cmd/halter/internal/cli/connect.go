@@ -75,7 +75,7 @@ func clientNames() (text string) {
 
 // offerToDisableShell asks a person who has just connected a client. Otherwise it names the command.
 func offerToDisableShell(ctx context.Context, options connect.Options, result connect.Result) bool {
-	if result.Changed && canPrompt() && consent(ctx, false, "turn "+result.Title+"'s own shell off, so that its commands run in halter's sandbox") == nil {
+	if result.Changed && canPrompt() && consent(ctx, false, "turning the shell off", "turn "+result.Title+"'s own shell off, so that its commands run in halter's sandbox") == nil {
 		return true
 	}
 	scope := strings.ToLower(options.Client)

@@ -156,7 +156,7 @@ func consentToMoves(ctx context.Context, moves []*install.Move, flags importFlag
 	if flags.replace {
 		doing += ", and change the client's file"
 	}
-	if err := consent(ctx, flags.yes, doing); err != nil || flags.yes {
+	if err := consent(ctx, flags.yes, "installing "+count(len(moves), "server"), doing); err != nil || flags.yes {
 		return err
 	}
 	for _, m := range moves {

@@ -68,7 +68,7 @@ func applyProposal(ctx context.Context, p *project.Proposal, yes bool) (err erro
 	showProposal(sheet{os.Stderr}, p)
 	changed := false
 	if !p.UpToDate() {
-		if err := consent(ctx, yes, "set up the sandbox as shown"); err != nil {
+		if err := consent(ctx, yes, "setting up the sandbox", "set up the sandbox as shown"); err != nil {
 			return err
 		} else if changed, err = p.Apply(ctx, &buildLog{}); err != nil {
 			return err
@@ -152,7 +152,7 @@ func (a *app) warnOfProjectProfile(changed string) {
 	}
 	if loadErr != nil || err != nil {
 		return
-	} else if name, _ := home.ProjectProfile(c, dir); name != "" && name != changed {
+	} else if name, _, _ := project.ProfileAt(home, c, dir); name != "" && name != changed {
 		tell("note: this folder uses the sandbox profile %s, which a change to %s does not affect", name, changed)
 	}
 }

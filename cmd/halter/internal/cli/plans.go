@@ -72,7 +72,7 @@ func carryOut(ctx context.Context, yes bool, plans []*install.Plan, apply func()
 		}
 	}
 	if len(asking) > 0 {
-		if err := consent(ctx, yes, "install "+strings.Join(asking, ", ")+" as shown"); err != nil {
+		if err := consent(ctx, yes, "installing "+strings.Join(asking, ", "), "install "+strings.Join(asking, ", ")+" as shown"); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ It needs no network. It refuses a version that has been revoked since, or whose 
 				return err
 			}
 			if showPlan(os.Stderr, plan); plan.NeedsConsent() {
-				if err := consent(ctx, yes, "roll "+plan.Name+" back as shown"); err != nil {
+				if err := consent(ctx, yes, "rolling "+plan.Name+" back", "roll "+plan.Name+" back as shown"); err != nil {
 					return err
 				}
 			}

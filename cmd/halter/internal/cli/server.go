@@ -74,7 +74,7 @@ func askForVariable(ctx context.Context, v install.Variable) (answer install.Ans
 	tell("The server needs the secret %s. It gets a placeholder, and halter sends the value only to the hosts that you name.", v.Name)
 	if len(v.Stored) > 0 {
 		answer.Hosts = v.Stored
-		return answer, consent(ctx, false, fmt.Sprintf("let it use your stored %s, and reach %s", v.Name, strings.Join(v.Stored, ", ")))
+		return answer, consent(ctx, false, "using your stored "+v.Name, fmt.Sprintf("let it use your stored %s, and reach %s", v.Name, strings.Join(v.Stored, ", ")))
 	}
 	if len(v.Mentions) > 0 {
 		tell("Its code mentions: %s", printable.Line(strings.Join(v.Mentions, ", ")))

@@ -95,12 +95,13 @@ func readStdin(ctx context.Context, limit int64) (string, error) {
 // person saw the question, so they are not an answer.
 const typeAhead = 50 * time.Millisecond
 
-// consent returns nil if the person agrees to an action, at a prompt or with --yes.
-func consent(ctx context.Context, yes bool, doing string) error {
+// consent returns nil if the person agrees to an action, at a prompt or with --yes. The action is given as the
+// subject of a sentence, such as "installing", and as the question, such as "install it as shown".
+func consent(ctx context.Context, yes bool, subject, doing string) error {
 	if yes {
 		return nil
 	} else if !canPrompt() {
-		return hint.With(fmt.Errorf("to %s needs your consent, and nothing was changed", doing), "run the command again with --yes")
+		return hint.With(fmt.Errorf("%s needs your consent, and nothing was changed", subject), "run the command again with --yes")
 	}
 	var asked atomic.Bool
 	question := time.AfterFunc(typeAhead, func() {
