@@ -161,12 +161,11 @@ func (p person) loading(do func()) {
 
 func (p person) press(selector string) { p.t.Helper(); p.loading(func() { p.click(selector) }) }
 
-// doubleClick presses a button twice, the second time after the first request has left the browser.
+// doubleClick presses a button twice. A browser may merge two quick clicks, so one more copy of the form is sent beside them.
 func (p person) doubleClick(selector string) {
 	p.t.Helper()
 	p.loading(func() {
-		// The wait is inside the page, because DevTools' commands are held back during a navigation. fetch stands for a
-		// first click that was answered too late to replace the page.
+		// The pause is inside the page, because DevTools' commands are held back during a navigation.
 		p.ask("(b => { fetch(b.getAttribute('formaction') ?? b.form.action, {method: 'POST', body: new URLSearchParams(new FormData(b.form)), redirect: 'manual'});"+
 			"b.click(); setTimeout(() => b.click(), 30) })(document.querySelector(%q))", selector)
 	})

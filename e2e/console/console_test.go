@@ -144,6 +144,12 @@ func formsActOnce(m team) {
 	ada.ask("history.back()")
 	ada.sees("#result", `"clicked" has had 1`)
 	ada.is("the number of calls", fmt.Sprint(m.counted(m.t, "clicked")), "1")
+	// A call that takes longer than a second copy waits gets there by way of a page that loads itself again.
+	ada.visit("/tools/lab-count")
+	ada.fill(`[name="field.name"]`, "long")
+	ada.fill(`[name="field.seconds"]`, "12")
+	ada.doubleClick("#fields button")
+	ada.sees("#result", `"long" has had 1`)
 	// The same call from a new page is meant.
 	ada.visit("/tools/lab-count")
 	ada.loading(func() { ada.do(chromedp.SendKeys(chromedp.CSS(`[name="field.name"]`), "clicked\r")) })
@@ -233,6 +239,7 @@ func runsPage(m team) {
 	ada.is("the message", ada.value("#run textarea"), "A half-written thought")
 	ada.press("#read")
 	ada.sees("#awaited", "ask-more.md")
+	ada.is("the message", ada.value("#run textarea"), "A half-written thought")
 
 	boss.visit(run)
 	boss.sees("main", "you can only read it")
@@ -274,6 +281,22 @@ func accounts(m team) {
 	ada.sees("main", "You are logged in to notes")
 	ada.loading(func() { ada.ask("location.reload()") })
 	ada.call("notes-whoami")
+	ada.sees("#result", "you are "+ada.login)
+
+	ada.visit("/accounts")
+	ada.press(`.login:has([value="coded"]) button`)
+	ada.look("accounts-code")
+	back := ada.ask("location")
+	ada.loading(func() { ada.ask("location = document.querySelector('#code a').href") })
+	ada.sees("h1", "Confirm Device")
+	ada.press("button")
+	ada.sees("h1", "Authorize")
+	ada.press("button")
+	ada.sees("h1", "Success")
+	ada.do(chromedp.Navigate(back))
+	ada.press("#code button")
+	ada.sees("main", "You are logged in to coded")
+	ada.call("coded-whoami")
 	ada.sees("#result", "you are "+ada.login)
 
 	set := func(value string, fields ...string) {

@@ -118,7 +118,9 @@ policy:
 	s.halter(t, "add", filepath.Join(dir, "kit"), "--yes")
 	s.halter(t, "add", filepath.Join(dir, "boxed"), "--yes")
 	s.halter(t, "add", "remote:"+s.services+"/open", "--as", "lab", "--host", server, "--yes")
-	s.halter(t, "add", "remote:"+s.services+"/mcp", "--as", "notes", "--host", server, "--host", strings.TrimPrefix(s.issuer, "http://"), "--yes")
+	for name, path := range map[string]string{"notes": "/mcp", "coded": "/coded"} {
+		s.halter(t, "add", "remote:"+s.services+path, "--as", name, "--host", server, "--host", strings.TrimPrefix(s.issuer, "http://"), "--yes")
+	}
 	secret = s.command(t, "secret", "set", "SHOP_KEY", "--host", server)
 	secret.Stdin = strings.NewReader("the-shared-key")
 	testenv.Output(t, secret)

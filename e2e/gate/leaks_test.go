@@ -143,7 +143,7 @@ func (o *tour) look(approval, session, hostFolder string) {
 	for _, run := range []string{"hers", "../acme/hers"} {
 		o.browse("GET", "/runs/:id", run, "")
 		o.browse("GET", "/runs/:id/events", run, "")
-		for _, deed := range []string{"resume", "messages", "cancel"} {
+		for _, deed := range []string{"resume", "messages", "cancel", "reload"} {
 			o.browse("POST", "/runs/:id/"+deed, run, "", "text", "x")
 		}
 	}

@@ -33,6 +33,7 @@ const provider = new Provider(issuer, {
     return { accountId: sub, claims: () => ({ sub, org, groups: [group], email: `${name}@example.com`, email_verified: true }) };
   },
   features: {
+    deviceFlow: { enabled: true },
     registration: { enabled: true },
     revocation: { enabled: true },
     resourceIndicators: { getResourceServerInfo: () => ({ scope: "notes", audience: resource }) },
@@ -40,18 +41,28 @@ const provider = new Provider(issuer, {
 });
 authorization.on("request", provider.callback());
 
-// /mcp lists its tools to anyone, and wants a login for a call. /keyed and /open want none.
+// /mcp lists its tools to anyone, and wants a login for a call. /coded does too, and offers only the device flow.
+// /keyed and /open want none.
 const counts = {};
 mcp.on("request", async (request, response) => {
   if (request.url === "/counts") return response.end(JSON.stringify(counts));
   if (request.url === "/.well-known/oauth-protected-resource/mcp") {
     return response.end(JSON.stringify({ resource, authorization_servers: [issuer], scopes_supported: ["notes"] }));
   }
+  if (request.url === "/.well-known/oauth-protected-resource/coded") {
+    return response.end(
+      JSON.stringify({ resource: `${origin}/coded`, authorization_servers: [`${origin}/codes`], scopes_supported: ["notes"] }),
+    );
+  }
+  if (request.url === "/.well-known/oauth-authorization-server/codes") {
+    const endpoints = { token_endpoint: `${issuer}/token`, device_authorization_endpoint: `${issuer}/device/auth` };
+    return response.end(JSON.stringify({ issuer: `${origin}/codes`, registration_endpoint: `${issuer}/reg`, ...endpoints }));
+  }
   if (request.url.startsWith("/.well-known/")) return response.writeHead(404).end();
   if (request.method !== "POST") return response.writeHead(405).end();
   const body = await json(request);
   const token = await provider.AccessToken.find(request.headers.authorization?.replace("Bearer ", "") ?? "none");
-  if (request.url === "/mcp" && body.method === "tools/call" && token?.aud !== resource) {
+  if (["/mcp", "/coded"].includes(request.url) && body.method === "tools/call" && token?.aud !== resource) {
     return response.writeHead(401, { "WWW-Authenticate": "Bearer" }).end();
   }
 

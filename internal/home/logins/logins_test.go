@@ -414,3 +414,17 @@ func TestALoginOfANewerHalterIsRefused(t *testing.T) {
 	testenv.Must(t, a.store.db.PutLogin(t.Context(), a.key, sealed, encode(note{})))
 	f.fails(a, false, "it has format 2, and this halter reads up to format 1\nhint: upgrade halter")
 }
+
+func TestOnlyAClientThatAPersonLogsInWithIsShared(t *testing.T) {
+	f := newFixture(t, "")
+	a := f.account(Local)
+	f.logIn(a, Options{ClientID: "ours", Callback: "9000"})
+	if o, err := a.SharedClient(t.Context()); o.ClientID != "ours" || o.Callback != "" || err != nil {
+		t.Errorf("got %+v and %v", o, err)
+	}
+	_, err := a.Begin(t.Context(), Options{Grant: oauth.CredentialsGrant, ClientID: "nightly"}, listen)
+	testenv.Must(t, err)
+	if o, err := a.SharedClient(t.Context()); o.ClientID != "" || err != nil {
+		t.Errorf("a service's client was shared: %+v and %v", o, err)
+	}
+}

@@ -11,8 +11,8 @@ type Form struct {
 	// Done is false while the form is being acted on. Idle is then the time since [DB.TouchForm].
 	Done bool
 	Idle time.Duration
-	// Outcome is nil unless the form is done and is one of its owner's latest.
-	Outcome []byte
+	// Size is that of the outcome. It is 0 unless the form is done and is one of its owner's latest.
+	Size int64
 }
 
 // ClaimForm records that a form was sent, and reports whether this is the first time. It forgets the forms that are older than keep.
@@ -44,8 +44,17 @@ func (d *DB) FinishForm(ctx context.Context, name, owner string, outcome []byte,
 func (d *DB) Form(ctx context.Context, name string) (*Form, error) {
 	return first(query(ctx, d, func(rows *sql.Rows) (f Form, err error) {
 		var idle int64
-		err = rows.Scan(&f.Done, &idle, &f.Outcome)
+		err = rows.Scan(&f.Done, &idle, &f.Size)
 		f.Idle = time.Duration(idle) * time.Millisecond
 		return f, err
-	}, "SELECT done, "+d.engine.now()+" - seen, outcome FROM forms WHERE name = ?", asText(name)))
+	}, "SELECT done, "+d.engine.now()+" - seen, coalesce(length(outcome), 0) FROM forms WHERE name = ?", asText(name)))
+}
+
+// FormOutcome returns the outcome of a form, or nil.
+func (d *DB) FormOutcome(ctx context.Context, name string) ([]byte, error) {
+	found, err := first(query(ctx, d, scanValue[[]byte], "SELECT outcome FROM forms WHERE name = ?", asText(name)))
+	if found == nil {
+		return nil, err
+	}
+	return *found, nil
 }

@@ -120,7 +120,8 @@ func returnFromLogin(c echo.Context) error {
 
 // finishLogin finds the attempt under the person's own ticket, so nobody can slip them a login of another account.
 func finishLogin(ctx context.Context, r request, o *outcome) error {
-	begun, err := r.forms.read(r, ticketOf(r).NameFor("login "+r.QueryParam("state")))
+	ctx = context.WithoutCancel(ctx) // It may come as a GET, and a reload must not waste the code.
+	_, begun, err := r.forms.read(r, ticketOf(r).NameFor("login "+r.QueryParam("state")))
 	if begun == nil || begun.Login == nil {
 		return cmp.Or(err, api.Invalid("log in again", "that login was not begun during this sign-in"))
 	}

@@ -47,6 +47,7 @@ var routes = []struct {
 	{http.MethodPost, "/runs/:id/messages", once(sendToRun)},
 	{http.MethodPost, "/runs/:id/resume", once(resumeRun)},
 	{http.MethodPost, "/runs/:id/cancel", once(cancelRun)},
+	{http.MethodPost, "/runs/:id/reload", once(reloadRun)},
 	{http.MethodGet, "/audit", showAudit},
 	{http.MethodGet, "/sandboxes", showSandboxes},
 	{http.MethodGet, "/memories", showMemories},

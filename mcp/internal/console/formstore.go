@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/time/rate"
 
+	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/mcp/internal/auth"
@@ -62,13 +63,20 @@ func (s formStore) keep(ctx context.Context, ticket auth.Ticket, name, owner str
 	return s.finish(ctx, ticket, name, owner, o)
 }
 
-// read returns an outcome of this browser, or nil.
-func (s formStore) read(c echo.Context, name string) (*outcome, error) {
-	form, err := s.db.Form(c.Request().Context(), name)
-	if o, browser := new(outcome), browserOf(c); form != nil && (ticketOf(c).Open(form.Outcome, o) || browser != "" && browser.Open(form.Outcome, o)) {
-		return o, nil
+// read returns the record of a form, and its outcome if that is kept and is this browser's. Both may be nil.
+func (s formStore) read(c echo.Context, name string) (*store.Form, *outcome, error) {
+	ctx := c.Request().Context()
+	form, err := s.db.Form(ctx, name)
+	if form == nil || form.Size == 0 {
+		return form, nil, err
+	} else if err := budget.NewMeter(ctx, budget.ResultCopies).Add(form.Size); err != nil {
+		return form, nil, err
 	}
-	return nil, err
+	sealed, err := s.db.FormOutcome(ctx, name)
+	if o, browser := new(outcome), browserOf(c); ticketOf(c).Open(sealed, o) || browser != "" && browser.Open(sealed, o) {
+		return form, o, nil
+	}
+	return form, nil, err
 }
 
 // doubleClick is how long after a form the same request from the next page counts as a second click. A quick call's
@@ -76,10 +84,12 @@ func (s formStore) read(c echo.Context, name string) (*outcome, error) {
 const doubleClick = 3 * time.Second
 
 // hasJustDone reports whether a form has just done what content asks for.
-func (s formStore) hasJustDone(c echo.Context, name, content string) bool {
-	form, _ := s.db.Form(c.Request().Context(), name) // If the database is down, the claim that follows fails too.
-	var o outcome
-	return form != nil && form.Idle < doubleClick && ticketOf(c).Open(form.Outcome, &o) && o.Content == content
+func (s formStore) hasJustDone(c echo.Context, name, content string) (bool, error) {
+	if name == "" {
+		return false, nil
+	}
+	form, o, err := s.read(c, name)
+	return o != nil && form.Idle < doubleClick && o.Content == content, err
 }
 
 // behind returns the outcome that a page's address names, or an empty one.
@@ -87,7 +97,7 @@ func (s formStore) behind(c echo.Context) (*outcome, error) {
 	if c.QueryParam("sent") == "" {
 		return &outcome{}, nil
 	}
-	o, err := s.read(c, c.QueryParam("sent"))
+	_, o, err := s.read(c, c.QueryParam("sent"))
 	if o == nil {
 		return &outcome{Notice: "The outcome of your form is no longer kept. Loading this page has repeated nothing."}, err
 	} else if path, _, _ := strings.Cut(o.Page, "?"); prefix+path != c.Request().URL.Path {

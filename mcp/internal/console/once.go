@@ -56,9 +56,13 @@ func once(act action) func(context.Context, request) error {
 		ticket := ticketOf(r)
 		content := contentOf(r)
 		name := ticket.NameFor(r.Request().PostForm.Get("form") + " " + content)
-		if after := r.Request().PostForm.Get("after"); after != "" && r.forms.hasJustDone(r, after, content) {
+		after := r.Request().PostForm.Get("after")
+		if done, err := r.forms.hasJustDone(r, after, content); err != nil {
+			return err
+		} else if done {
 			return r.Redirect(http.StatusSeeOther, prefix+"/sent/"+after)
-		} else if first, err := r.forms.claim(ctx, name, ownerOf(r)); err != nil {
+		}
+		if first, err := r.forms.claim(ctx, name, ownerOf(r)); err != nil {
 			return err
 		} else if !first {
 			return r.Redirect(http.StatusSeeOther, prefix+"/sent/"+name)
@@ -123,14 +127,13 @@ func pause(ctx context.Context, d time.Duration) bool {
 func awaitOutcome(ctx context.Context, r request) error {
 	name := r.Param("name")
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); pause(ctx, 100*time.Millisecond) {
-		form, err := r.forms.db.Form(ctx, name)
-		var o outcome
+		form, o, err := r.forms.read(r, name)
 		switch {
 		case err != nil:
 			return err
 		case form == nil:
 			return echo.ErrNotFound
-		case ticketOf(r).Open(form.Outcome, &o):
+		case o != nil:
 			return r.Redirect(http.StatusSeeOther, o.address(name, true))
 		case form.Done:
 			return echo.NewHTTPError(http.StatusGone, "this form was sent before, so nothing was done now; its outcome is no longer kept")

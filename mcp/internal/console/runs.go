@@ -68,6 +68,9 @@ func cancelRun(ctx context.Context, r request, o *outcome) error {
 	return err
 }
 
+// reloadRun changes nothing. Unlike a link to the run's page, it keeps a message that is being typed.
+func reloadRun(context.Context, request, *outcome) error { return nil }
+
 // eventsShown limits the events on one page of a timeline.
 const eventsShown = 500
 
