@@ -41,17 +41,20 @@ func (d Decider) made(a Approval) bool {
 
 // mayAllow denies an approval that the decider can see but is not entitled to allow.
 func (d Decider) mayAllow(a Approval) error {
-	switch {
-	case a.Kind == string(config.Review) && (!d.Approver || d.made(a)):
+	if a.Kind == string(config.Review) && (!d.Approver || d.made(a)) {
 		return callerr.Deny("an approver can allow it with a token of their own, in HALTER_TOKEN: halter token create NAME --role approver --tenant "+a.Tenant,
 			"a review needs the approver role, and another credential than the one that made the call")
 	}
 	return d.mayUndo(a)
 }
 
-// mayUndo lets only an approver lift someone else's denial.
+// isBoundBy reports whether the approval is someone else's denial, which only an approver can lift.
+func (d Decider) isBoundBy(a Approval) bool {
+	return a.State == store.Refused && !d.Approver && a.DecidedBy != d.Name
+}
+
 func (d Decider) mayUndo(a Approval) error {
-	if a.State == store.Refused && !d.Approver && a.DecidedBy != d.Name {
+	if d.isBoundBy(a) {
 		return callerr.Deny("ask an approver", "%s has denied it", a.DecidedBy)
 	}
 	return nil
@@ -115,11 +118,12 @@ func (s *Service) Decide(ctx context.Context, d Decider, id string, allow bool) 
 		return nil, errByTool
 	}
 	a, err := s.Get(ctx, d, id)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if !slices.Contains(openStates, a.State) {
+	case !slices.Contains(openStates, a.State):
 		return nil, gone(id)
-	} else if allow {
+	case allow:
 		return s.move(ctx, d, *a, store.Allowed)
 	}
 	return s.move(ctx, d, *a, store.Refused)
@@ -169,7 +173,7 @@ func (s *Service) move(ctx context.Context, d Decider, a Approval, to string) (_
 	case store.Pending:
 		err = d.mayUndo(a)
 	case store.Refused:
-		if a.State == store.Refused && d.mayUndo(a) != nil {
+		if d.isBoundBy(a) {
 			return &a, nil // The denial must stay its author's, or this decider could then lift it.
 		}
 	}
