@@ -52,7 +52,8 @@ func (o HTTPOptions) withDefaults() (HTTPOptions, error) {
 }
 
 // ServeHTTP serves a harness in three ways: as MCP at /mcp and /mcp/WORKSPACE, as a REST API under /api/v1, and to
-// browsers at /console. Every route needs a bearer token, except /healthz, /readyz and the routes for signing in.
+// browsers at /console. Every route needs a bearer token, except /healthz, /readyz, the routes for signing in,
+// and the triggers' webhooks under /hooks, which check a signature.
 // The token comes from `halter token create`, or is a JWT from the issuer under oidc in halter.yaml. ServeHTTP
 // adds no encryption: for TLS, pass a listener from crypto/tls.
 //

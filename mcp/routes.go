@@ -55,6 +55,7 @@ func routes(keeper *personal.Keeper, server api.Server, options HTTPOptions, log
 	})
 	limit := func(next echo.HandlerFunc) echo.HandlerFunc { return rate(memory(next)) }
 	console.Mount(router, server, keeper, console.Guards{Site: site, Limit: limit, SignIns: auth.SignIns{DB: db, Identify: identify, OIDC: oidc}})
+	api.MountHooks(router, server, site)
 	// The group also handles unknown paths, so a caller without a token cannot tell which paths exist.
 	guarded := router.Group("", site, console.RedirectRoot, auth.Require(identify, oidc.MetadataURL), limit)
 	endpoint := &streamable.Endpoint{Sessions: server.Sessions, MaxBody: server.MaxBody}

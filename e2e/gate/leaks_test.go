@@ -124,6 +124,10 @@ func (o *tour) look(approval, session, hostFolder string) {
 	for _, route := range []string{"/openapi.json", "/me", "/tools", "/plugins", "/sandboxes", "/approvals", "/approvals/" + approval, "/audit?limit=1000", "/audit?user=alice&tool=Glob&limit=1000", "/audit?user=alice&tool=Bash"} {
 		o.request("GET", "/api/v1"+route, "")
 	}
+	for _, route := range []string{"/triggers", "/cost"} {
+		o.request("GET", "/api/v1"+route, "")
+		o.browse("GET", route, "", "")
+	}
 	for _, route := range []string{"/runs", "/runs/hers", "/runs/hers/events", "/runs/..%2Facme%2Fhers", "/runs/acme%2Fhers/events"} {
 		o.request("GET", "/api/v1"+route, "")
 	}

@@ -27,6 +27,8 @@ type Caller struct {
 type Access struct {
 	worker *Worker
 	Caller
+	// trigger is set if the caller is that trigger.
+	trigger string
 }
 
 // As returns a caller's access.
@@ -34,7 +36,7 @@ func (w *Worker) As(caller Caller) Access {
 	if len(caller.Roles) == 0 {
 		caller.Roles = []string{config.Member}
 	}
-	return Access{w, caller}
+	return Access{worker: w, Caller: caller}
 }
 
 // ErrConflict is the error for an action that the run's state does not allow.

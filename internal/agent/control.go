@@ -30,7 +30,7 @@ type Start struct {
 	// User, if set, is another user to run for. Roles must be roles that the caller may delegate, and default to the first.
 	User  string   `json:"user,omitempty"`
 	Roles []string `json:"roles,omitempty"`
-	// Only the operator may ask for a larger Budget than halter.yaml allows.
+	// Only the operator and triggers may ask for a larger Budget than halter.yaml allows.
 	Budget config.Budget `json:"budget,omitzero"`
 	// Idle stores the run without working on it, so that another process can.
 	Idle bool `json:"-"`
@@ -62,7 +62,7 @@ func checkMessage(text string) error {
 func (a Access) Start(ctx context.Context, s Start) (Run, error) {
 	now, random := time.Now(), strings.ToLower(rand.Text()[:12])
 	r := Run{ID: cmp.Or(s.ID, random), Tenant: a.Tenant, User: cmp.Or(s.User, a.User), Summary: Summary{
-		Task: beginning(s.Task), Fresh: s.Workspace+s.Folder == "", Folder: s.Folder, Sandbox: a.worker.options.Sandbox, Roles: s.Roles,
+		Task: beginning(s.Task), Fresh: s.Workspace+s.Folder == "", Folder: s.Folder, Sandbox: a.worker.options.Sandbox, Roles: s.Roles, Trigger: a.trigger,
 	}}
 	if s.Folder == "" {
 		r.Workspace = cmp.Or(s.Workspace, "run-"+random)
@@ -110,7 +110,7 @@ func (a Access) setBudget(r *Run, asked config.Budget) error {
 	most := a.worker.settings().Runs.WithDefaults().Budget
 	if r.Budget = asked.Or(most); asked.Check() != nil {
 		return refuse(runtime.ErrInvalid, "leave it out for the default", "%w", asked.Check())
-	} else if !a.operator() && (asked.Turns > most.Turns || asked.Tokens > most.Tokens || asked.Time > most.Time) {
+	} else if !a.operator() && a.trigger == "" && (asked.Turns > most.Turns || asked.Tokens > most.Tokens || asked.Time > most.Time) {
 		return refuse(runtime.ErrDenied, "ask for less", "a run here may have at most %d turns, %d tokens and %v", most.Turns, most.Tokens, most.Time)
 	}
 	return nil

@@ -156,6 +156,7 @@ func (x *execution) record(e Event) error {
 func (x *execution) save(ctx context.Context, e Event) error {
 	about, now := x.run.Summary, time.Now()
 	e.Seq, e.Time = x.seq+1, now.UTC()
+	e.Cost, _ = x.costOf(e.Usage)
 	about.Used = x.used.plus(e, x.clock)
 	row, stored := extended(x.row, about, e.Time, e)
 	if !row.Active { // This comes first, so that no crash leaves an ended run with an approval that another call could use.
@@ -163,7 +164,7 @@ func (x *execution) save(ctx context.Context, e Event) error {
 			return err
 		}
 	}
-	if err := x.worker.db.SaveRun(ctx, x.row, row, stored...); err != nil {
+	if err := x.charged(ctx, e, func(ctx context.Context) error { return x.worker.db.SaveRun(ctx, x.row, row, stored...) }); err != nil {
 		return err
 	}
 	x.row, x.run.Summary, x.confirmed = row, Summary{}, now

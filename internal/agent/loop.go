@@ -137,7 +137,7 @@ func (x *execution) checkBudget() error {
 	} else if now.Input+now.Output-then.Input-then.Output >= budget.Tokens {
 		return overBudget{fmt.Errorf("the run has used its budget of tokens, which is %d", budget.Tokens)}
 	}
-	return nil
+	return x.checkDailyBudget()
 }
 
 // wait blocks until the run's approval is decided or has expired.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/halter/halter/internal/agent/cost"
 	"github.com/halter/halter/internal/agent/model"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
@@ -54,6 +55,8 @@ type Summary struct {
 	// Fresh is set if the workspace was made for this run. Such a workspace is removed some time after the run ends.
 	Fresh   bool   `json:"fresh,omitempty"`
 	Sandbox string `json:"sandbox,omitempty"`
+	// Trigger names the trigger that started the run.
+	Trigger string `json:"trigger,omitempty"`
 	// The run's calls are made with these Roles and this Credential.
 	Roles      []string      `json:"roles,omitempty"`
 	Credential string        `json:"credential,omitempty"`
@@ -73,10 +76,13 @@ type Use struct {
 	Calls  int64            `json:"calls"`
 	Tokens model.Usage      `json:"tokens"`
 	Time   plugins.Duration `json:"time,omitempty"`
+	// Cost is that of the tokens whose model had a price.
+	Cost cost.Money `json:"cost,omitempty"`
 }
 
 // plus adds what an event used. last is the time of the owner's previous event.
 func (u Use) plus(e Event, last time.Time) Use {
+	u.Cost = u.Cost.Plus(e.Cost)
 	u.Tokens = model.Usage{
 		Input: u.Tokens.Input + e.Usage.Input, Output: u.Tokens.Output + e.Usage.Output,
 		CacheRead: u.Tokens.CacheRead + e.Usage.CacheRead, CacheWrite: u.Tokens.CacheWrite + e.Usage.CacheWrite,
@@ -158,6 +164,8 @@ type Event struct {
 	Call     string       `json:"call,omitempty"`
 	Approval string       `json:"approval,omitempty"`
 	State    string       `json:"state,omitempty"`
+	// Cost is that of Usage, at the prices of that moment.
+	Cost cost.Money `json:"cost,omitempty"`
 	// Decision is "allowed", "denied" or [Expired].
 	Decision string `json:"decision,omitempty"`
 	// Saw is the Seq of the last event that the model was shown for this turn. A later message waits for the next turn.

@@ -16,6 +16,7 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	"github.com/gofrs/flock"
 
+	"github.com/halter/halter/internal/agent/trigger"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
@@ -31,7 +32,7 @@ type Options struct {
 	Sandbox string
 }
 
-// A Worker executes runs in this process. It starts DBOS when it gets its first run.
+// A Worker executes runs in this process. It starts DBOS when it gets its first run or schedule.
 type Worker struct {
 	options Options
 	id      string
@@ -41,6 +42,8 @@ type Worker struct {
 	vault   *secrets.Vault
 	log     *slog.Logger
 	current settings
+
+	triggers *trigger.Service
 
 	// draining ends when the worker is told to stop, and living ends when its runs have stopped.
 	draining, living context.Context
@@ -79,10 +82,12 @@ func Open(harness *runtime.Harness, options Options) (*Worker, error) {
 	w.vault = secrets.Open(home, w.db, state.Config.Secrets)
 	w.living, w.die = context.WithCancel(context.Background())
 	w.draining, w.drain = context.WithCancel(w.living)
+	w.openTriggers()
 	if options.Serve {
 		context.AfterFunc(w.draining, w.watchRuns())
 		w.every(w.draining, time.Second, w.adopt)
 		w.every(w.draining, tidyEvery, w.tidy)
+		w.every(w.draining, time.Second, w.triggers.Attend)
 	}
 	return w, nil
 }

@@ -20,7 +20,7 @@ import (
 // workflow records only the names of its steps, and each step returns the next name. So every build replays it alike.
 const workflowVersion = "1"
 
-// startWorkflows launches DBOS, which listens only to this process's queue. So the process gets only runs that it owns.
+// startWorkflows launches DBOS, which takes runs only from this process's queue. So the process gets only runs that it owns.
 func (w *Worker) startWorkflows(ctx context.Context) (engine dbos.Context, err error) {
 	for _, variable := range []string{"DBOS__VMID", "DBOS__APPVERSION", "DBOS__CLOUD"} {
 		if os.Getenv(variable) != "" {
@@ -31,14 +31,15 @@ func (w *Worker) startWorkflows(ctx context.Context) (engine dbos.Context, err e
 		w.connections = at
 		engine, err = dbos.NewContext(context.Background(), dbos.Config{
 			AppName: "halter", ApplicationVersion: workflowVersion, ExecutorID: w.id, Logger: slog.New(quiet{w.log.Handler()}),
-			SQLiteSystemDB: at.SQLite, SystemDBPool: at.Postgres, SystemDBStartupTimeout: 30 * time.Second,
+			SQLiteSystemDB: at.SQLite, SystemDBPool: at.Postgres, SystemDBStartupTimeout: 30 * time.Second, SchedulerPollingInterval: 5 * time.Second,
 		})
 		if err != nil {
 			return err
 		}
 		dbos.RegisterWorkflow(engine, w.workflow, dbos.WithWorkflowName("run"))
 		dbos.ListenQueues(engine, w.id)
-		if _, err := dbos.RegisterQueue(engine, w.id, dbos.WithQueueBasePollingInterval(200*time.Millisecond)); err != nil {
+		_, err := dbos.RegisterQueue(engine, w.id, dbos.WithQueueBasePollingInterval(200*time.Millisecond))
+		if err = errors.Join(err, w.registerSchedules(engine)); err != nil {
 			return errors.Join(err, dbos.Shutdown(engine, time.Second))
 		}
 		return dbos.Launch(engine)

@@ -42,6 +42,10 @@ type Config struct {
 	Mirrors map[string]string `json:"mirrors,omitempty"`
 	// Catalogs are where `halter search` looks, besides the built-in catalog.
 	Catalogs map[string]Catalog `json:"catalogs,omitempty"`
+	// Triggers start runs on a server.
+	Triggers map[string]Trigger `json:"triggers,omitempty"`
+	// Prices are those of models, by name.
+	Prices map[string]Price `json:"prices,omitempty"`
 	// CAFiles hold certificate authorities to trust in addition to the machine's, for registries, granted hosts and the
 	// OIDC issuer.
 	CAFiles []string `json:"ca_files,omitempty"`
@@ -157,6 +161,8 @@ func (c *Config) Check() error {
 		yamlfile.CheckList("revoked", c.Revoked, CheckDigest),
 		yamlfile.CheckMap("mirrors", c.Mirrors, checkMirror),
 		yamlfile.CheckMap("catalogs", c.Catalogs, Catalog.check),
+		yamlfile.CheckMap("triggers", c.Triggers, c.checkTrigger),
+		yamlfile.CheckMap("prices", c.Prices, Price.check),
 	)
 }
 

@@ -40,6 +40,8 @@ type Role struct {
 	Sandboxes int `json:"sandboxes,omitempty"`
 	// Runs is how many unfinished runs one user may have.
 	Runs int `json:"runs,omitempty"`
+	// Daily is what one user's runs may use in a day.
+	Daily Daily `json:"daily,omitzero"`
 	// Delegate lets the role start runs for the tenant's other users, with the roles in this list.
 	Delegate []string `json:"delegate,omitempty"`
 }
@@ -78,6 +80,7 @@ func (c *Config) Rights(names []string) (all Role) {
 			Approve: all.Approve || role.Approve, Audit: all.Audit || role.Audit, SeeRuns: all.SeeRuns || role.SeeRuns,
 			Calls: max(all.Calls, role.Calls), Sandboxes: max(all.Sandboxes, role.Sandboxes),
 			Runs: max(all.Runs, role.Runs), Delegate: slices.Concat(all.Delegate, role.Delegate), Listing: cmp.Or(all.Listing, role.Listing),
+			Daily: Daily{max(all.Daily.Tokens, role.Daily.Tokens), max(all.Daily.Cost, role.Daily.Cost)},
 		}
 	}
 	return all
@@ -106,7 +109,7 @@ func (c *Config) checkRole(r Role, name string) error {
 	return cmp.Or(
 		CheckIdentity(name), yamlfile.At(profile, "sandbox"), yamlfile.At(CheckToolMode(r.Listing), "listing"),
 		yamlfile.CheckList("tools", r.Tools, func(pattern string) error { return checkPattern(pattern, "github/*") }),
-		yamlfile.CheckList("delegate", r.Delegate, c.checkRoleExists),
+		yamlfile.CheckList("delegate", r.Delegate, c.checkRoleExists), yamlfile.At(c.checkDaily(r.Daily), "daily"),
 		yamlfile.CheckList("write", r.Write, func(folder string) error {
 			if !slices.Contains(shared, folder) {
 				return fmt.Errorf("%q is neither %s nor %s", folder, memoryfile.Team, memoryfile.Skills)

@@ -67,6 +67,8 @@ var routes = []route{
 	{http.MethodPost, "/runs/:id/messages", nil, sendToRun},
 	{http.MethodPost, "/runs/:id/resume", nil, resumeRun},
 	{http.MethodPost, "/runs/:id/cancel", nil, cancelRun},
+	{http.MethodGet, "/triggers", nil, listTriggers},
+	{http.MethodGet, "/cost", []string{"by", "since", "until", "limit"}, showCost},
 }
 
 // A Server holds what the routes and the console's pages need.

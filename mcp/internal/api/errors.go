@@ -43,8 +43,11 @@ func WithStatus(err error) *echo.HTTPError {
 	return echo.NewHTTPError(http.StatusServiceUnavailable, "the server cannot do this now; its log says why").SetInternal(err)
 }
 
-// Owns reports whether a request is for the REST API, whose errors are sent with [Refuse].
-func Owns(c echo.Context) bool { return strings.HasPrefix(c.Request().URL.Path+"/", "/api/") }
+// Owns reports whether a request is for the REST API or a webhook, whose errors are sent with [Refuse].
+func Owns(c echo.Context) bool {
+	path := c.Request().URL.Path + "/"
+	return strings.HasPrefix(path, "/api/") || strings.HasPrefix(path, hooksPrefix)
+}
 
 // Explain splits an error's text into what failed and the hint, which may be empty.
 func Explain(refusal *echo.HTTPError) (message, next string) {

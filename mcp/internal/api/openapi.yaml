@@ -296,6 +296,43 @@ paths:
       description: No call with side effects begins once it has answered, and one in flight is cut off.
       parameters: [{$ref: "#/components/parameters/run"}]
       responses: *run
+  /triggers:
+    get:
+      operationId: listTriggers
+      summary: List the triggers
+      description: Those that run as the caller, and with see_runs all of the tenant's.
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [triggers]
+                properties:
+                  triggers: {type: array, items: {$ref: "#/components/schemas/Trigger"}}
+        default: {$ref: "#/components/responses/Error"}
+  /cost:
+    get:
+      operationId: showCost
+      summary: Add up what runs have used
+      description: The caller's own runs, and with see_runs all of the tenant's.
+      parameters:
+        - {name: by, in: query, schema: {enum: [run, user, trigger], default: user}}
+        - {name: since, in: query, description: "The first day, in UTC.", schema: {type: string, format: date}}
+        - {name: until, in: query, description: "The last day, in UTC.", schema: {type: string, format: date}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The largest sums, by cost and then by tokens.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sums]
+                properties:
+                  sums: {type: array, items: {$ref: "#/components/schemas/Sum"}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     bearer:
@@ -495,6 +532,35 @@ components:
         secrets: *texts
         revealed: *texts
         denials: *texts
+    Trigger:
+      type: object
+      required: [name, tenant, user, roles, runs, active, waiting]
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        user: {type: string}
+        roles: *texts
+        schedule: {type: string}
+        timezone: {type: string}
+        next: {type: string, format: date-time}
+        path: {type: string, description: Where a webhook takes its deliveries.}
+        last: {type: string, format: date-time}
+        last_run: {type: string, description: "The id of the last firing's run, once it has started."}
+        runs: {type: integer, description: How many unfinished runs it may have.}
+        active: {type: integer, description: How many it has.}
+        waiting: {type: integer, description: The firings that have no run yet.}
+        problem: {type: string, description: Set if a firing cannot start its run.}
+    Sum:
+      type: object
+      required: [tenant, tokens, cost, unpriced_tokens]
+      properties:
+        tenant: {type: string}
+        user: {type: string}
+        run: {type: string}
+        trigger: {type: string}
+        tokens: {$ref: "#/components/schemas/Usage"}
+        cost: {type: number, description: In the currency of the configured prices.}
+        unpriced_tokens: {type: integer, description: "The tokens that cost leaves out, since their model had no price."}
     Budget:
       type: object
       description: What a run may use for one message. The defaults are the most that the server allows.
@@ -531,6 +597,7 @@ components:
         roles: *texts
         credential: {type: string}
         budget: {$ref: "#/components/schemas/Budget"}
+        trigger: {type: string, description: The trigger that started it.}
         legs: {type: integer, description: How often it was set going.}
         used:
           type: object
@@ -539,6 +606,7 @@ components:
             calls: {type: integer}
             tokens: {$ref: "#/components/schemas/Usage"}
             time: *span
+            cost: {type: number, description: That of the tokens whose model had a price.}
         answer: {type: string, description: That of a finished run.}
         reason: {type: string, description: Why any other has ended.}
     Event:
@@ -551,6 +619,7 @@ components:
           enum: [message, turn, call, result, waiting, summary, retry, resumed, ended, text]
           description: Ignore one that you do not know. A text is only streamed, and is part of the next turn.
         text: {type: string}
+        cost: {type: number, description: "That of the usage, if the model had a price."}
         offset: {type: integer, description: "Where a text goes in the reply so far, in bytes. It replaces what was there."}
         user: {type: string}
         parts: {type: array, items: {$ref: "#/components/schemas/Part"}}

@@ -49,6 +49,8 @@ var routes = []struct {
 	{http.MethodPost, "/runs/:id/cancel", once(cancelRun)},
 	{http.MethodPost, "/runs/:id/reload", once(reloadRun)},
 	{http.MethodGet, "/audit", showAudit},
+	{http.MethodGet, "/triggers", showTriggers},
+	{http.MethodGet, "/cost", showCost},
 	{http.MethodGet, "/sandboxes", showSandboxes},
 	{http.MethodGet, "/memories", showMemories},
 	{http.MethodGet, "/memories/file", showMemory},

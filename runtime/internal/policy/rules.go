@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/halter/halter/internal/format/condition"
 	"github.com/halter/halter/internal/home/config"
 )
 
@@ -39,7 +40,7 @@ type rule struct {
 	managed bool
 	meant   []string // the patterns that a misspelt rule stands for
 	// when is nil without a condition. It compiles at first use, so that start-up does not.
-	when func() (*condition, error)
+	when func() (*condition.Condition, error)
 }
 
 // Rules are the administrator's policy and a home's. Each decides on its own, and the stricter wins.
@@ -57,7 +58,7 @@ func New(managed, own config.Policy) *Rules {
 				compiled.name = "managed " + compiled.name
 			}
 			if r.When != "" {
-				compiled.when = sync.OnceValues(func() (*condition, error) { return compile(r.When) })
+				compiled.when = sync.OnceValues(func() (*condition.Condition, error) { return compile(r.When) })
 			}
 			all[i] = append(all[i], compiled)
 		}
@@ -127,7 +128,7 @@ func (r *rule) holds(ctx context.Context, call Call, variables *map[string]any) 
 	if err != nil {
 		return false, err
 	}
-	return when.holds(ctx, *variables)
+	return when.Holds(ctx, *variables)
 }
 
 // AlwaysDeny reports whether every call of a tool is denied, whatever its arguments.

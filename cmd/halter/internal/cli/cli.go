@@ -84,7 +84,7 @@ func (a *app) root() *cobra.Command {
 		{"Install", []*cobra.Command{a.search(), a.add(), a.inspect(), a.list(), a.outdated(), a.update(), a.rollback(), a.remove(), a.sync(), a.importConfig(), a.grant(), a.revoke(), a.trust(), a.secret(), a.login(), a.logout()}},
 		{"Publish", []*cobra.Command{a.newPlugin(), a.build(), a.test(), a.dev(), a.keygen(), a.push(), a.sign()}},
 		{"Air gap", []*cobra.Command{a.bundle(), a.registry()}},
-		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.audit(), a.memory(), a.sandbox(), a.prune(), a.backup(), a.restore()}},
+		{"Operate", []*cobra.Command{a.token(), a.approvals(), a.triggers(), a.cost(), a.audit(), a.memory(), a.sandbox(), a.prune(), a.backup(), a.restore()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

@@ -108,10 +108,13 @@ func brief(text string) string {
 }
 
 func describeUse(u agent.Use) string {
-	cached := ""
+	cached, money := "", ""
+	if u.Cost > 0 {
+		money = fmt.Sprint(", at a cost of ", u.Cost)
+	}
 	if u.Tokens.CacheRead > 0 {
 		cached = fmt.Sprintf(" (%d cached)", u.Tokens.CacheRead)
 	}
-	return fmt.Sprintf("%s, %s, %d tokens read%s and %d written, %v", count(int(u.Turns), "turn"), count(int(u.Calls), "call"),
-		u.Tokens.Input, cached, u.Tokens.Output, time.Duration(u.Time).Round(100*time.Millisecond))
+	return fmt.Sprintf("%s, %s, %d tokens read%s and %d written%s, %v", count(int(u.Turns), "turn"), count(int(u.Calls), "call"),
+		u.Tokens.Input, cached, u.Tokens.Output, money, time.Duration(u.Time).Round(100*time.Millisecond))
 }

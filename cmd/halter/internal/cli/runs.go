@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/agent/cost"
+	"github.com/halter/halter/internal/agent/trigger"
 	"github.com/halter/halter/runtime"
 )
 
@@ -26,6 +28,8 @@ type runner interface {
 	Send(ctx context.Context, id, text string, idle bool) (agent.Run, error)
 	Resume(ctx context.Context, id string, idle bool) (agent.Run, error)
 	Cancel(ctx context.Context, id string) (agent.Run, error)
+	Triggers(context.Context) ([]trigger.Status, error)
+	Cost(context.Context, cost.Query) ([]cost.Sum, error)
 }
 
 // runOptions are the flags that the commands on runs share.
@@ -76,6 +80,15 @@ func (a *app) withRuns(at *runOptions, run action[runControl]) func(*cobra.Comma
 	}
 }
 
+// ofEveryTenant returns a runner whose listings cover all tenants, if the caller is the operator and named none.
+func (c runControl) ofEveryTenant(cmd *cobra.Command) runner {
+	if own, ok := c.runner.(agent.Access); ok && !cmd.PersistentFlags().Changed("tenant") {
+		own.Tenant = ""
+		return own
+	}
+	return c.runner
+}
+
 func (a *app) runs() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "runs", Short: "List, show, continue and cancel runs",
@@ -93,11 +106,7 @@ func (a *app) runs() *cobra.Command {
 		if last < 1 || last > agent.MaxList {
 			return misuse("--last must be from 1 to %d", agent.MaxList)
 		}
-		if own, ok := c.runner.(agent.Access); ok && !cmd.PersistentFlags().Changed("tenant") {
-			own.Tenant = ""
-			c.runner = own
-		}
-		all, err := c.List(ctx, time.Time{}, last)
+		all, err := c.ofEveryTenant(cmd).List(ctx, time.Time{}, last)
 		if err != nil {
 			return err
 		}
@@ -176,7 +185,7 @@ func showRun(ctx context.Context, c runControl, args []string) error {
 	}
 	sayFields(r.ID, r.State, [][2]string{
 		{"user", r.User + " in " + r.Tenant}, {"workspace", r.Workspace + r.Folder}, {"created", r.Created.Local().Format(time.DateTime)},
-		{"used", describeUse(r.Used)}, {"approval", r.Approval}, {"reason", r.Reason},
+		{"trigger", r.Trigger}, {"used", describeUse(r.Used)}, {"approval", r.Approval}, {"reason", r.Reason},
 	})
 	say("")
 	story := narrator{out: os.Stdout}
