@@ -25,6 +25,8 @@ type conversion struct {
 	t *translation
 	// env and headers are what the entry gives the server, with its variables filled in.
 	env, headers map[string]string
+	// options holds env, and the value of each flag under its [optionName].
+	options map[string]string
 	// private holds texts that are known to be credentials, each with where it came from if that is outside the file.
 	private map[string]string
 	known   *catalog.Server
@@ -44,6 +46,7 @@ func (e *conversion) convert(c *launcher.Command) error {
 	e.Source, e.known = c.Source, catalog.Find(c.Source)
 	var err error
 	if address, isRemote := strings.CutPrefix(c.Source, remotePrefix); isRemote {
+		e.readBridgeClient(c.OAuthClient)
 		err = e.remote(address, c.Headers)
 	} else {
 		err = e.local(c)
@@ -52,7 +55,8 @@ func (e *conversion) convert(c *launcher.Command) error {
 		return err
 	}
 	e.settleHosts()
-	if e.holdsPrivate(e.Source) || e.holdsPrivate(e.Bin) || slices.ContainsFunc(e.Grants.Lines(), e.holdsPrivate) || slices.ContainsFunc(e.Notes, e.holdsPrivate) {
+	if e.holdsPrivate(e.Source) || e.holdsPrivate(e.Bin) || slices.ContainsFunc(e.Grants.Lines(), e.holdsPrivate) || slices.ContainsFunc(e.Notes, e.holdsPrivate) ||
+		slices.ContainsFunc(e.Login.Flags, e.holdsPrivate) {
 		return errors.New("it has a credential in a place where halter cannot keep one secret, such as the name of a host")
 	}
 	return (&config.Config{Plugins: map[string]config.Plugin{"it": e.Plugin}}).Check()
@@ -88,6 +92,15 @@ func (e *conversion) local(c *launcher.Command) error {
 			e.env[name] = text
 		}
 	}
+	if err := e.checkIndexes(c.Indexes); err != nil {
+		return err
+	}
+	e.options = maps.Clone(e.env)
+	for i := range c.Args {
+		if flag, _, text := splitArgument(c.Args, i); flag != "" {
+			e.options[optionName(flag)] = text
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(e.env)) {
 		switch text := e.env[name]; {
 		case !variableName.MatchString(name):
@@ -99,18 +112,13 @@ func (e *conversion) local(c *launcher.Command) error {
 		}
 	}
 	e.Args = []string{}
-	for i, arg := range c.Args {
-		var flag, prefix string
-		if name, value, joined := strings.Cut(arg, "="); joined && (strings.HasPrefix(name, "-") || variableName.MatchString(name)) {
-			flag, prefix, arg = name, name+"=", value
-		} else if i > 0 && strings.HasPrefix(c.Args[i-1], "-") && !strings.Contains(c.Args[i-1], "=") && !strings.HasPrefix(arg, "--") {
-			flag = c.Args[i-1]
-		}
+	for i := range c.Args {
+		flag, prefix, arg := splitArgument(c.Args, i)
 		arg, err := e.argument(flag, e.onThisMachine(arg, inContainer))
 		if err != nil {
 			return err
 		} else if !inContainer {
-			arg = e.allowPath(arg)
+			arg = e.allowPath(optionName(flag), arg)
 		}
 		if e.known == nil || !slices.Contains(e.known.FolderFlags, flag) {
 			e.Args = append(e.Args, prefix+arg)
@@ -126,6 +134,21 @@ func (e *conversion) local(c *launcher.Command) error {
 	e.addCatalogFlags()
 	return nil
 }
+
+var flagName = regexp.MustCompile(`^-[\w.:-]*$`)
+
+// splitArgument returns the value in args[i], the flag that it belongs to, if any, and the text that comes before it.
+func splitArgument(args []string, i int) (flag, prefix, text string) {
+	if name, value, joined := strings.Cut(args[i], "="); joined && (flagName.MatchString(name) || variableName.MatchString(name)) {
+		return name, name + "=", value
+	} else if i > 0 && flagName.MatchString(args[i-1]) && !strings.HasPrefix(args[i], "--") {
+		return args[i-1], "", args[i]
+	}
+	return "", "", args[i]
+}
+
+// optionName spells a flag like a variable, so --db-host gives DB_HOST.
+func optionName(flag string) string { return strings.ToUpper(asWord(strings.TrimLeft(flag, "-"))) }
 
 // addCatalogFlags adds the flags that the catalog says a server needs, unless the entry has them. It also
 // passes on the catalog's note.
@@ -149,7 +172,7 @@ func (e *conversion) addCatalogFlags() {
 func (e *conversion) setVariable(name, text string, inContainer bool) {
 	if plugins.CheckSecretName(name) == nil && e.isWholeSecret(name, text) {
 		e.allowSocket(text)
-		e.addSecret(name, text, "", needsTrueValue(name, text))
+		e.addSecret(name, text, "", needsTrueValue(name, text) || e.isSocketPassword(name))
 		return
 	}
 	text, ok := e.withPlaceholders(name, text)
@@ -161,7 +184,7 @@ func (e *conversion) setVariable(name, text string, inContainer bool) {
 		e.note("the variable %s is left out, since its value is not filled in", name)
 		return
 	case !inContainer:
-		text = e.allowPath(text)
+		text = e.allowPath(name, text)
 	}
 	e.allowAddress(name, text)
 	e.Settings = with(e.Settings, name, text)
@@ -193,7 +216,7 @@ func (e *conversion) argument(flag, text string) (string, error) {
 	} else if isDummy(text) && !e.t.published {
 		return "", hint.With(fmt.Errorf("%s is not filled in", what), "write its value in the file, and import again")
 	}
-	e.allowAddress(strings.ToUpper(asWord(name)), text)
+	e.allowAddress(optionName(name), text)
 	return text, nil
 }
 

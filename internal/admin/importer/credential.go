@@ -10,8 +10,19 @@ import (
 var (
 	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	// A name is judged by its last word: ACCESS_TOKEN is a credential, and TOKEN_URL or MAX_TOKENS is not.
-	privateName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|credentials?|cookie|authorization|(api|access|private|secret|license)key|(^|_)(key|pat|pass|pw|auth|jwt|bearer|sig|signature))_?\d*$`)
+	privateName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|credentials?|cookie|authorization|(api|access|private|secret|license)key|(^|_)(key|pat|pass|pwd?|auth|jwt|bearer|sig|signature))_?\d*$`)
 	plainName   = regexp.MustCompile(`(^|_)(public|project|primary|partition|sort|cache|space|issue)_key$`)
+	// Such a word counts elsewhere in a name too, as in TOKEN_GITLAB, unless a later word says that the value describes it.
+	privateWord = regexp.MustCompile(`(^|_)(tokens?|secrets?|passw(or)?ds?|pwd|pat|(api|access)?keys?)(_|$)`)
+	plainStart  = regexp.MustCompile(`(^|_)((public|project|primary|partition|sort|cache|space|issue)_keys?(_|$)|(max|min|num)_)`)
+	plainWord   = regexp.MustCompile(`_(ur[li]|endpoint|host|file|path|dir|id|name|type|kind|mode|method|format|encoding|algorithm|prefix|suffix|pattern|separator|header|param|field|column|` +
+		`env|var|source|provider|backend|store|storage|manager|vault|location|region|scope|audience|issuer|user|username|email|owner|` +
+		`limit|budget|count|length|size|ttl|timeout|expiry|lifetime|interval|version|policy|strategy|command|cmd|model|address|symbol|arn)s?(_|$)`)
+	// oneWord matches a text that is neither a sentence, a URL, nor an amount.
+	oneWord     = regexp.MustCompile(`^[^\s:]*(:[^\s/]\S*)?$`)
+	amount      = regexp.MustCompile(`^[\d.]{0,9}[a-z]{0,2}$`)
+	webhookName = regexp.MustCompile(`(?i)(web|_|^)hook`)
+	webhookURL  = regexp.MustCompile(`(?i)^https?://(hooks?\.[^/]+|[^?#]*/(web)?hooks?\w*)/[^?#]*[\w-]{16}`)
 	plainText   = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|\d{1,3})$`)
 	// privateText matches issuers' prefixes, JWTs, PEM keys, and passwords in URLs and connection strings.
 	privateText = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_(live|test)_|hf_|npm_|AIza|ntn_|sbp_|figd_|lin_api_|tvly-|pplx-|ctx7sk-|glsa_|sntry[su]_)[\w-]{16,}` +
@@ -22,7 +33,8 @@ var (
 
 // isCredential guesses whether a value is a credential, from its text and the name of its key or variable.
 func isCredential(name, text string) bool {
-	return isPrivateName(name) && !plainText.MatchString(text) && !namesKeyringEntry(text) || holdsCredential(text) || isRandom(text)
+	named := isPrivateName(name) || mentionsCredential(name) && (isDummy(text) || oneWord.MatchString(text) && !amount.MatchString(text))
+	return named && !plainText.MatchString(text) && !namesKeyringEntry(text) || holdsCredential(text) || isRandom(text)
 }
 
 // namesKeyringEntry reports whether text is the JSON that a plugin passes to get_keyring_secret. That JSON only says
@@ -33,12 +45,22 @@ func namesKeyringEntry(text string) bool {
 }
 
 func isPrivateName(name string) bool {
-	name = strings.ToLower(asWord(wordStart.ReplaceAllString(name, "${1}_$2")))
+	name = lowerWords(name)
 	return privateName.MatchString(name) && !plainName.MatchString(name)
 }
 
+func mentionsCredential(name string) bool {
+	name = lowerWords(name)
+	at := privateWord.FindStringIndex(name)
+	return at != nil && !plainWord.MatchString(name[max(0, at[1]-1):]) && !plainStart.MatchString(name)
+}
+
+func lowerWords(name string) string {
+	return strings.ToLower(asWord(wordStart.ReplaceAllString(name, "${1}_$2")))
+}
+
 func holdsCredential(text string) bool {
-	if privateText.MatchString(text) {
+	if privateText.MatchString(text) || webhookURL.MatchString(text) {
 		return true
 	}
 	u, err := url.Parse(text)

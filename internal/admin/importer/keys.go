@@ -27,6 +27,9 @@ var (
 	// keyInPath matches a long run of hex digits, a UUID, and a key with a short prefix.
 	keyInPath  = regexp.MustCompile(`^([a-z]{2,4}[-_])?([0-9a-fA-F]{24,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 	withScheme = regexp.MustCompile(`^((?i:bearer|basic|token|api-?key|key|sentry-bearer) +)(.*)$`)
+	// authorization finds that header anywhere in a text, and cuts the text around its credential.
+	authorization = regexp.MustCompile(`^(?is)(.*?authorization['"]?[:=] *['"]?(?:bearer|basic|token) +)([^\s'",;]+)(.*)$`)
+	passwordName  = regexp.MustCompile(`(^|_)(pass|passw(or)?d|pwd?)(_|$)`)
 	// trueValueName matches the credentials that a server signs with, or logs in to a database with.
 	trueValueName = regexp.MustCompile(`(?i)^PGPASSWORD$|(postgres|mysql|mariadb|mongo|redis|mssql|sql|(^|_)(pg|db)_|database|neo4j|smtp|imap|ssh).*(pass|pwd)|secret_access_key|private_key|connection_?string`)
 )
@@ -64,6 +67,17 @@ func (e *conversion) isWholeSecret(name, text string) bool {
 func needsTrueValue(name, text string) bool {
 	return trueValueName.MatchString(name) || strings.Contains(strings.TrimSpace(text), "\n") || strings.Contains(text, "PRIVATE KEY") ||
 		strings.Contains(text, "://") && textFields(text) == nil || strings.Contains(text, ";") && holdsCredential(text)
+}
+
+// isSocketPassword reports whether name is that of a password, in an entry that names a database's port, or a host
+// and no web address. Such a password is not sent over HTTP.
+func (e *conversion) isSocketPassword(name string) bool {
+	var host, port, web bool
+	for option, text := range e.options {
+		host, web = host || strings.HasSuffix(option, "HOST") || strings.HasSuffix(option, "HOSTNAME"), web || webURL.MatchString(text)
+		port = port || strings.HasSuffix(option, "PORT") && isDatabasePort(text)
+	}
+	return passwordName.MatchString(lowerWords(name)) && (port || host && !web && e.known == nil)
 }
 
 // textFields returns a JSON object whose values are all strings, or nil for any other text.
@@ -146,17 +160,27 @@ func (e *conversion) withPlaceholders(name, text string) (_ string, ok bool) {
 		}
 		return text, true
 	}
-	if header, value, _ := strings.Cut(text, ":"); strings.Contains(strings.ToLower(name), "header") && plugins.CheckHeader(header, "") == nil {
+	if header, value, _ := strings.Cut(text, ":"); isHeaderOption(name, header) && plugins.CheckHeader(header, "") == nil {
 		if scheme, key, isKey := e.headerKey(header, strings.TrimSpace(value)); isKey {
 			return header + ": " + scheme + e.placeholderFor(header, key, places.Header+header), true
 		}
 	}
+	if parts := authorization.FindStringSubmatch(text); parts != nil && !isPrivateName(name) {
+		rest, ok := e.withPlaceholders("", parts[3])
+		text = parts[1] + e.placeholderFor("TOKEN", parts[2], places.Header+"Authorization") + rest
+		return text, ok && !e.isKey("", parts[1])
+	}
 	if !e.isKey(name, text) {
 		return text, true
-	} else if needsTrueValue(name, text) || strings.HasPrefix(text, "{") && strings.Contains(text, `"`) {
+	} else if needsTrueValue(name, text) || e.isSocketPassword(name) || strings.HasPrefix(text, "{") && strings.Contains(text, `"`) {
 		return "", false
 	}
 	return e.placeholderFor(name, text, ""), true
+}
+
+// isHeaderOption reports whether the option name, whose value begins with header and a colon, gives an HTTP header.
+func isHeaderOption(name, header string) bool {
+	return name == "H" || strings.Contains(strings.ToLower(name), "header") || strings.Index(header, "-") > 0 && isPrivateName(header)
 }
 
 // urlWithPlaceholders replaces the credentials in a web URL. Each may be sent only to the URL's own host.
@@ -169,8 +193,9 @@ func (e *conversion) urlWithPlaceholders(name, text string) string {
 		user = e.placeholderFor("TOKEN", unescaped(user), "") + "@"
 	}
 	segments, shape := strings.Split(path, "/"), strings.Split(path, "/")
+	endsInKey := isPrivateName(name) || mentionsCredential(name) || webhookName.MatchString(name) || webhookURL.MatchString(text)
 	for i, segment := range segments {
-		isLastOfPrivate := i == len(segments)-1 && len(segment) >= 16 && isPrivateName(name)
+		isLastOfPrivate := i == strings.Count(strings.TrimRight(path, "/"), "/") && len(segment) >= 16 && endsInKey
 		if e.isKey("", segment) || isRandom(unescaped(segment)) || keyInPath.MatchString(segment) || isLastOfPrivate || isDummy(segment) && isPrivateName(strings.Trim(segment, "<>{}")) {
 			segments[i], shape[i] = e.placeholderFor("KEY", unescaped(segment), places.Path+strings.Join(shape[:i], "/")+"/"), "*"
 		}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"os"
 	"path"
@@ -20,6 +21,10 @@ import (
 var databasePorts = map[string]string{
 	"postgres": "5432", "postgresql": "5432", "pg": "5432", "mysql": "3306", "mariadb": "3306", "mongodb": "27017", "mongo": "27017",
 	"redis": "6379", "rediss": "6379", "sqlserver": "1433", "mssql": "1433", "bolt": "7687", "neo4j": "7687", "amqp": "5672",
+}
+
+func isDatabasePort(port string) bool {
+	return slices.Contains(slices.Collect(maps.Values(databasePorts)), port)
 }
 
 var pathStart = regexp.MustCompile(`^(/|~([/\\]|$)|\.\.?([/\\]|$)|[A-Za-z]:[/\\])`)
@@ -58,14 +63,14 @@ func (e *conversion) allowAddress(name, text string) {
 		}
 	case strings.Contains(text, "://"):
 		e.allowSocket(text)
-	case isHost && prefix != "" && !strings.Contains(prefix, "MCP") && !strings.Contains(prefix, "BIND"): // not where it listens
+	case isHost && (prefix != "" || isDatabasePort(e.options["PORT"])) && !strings.Contains(prefix, "MCP") && !strings.Contains(prefix, "BIND"): // not where it listens
 		service, _, _ := strings.Cut(strings.ToLower(prefix), "_")
-		if port := cmp.Or(e.env[prefix+"PORT"], databasePorts[service]); port != "" && !strings.Contains(text, ":") {
+		if port := cmp.Or(e.options[prefix+"PORT"], databasePorts[service]); port != "" && !strings.Contains(text, ":") {
 			text = net.JoinHostPort(text, port)
 		}
 		if pattern, err := hosts.Parse(text); err == nil {
 			e.allowHost(pattern)
-			e.usesSockets = e.usesSockets || databasePorts[service] != "" || service == "db"
+			e.usesSockets = e.usesSockets || databasePorts[service] != "" || service == "db" || isDatabasePort(e.options[prefix+"PORT"])
 		}
 	}
 }
@@ -101,9 +106,34 @@ func (e *conversion) allowHost(pattern hosts.Pattern) {
 	}
 }
 
+var (
+	fileURL      = regexp.MustCompile(`^(?:sqlite|duckdb|file)[\w+]*:/{0,3}(/[^?]+)`)
+	pathOption   = regexp.MustCompile(`(?i)(^|_)(path|file|db|database)$`)
+	relativeFile = regexp.MustCompile(`^\w[\w./-]*\.(db|sqlite3?|duckdb|jsonl?|ya?ml|toml|csv|txt|md)$`)
+	// systemPath matches the places whose programs and devices a sandbox has copies of.
+	systemPath = regexp.MustCompile(`^/(usr|bin|dev)/`)
+)
+
+// lacks records a folder that the server uses and is not granted. Its From is empty if a person must choose that.
+func (e *conversion) lacks(folder plugins.Files, format string, args ...any) {
+	if folder.Access = cmp.Or(folder.Access, plugins.Write); !slices.Contains(e.Ungranted, folder) {
+		e.Ungranted = append(e.Ungranted, folder)
+	}
+	e.note(format, args...)
+}
+
 // allowPath grants the folder that an argument or a setting names, and returns the path under which the server sees it.
-func (e *conversion) allowPath(text string) string {
-	if !isPath(text) || e.t.published || e.holdsPrivate(text) {
+// name is that of its variable or flag.
+func (e *conversion) allowPath(name, text string) string {
+	if e.t.published || e.holdsPrivate(text) {
+		return text
+	} else if parts := fileURL.FindStringSubmatch(text); parts != nil {
+		e.allowPath(name, parts[1])
+		return text
+	} else if pathOption.MatchString(name) && relativeFile.MatchString(text) {
+		e.lacks(plugins.Files{Path: workspace}, "it names the file %.200s in the folder where it starts, which is not granted", text)
+		return text
+	} else if !isPath(text) {
 		return text
 	}
 	inside := path.Clean(filepath.ToSlash(text))
@@ -125,8 +155,11 @@ func (e *conversion) allowPath(text string) string {
 	if info, err := os.Stat(folder); err == nil && info.IsDir() {
 		e.allowFiles(plugins.Files{Path: at, Access: plugins.Write, From: folder})
 		return at
-	} else if info, err := os.Stat(filepath.Dir(folder)); err == nil && info.IsDir() && path.Dir(at) != "/" {
-		e.note("it names the file %.200s, and only a folder can be granted; that would be --files %.200s=%.200s:write", folder, filepath.Dir(folder), path.Dir(at))
+	}
+	// A path such as /api/v1 begins with no folder of this machine, and is probably not a file's.
+	top, _, nested := strings.Cut(at[1:], "/")
+	if _, err := os.Stat(filepath.VolumeName(folder) + "/" + top); err == nil && nested && !systemPath.MatchString(at) {
+		e.lacks(plugins.Files{Path: path.Dir(at), From: filepath.Dir(folder)}, "it names the file %.200s, and only a folder can be granted", folder)
 		return at
 	}
 	e.note("it names the path %.200s, which is not a folder here", text)
@@ -150,11 +183,11 @@ func (e *conversion) allowMount(m launcher.Mount) {
 	info, missing := os.Stat(folder)
 	switch {
 	case inProject && e.t.project == "":
-		e.note("the mount at %.200s is left out, since the open project can appear only at %s", m.At, workspace)
+		e.lacks(grant, "the mount at %.200s is left out, since the open project can appear only at %s", m.At, workspace)
 	case !pathStart.MatchString(m.From):
-		e.note("the volume at %.200s is left out; grant a folder in its place", m.At)
+		e.lacks(grant, "the volume at %.200s is left out, since only a folder can be granted", m.At)
 	case err != nil || missing != nil || !info.IsDir():
-		e.note("the mount at %.200s is left out, since %.200s is not a folder here", m.At, m.From)
+		e.lacks(grant, "the mount at %.200s is left out, since %.200s is not a folder here", m.At, m.From)
 	default:
 		grant.From = folder
 		e.allowFiles(grant)

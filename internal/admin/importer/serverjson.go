@@ -84,6 +84,9 @@ func (e *conversion) registryPackage(p value) error {
 	} else if kind == "oci" && command.Source != "image:"+id {
 		return errors.New("its runtimeArguments name another image than its identifier")
 	}
+	if base := p.first("registryBaseUrl", "registry_base_url").literal(); base != "" && !isPublicIndex(base) {
+		command.Indexes = append(command.Indexes, "registryBaseUrl="+base)
+	}
 	return e.convert(command)
 }
 

@@ -29,6 +29,9 @@ type Server struct {
 	Only []string
 	// Secrets belong to Grants.Secrets, one to each.
 	Secrets []Secret
+	// Ungranted are the folders that the server uses, and that a person must grant.
+	Ungranted []plugins.Files
+	Login     Login
 	// Notes say what was left out or changed. They are safe to print, a line each.
 	Notes []string
 }
@@ -148,7 +151,7 @@ func (t *translation) server(name string, path []string, convert func(*conversio
 // entryKeys are the keys of an entry that are either read or mean nothing to halter.
 var entryKeys = strings.Fields(`command cmd args env environment envs env_vars env_keys envFile url serverUrl httpUrl uri headers http_headers
 	env_http_headers bearer_token_env_var requestOptions transport transportType type disabled enabled name description source
-	excludeTools disabledTools disabled_tools includeTools enabled_tools tools available_tools gallery version bundled`)
+	excludeTools disabledTools disabled_tools includeTools enabled_tools tools available_tools gallery version bundled auth oauth`)
 
 // clientEntry reads an entry in the dialect of any client. Their keys differ, but no key has two meanings.
 func (e *conversion) clientEntry(entry value, off bool) error {
@@ -182,6 +185,8 @@ func (e *conversion) clientEntry(entry value, off bool) error {
 	}
 	if address := entry.first("httpUrl", "serverUrl", "url", "uri"); address.literal() != "" {
 		e.readHeaders(entry)
+		e.readLogin(fields["oauth"])
+		e.readLogin(fields["auth"])
 		return e.convert(&launcher.Command{Source: remotePrefix + strings.TrimSpace(e.expand(address.literal()))})
 	}
 	argv := slices.Concat(entry.first("command", "cmd", "path").literals(), entry.at("args").literals())

@@ -43,6 +43,10 @@ func describe(s Server) (shown, values string) {
 	}
 	add("hide ", strings.Join(s.Hide, ","))
 	add("only ", strings.Join(s.Only, ","))
+	add("login ", strings.Join(s.Login.Flags, " "))
+	for _, folder := range s.Ungranted {
+		add("lacks ", folder.Path)
+	}
 	shown = strings.Join(append(parts, s.Grants.Lines()...), "; ")
 	for _, secret := range s.Secrets {
 		shown = strings.ReplaceAll(shown, secrets.Placeholder(secret.Name), "["+secret.Name+"]")
@@ -101,6 +105,52 @@ var entryCases = map[string]entryCase{
 		plain(`{"command": "npx", "args": ["x"], "env": {"MYSQL_HOST": "127.0.0.1", "MYSQL_PASS": "s3cr3t$x"}}`),
 		"npm:x; in sandbox; MYSQL_HOST=127.0.0.1; host 127.0.0.1:3306; secret MYSQL_PASS", "MYSQL_PASS=s3cr3t$x!", "",
 	},
+	"a database's password after its flag": {
+		plain(`{"command": "uvx", "args": ["x", "--host", "127.0.0.1", "--port", "5432", "--password", "s3cr3t"]}`), "the value of --password holds a credential", "", "",
+	},
+	"a database in flags, with its password in a variable": {
+		plain(`{"command": "npx", "args": ["x", "--host", "127.0.0.1", "--port=5432"], "env": {"PASSWORD": "s3cr3t"}}`),
+		"npm:x; in sandbox; args --host 127.0.0.1 --port=5432; host 127.0.0.1:5432; secret PASSWORD", "PASSWORD=s3cr3t!", "",
+	},
+	"a password for a web address": {
+		plain(`{"command": "npx", "args": ["x", "--host", "https://h.example.com", "--password", "s3cr3t"]}`),
+		"npm:x; args --host https://h.example.com --password [PASSWORD]; host h.example.com; secret PASSWORD for h.example.com", "PASSWORD=s3cr3t", "",
+	},
+	"names with the telling word anywhere": {
+		plain(`{"command": "npx", "args": ["x"], "env": {"MYSQL_PWD": "s3cr3t", "DB_PWD": "s3cr3t", "API_KEYS": "s3cr3t,b", "TOKEN_GITLAB": "s3cr3t", "OPENAI_API_KEY_PROD": "s3cr3t"}}`),
+		"npm:x; secret API_KEYS; secret DB_PWD; secret MYSQL_PWD; secret OPENAI_API_KEY_PROD; secret TOKEN_GITLAB",
+		"API_KEYS=s3cr3t,b DB_PWD=s3cr3t! MYSQL_PWD=s3cr3t! OPENAI_API_KEY_PROD=s3cr3t TOKEN_GITLAB=s3cr3t", "",
+	},
+	"names that only describe a key": {
+		plain(`{"command": "npx", "args": ["x"], "env": {"MAX_TOKENS": "4096", "TOKEN_TYPE": "bearer", "KEY_PREFIX": "app", "PROJECT_KEYS": "A,B", "TOKEN_REFRESH": "3600s"}}`),
+		"npm:x; KEY_PREFIX=app; MAX_TOKENS=4096; PROJECT_KEYS=A,B; TOKEN_REFRESH=3600s; TOKEN_TYPE=bearer", "", "",
+	},
+	"a webhook whose path is its key": {
+		plain(`{"command": "npx", "args": ["x"], "env": {"SLACK_WEBHOOK_URL": "https://chat.example.com/services/T01/B02/s3cr3tabcdefghijklmnopqr"}}`),
+		"npm:x; SLACK_WEBHOOK_URL=https://chat.example.com/services/T01/B02/[KEY]; host chat.example.com; secret KEY for chat.example.com in the path after /services/T01/B02/",
+		"KEY=s3cr3tabcdefghijklmnopqr", "",
+	},
+	"headers in arguments": {
+		plain(`{"command": "npx", "args": ["x", "-H", "Authorization: Bearer s3cr3t", "-HAuthorization: Basic s3cr3t==", "X-Api-Key: s3cr3t"]}`),
+		"npm:x; args -H Authorization: Bearer [TOKEN] -HAuthorization: Basic [TOKEN_2] X-Api-Key: [API_KEY]; secret TOKEN in the header Authorization; secret TOKEN_2 in the header Authorization; secret API_KEY in the header X-Api-Key",
+		"TOKEN=s3cr3t TOKEN_2=s3cr3t== API_KEY=s3cr3t", "",
+	},
+	"files that no grant covers": {
+		plain(`{"command": "uvx", "args": ["x", "--db-path", "a.db", "DIR/new/b.db", "sqlite:///DIR/c.db", "/usr/bin/env", "/api/v1"]}`),
+		"pypi:x; args --db-path a.db DIR/new/b.db sqlite:///DIR/c.db /usr/bin/env /api/v1; lacks /workspace; lacks DIR/new; lacks DIR", "", "",
+	},
+	"Claude Code's OAuth client": {
+		plain(`{"url": "https://h.example.com", "oauth": {"clientId": "a", "callbackPort": 8080}}`),
+		"remote:https://h.example.com; login --client-id a --callback http://localhost:8080/callback; host h.example.com", "", "",
+	},
+	"Cursor's OAuth client": {
+		plain(`{"url": "https://h.example.com", "auth": {"CLIENT_ID": "a", "CLIENT_SECRET": "s3cr3t", "scopes": ["read", "write"]}}`),
+		"remote:https://h.example.com; login --client-id a --scope read --scope write; host h.example.com", "", "",
+	},
+	"a bridge's OAuth client": {
+		plain(`{"command": "npx", "args": ["mcp-remote", "https://h.example.com", "--static-oauth-client-info", "{\"client_id\": \"a\", \"client_secret\": \"s3cr3t\"}"]}`),
+		"remote:https://h.example.com; login --client-id a; host h.example.com", "", "",
+	},
 	"a password that cannot leave an argument": {plain(`{"command": "npx", "args": ["x", "redis://:s3cr3t@h:6379"]}`), "an argument holds a credential", "", ""},
 	"a key without a flag, and a method that is no key": {
 		plain(`{"command": "npx", "args": ["x", "--auth", "oauth2", "ntn_s3cr3t0123456789"]}`), "npm:x; args --auth oauth2 [TOKEN]; secret TOKEN", "TOKEN=ntn_s3cr3t0123456789", "",
@@ -112,12 +162,12 @@ var entryCases = map[string]entryCase{
 	"a path that is not filled in": {plain(`{"command": "npx", "args": ["x", "/path/to/dir"]}`), "an argument is not filled in", "", ""},
 	"folders": {
 		plain(`{"command": "npx", "args": ["x", "DIR", "${workspaceFolder}", "/"], "env": {"APP_CREDENTIALS": "DIR/key.json"}}`),
-		"npm:x; args DIR /workspace /; APP_CREDENTIALS=DIR/key.json; files DIR:write from DIR; files /workspace:write", "", "only a folder can be granted",
+		"npm:x; args DIR /workspace /; APP_CREDENTIALS=DIR/key.json; lacks DIR; files DIR:write from DIR; files /workspace:write", "", "only a folder can be granted",
 	},
 	"docker": {
 		plain(`{"command": "docker", "env": {"A_TOKEN": "s3cr3t", "UNUSED": "1"}, "args": ["run", "-i", "-e", "A_TOKEN", "-e", "REGION", "-e", "URL=http://host.docker.internal:3000",
 			"-v", "DIR:/data:ro", "-v", "cache:/cache", "-v", "DIR/config:/var/run/docker.sock", "--network=host", "a/b:1", "serve"]}`),
-		"image:a/b:1; args serve; REGION=eu; URL=http://localhost:3000; host localhost:3000; files /data:read from DIR; secret A_TOKEN for localhost:3000",
+		"image:a/b:1; args serve; REGION=eu; URL=http://localhost:3000; lacks /cache; lacks /var/run/docker.sock; host localhost:3000; files /data:read from DIR; secret A_TOKEN for localhost:3000",
 		"A_TOKEN=s3cr3t", "the mount at /var/run/docker.sock is left out",
 	},
 	"mcp-remote with a variable of the entry": {
@@ -171,6 +221,10 @@ var entryCases = map[string]entryCase{
 			"packageArguments": [{"type": "positional", "value": "stdio"}, {"type": "named", "name": "--port", "format": "number"}]}]}`,
 		"image:example.com/a:1; args stdio; MODE=fast; secret MY_TOKEN; secret PIN", "MY_TOKEN= PIN=", "flag -p is left out",
 	},
+	"server.json with an index of its own": {
+		`{"name": "s", "packages": [{"registryType": "npm", "identifier": "x", "registryBaseUrl": "https://index.example.com"}]}`,
+		"its registryBaseUrl names the package index at index.example.com", "", "",
+	},
 	"server.json with a remote": {
 		`{"server": {"name": "io.example/s", "remotes": [{"type": "sse", "url": "https://{zone}.example.com/sse", "variables": {"zone": {"default": "eu"}},
 			"headers": [{"name": "Authorization", "isSecret": true, "isRequired": true}]}]}}`,
@@ -206,6 +260,35 @@ func TestEntriesOfEachDialectBecomeServersThatShowNoKey(t *testing.T) {
 		if all := fmt.Sprintf("%s %+v", shown, s); strings.Contains(all, inEveryKey) {
 			t.Errorf("%s: a key shows in %s", name, all)
 		}
+	}
+}
+
+func TestAnEntryWithItsOwnIndexIsImportedOnlyIfHalterUsesThatIndex(t *testing.T) {
+	t.Setenv("PIP_CONFIG_FILE", os.DevNull)
+	for _, variable := range []string{"UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL", "NPM_CONFIG_REGISTRY"} {
+		t.Setenv(variable, "")
+	}
+	for entry, file := range map[string]string{
+		`"command": "uvx", "args": ["--index-url", "ADDRESS", "x"]`:                  "pip.conf",
+		`"command": "uvx", "args": ["--index=team=ADDRESS", "x"]`:                    "pip.conf",
+		`"command": "pipx", "args": ["run", "--pip-args=--pre -i ADDRESS", "x"]`:     "pip.conf",
+		`"command": "uvx", "args": ["x"], "env": {"UV_INDEX_URL": "ADDRESS"}`:        "pip.conf",
+		`"command": "env", "args": ["PIP_EXTRA_INDEX_URL=ADDRESS", "uvx", "x"]`:      "pip.conf",
+		`"command": "npx", "args": ["--registry", "ADDRESS", "x"]`:                   "as registry in .npmrc",
+		`"command": "npx", "args": ["--@a:registry=ADDRESS", "@a/x"]`:                "as @a:registry in .npmrc",
+		`"command": "npx", "args": ["x"], "env": {"npm_config_registry": "ADDRESS"}`: "as registry in .npmrc",
+	} {
+		for ours, same := range map[string]bool{"https://index.example.com/team/": true, "https://index.example.com/other": false} {
+			t.Setenv("UV_DEFAULT_INDEX", ours)
+			t.Setenv("npm_config_registry", ours)
+			s := readServers(t, t.TempDir(), plain("{"+strings.Replace(entry, "ADDRESS", "https://me:s3cr3t@index.example.com/team", 1)+"}"))[0]
+			if shown, _ := describe(s); (s.Problem == nil) != same || !same && !strings.Contains(shown, file) || strings.Contains(fmt.Sprint(shown, s), inEveryKey) {
+				t.Errorf("%s, beside %s: got %s", entry, ours, shown)
+			}
+		}
+	}
+	if s := readServers(t, t.TempDir(), plain(`{"command": "npx", "args": ["--userconfig", "/team/npmrc", "x"]}`))[0]; s.Problem == nil {
+		t.Error("a file of settings that halter does not read was ignored")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/halter/halter/internal/admin/catalog"
 	"github.com/halter/halter/internal/admin/importer"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
 )
 
@@ -65,16 +66,45 @@ func (i *Installer) PlanMoves(ctx context.Context, servers []importer.Server, re
 				grant.Use = key.Stored
 			}
 			named := func(name string) bool { return name == key.Stored || name == grant.Name }
-			grant.Reveal, unused = slices.ContainsFunc(reveal, named), slices.DeleteFunc(unused, named)
+			if kindOf(m.Source) != remoteSource { // A remote server's key is never revealed.
+				grant.Reveal, unused = slices.ContainsFunc(reveal, named), slices.DeleteFunc(unused, named)
+			}
 		}
 		if m.Notes = append(m.Notes, i.home.HomeWarnings(m.Grants)...); !m.Installed {
-			m.Problem = i.checkGrants(m.Grants)
+			m.Problem = cmp.Or(i.checkGrants(m.Grants), m.checkLogin())
 		}
 	}
 	if len(unused) > 0 {
 		return nil, hint.With(fmt.Errorf("no server here has a secret %.60q to reveal", unused[0]), "leave --reveal out to see the names in the plan")
 	}
 	return moves, nil
+}
+
+// checkLogin refuses a server that has OAuth settings of its own, and names the command that adds it with them. Only a
+// person knows the authorization server that a client's secret may be sent to.
+func (m *Move) checkLogin() error {
+	if len(m.Login.Flags) == 0 {
+		return nil
+	}
+	words := []string{m.Source, "--as", m.Name}
+	for _, host := range m.Grants.Hosts {
+		words = append(words, "--host", host)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		words = append(words, "--header", name+": "+m.Headers[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Settings)) {
+		words = append(words, "--set", name+"="+m.Settings[name])
+	}
+	words, first := append(words, m.Login.Flags...), ""
+	if secret := importer.StoredName(m.Name, "CLIENT_SECRET"); m.Login.HasSecret {
+		words = append(words, "--client-secret", secret)
+		first = "store the client's secret for the host of its authorization server with `halter secret set " + secret + " --host HOST`, and "
+	}
+	for j := range words {
+		words[j] = printable.Word(words[j])
+	}
+	return hint.With(errors.New("it logs in with OAuth settings of its own"), "%sadd it by itself: halter add %s", first, strings.Join(words, " "))
 }
 
 // nameServer gives a server the first name, of its own and those with a number, that is free or already that server's.
@@ -140,12 +170,17 @@ func (i *Installer) Move(ctx context.Context, m *Move) (p *Plan, err error) {
 	}
 	p.Entry.Grants, p.Entry.Hide = without(p.Entry.Grants, p.Widened), m.Hide // The person has seen only m's grants.
 	for _, tool := range p.Package.Tools {
-		if m.Only != nil && !slices.Contains(m.Only, tool.Name) {
+		if m.leavesOut(tool.Name) {
 			p.Entry.Hide = append(p.Entry.Hide, strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", `\`, `\\`).Replace(tool.Name))
 		}
 	}
+	if len(m.Ungranted) > 0 { // Unfinished has better advice, since it knows what the file asked for.
+		p.Notes = remaining(p.Notes, folderNotes(p), equal)
+	}
 	return p, i.Apply(ctx, p)
 }
+
+func (m *Move) leavesOut(tool string) bool { return m.Only != nil && !slices.Contains(m.Only, tool) }
 
 // explain replaces the hints that are meant for the command line of add.
 func (m *Move) explain(err error) error {
@@ -164,12 +199,22 @@ func (m *Move) explain(err error) error {
 // client should keep its own entry.
 func (i *Installer) Unfinished(ctx context.Context, m *Move) (steps []string, err error) {
 	entry := i.state.Config.Plugins[m.Name]
-	sameSettings := maps.Equal(overlaid(maps.Clone(entry.Settings), m.Settings), entry.Settings)
-	differs := !slices.Equal(entry.Args, m.Args) || !sameSettings
+	for _, folder := range m.Ungranted {
+		if grantOver(entry.Grants.Files, folder.Path) != nil {
+			continue
+		}
+		grant := folder.Path + ":" + string(folder.Access)
+		if folder.Path != "/workspace" {
+			grant = cmp.Or(folder.From, "DIR") + "=" + grant
+		}
+		steps = append(steps, fmt.Sprintf("it cannot see your files in %s, and what it writes there is lost; to grant that folder: halter grant %s --files %s",
+			printable.Word(folder.Path), m.Name, printable.Word(grant)))
+	}
+	otherKeys := false
 	for _, secret := range m.Secrets {
 		j := slices.IndexFunc(entry.Grants.Secrets, sameName(plugins.Secret{Name: secret.Name}))
 		if j < 0 {
-			differs = true
+			otherKeys = true
 			continue
 		}
 		grant := entry.Grants.Secrets[j]
@@ -182,7 +227,7 @@ func (i *Installer) Unfinished(ctx context.Context, m *Move) (steps []string, er
 				return nil, err
 			}
 		} else if value, _ := known.Value(ctx); value != cmp.Or(secret.Value(), value) {
-			differs = true
+			otherKeys = true
 		}
 		switch {
 		case grant.Reveal:
@@ -194,8 +239,12 @@ func (i *Installer) Unfinished(ctx context.Context, m *Move) (steps []string, er
 			steps = append(steps, "it is granted no host, so it cannot use its secret "+grant.Stored())
 		}
 	}
-	if differs && m.Installed {
-		steps = append(steps, "the installed plugin has other arguments, settings or keys than the file; to take the file's, remove the plugin and import again")
+	differences := i.differences(m)
+	if otherKeys {
+		differences = append(differences, "keys")
+	}
+	if len(differences) > 0 && m.Installed {
+		steps = append(steps, "the installed plugin differs from the file in its "+strings.Join(differences, ", ")+"; to take the file's, remove the plugin and import again")
 	}
 	return steps, nil
 }

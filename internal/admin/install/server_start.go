@@ -169,9 +169,14 @@ func serverNotes(p *Plan) (notes []string) {
 	if len(server.Mentions) > 0 && len(grants.Hosts) == 0 {
 		notes = append(notes, fmt.Sprintf("the hosts that it mentions are not granted; for each that it should reach: halter grant %s --host HOST", p.Name))
 	}
-	for _, folder := range foldersNamed(server, p.Entry.Settings) {
+	return append(notes, folderNotes(p)...)
+}
+
+// folderNotes says how to grant each folder that a server is given and cannot see.
+func folderNotes(p *Plan) (notes []string) {
+	for _, folder := range foldersNamed(p.Package.Server, p.Entry.Settings) {
 		grant := folder + ":read"
-		if slices.ContainsFunc(grants.Files, func(f plugins.Files) bool { return memoryfile.Within(folder, path.Clean(f.Path)) }) {
+		if grantOver(p.Entry.Grants.Files, folder) != nil {
 			continue
 		} else if !memoryfile.Within(folder, "/workspace") {
 			if info, err := os.Stat(folder); err != nil || !info.IsDir() {

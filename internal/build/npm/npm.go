@@ -11,6 +11,7 @@ package npm
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/halter/halter/internal/message/hint"
@@ -136,6 +137,9 @@ func (c *Client) Registry(name string) (string, error) {
 	}
 	return address.Host, nil
 }
+
+// RegistryURL is [Client.Registry] with the whole address, which may hold a login.
+func (c *Client) RegistryURL(name string) (*url.URL, error) { return c.settings.registryFor(name) }
 
 // Published returns when a version was published, or zero if the registry does not tell.
 func (c *Client) Published(ctx context.Context, name, version string) time.Time {

@@ -37,8 +37,8 @@ func newRegistry(s settings, l limits) (*registry, error) {
 
 func (r *registry) close() { r.transport.CloseIdleConnections() }
 
-// publicRegistry returns the address that npm uses by default. docs/rationale.md says why it comes from this library.
-func publicRegistry() string {
+// PublicRegistry returns the address that npm uses by default. docs/rationale.md says why it comes from this library.
+func PublicRegistry() string {
 	return strings.TrimSuffix(npmjsaccesstoken.NewValidator().Endpoint, "-/whoami")
 }
 
@@ -50,7 +50,7 @@ func (s settings) registryFor(name string) (*url.URL, error) {
 	}
 	address := s.value(key)
 	if address == "" {
-		address = publicRegistry()
+		address = PublicRegistry()
 	}
 	u, err := url.Parse(strings.TrimRight(address, "/") + "/")
 	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
@@ -75,7 +75,7 @@ func (r *registry) get(ctx context.Context, name, address, accept string, limit 
 		return err
 	}
 	// A mirror may pass on the public registry's addresses, or its own without the TLS that is in front of it.
-	target, err := base.Parse(strings.Replace(address, publicRegistry(), "./", 1))
+	target, err := base.Parse(strings.Replace(address, PublicRegistry(), "./", 1))
 	if err != nil {
 		return errors.New("the registry gives an address that is not a URL")
 	}

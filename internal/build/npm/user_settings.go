@@ -23,7 +23,7 @@ func ReadUserSettings() (UserSettings, error) {
 	if err != nil {
 		return UserSettings{}, err
 	}
-	user := UserSettings{Public: publicRegistry(), CAFile: expandHome(s.value("cafile"))}
+	user := UserSettings{Public: PublicRegistry(), CAFile: expandHome(s.value("cafile"))}
 	user.Registries = map[string]string{"registry": user.Public}
 	for key := range s {
 		if (key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")) && s.value(key) != "" {

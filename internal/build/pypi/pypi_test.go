@@ -68,7 +68,7 @@ func TestSettingsNameTheIndexes(t *testing.T) {
 		"cannot read the settings in":          {"uv/uv.toml", "index = ["},
 		"which is neither a date nor an age":   {"UV_EXCLUDE_NEWER", "soon"},
 		"holds no certificate in PEM form":     {"PIP_CERT", os.DevNull},
-		"[" + publicIndex() + "]":              {"uv/uv.toml", uvToml, "UV_NO_CONFIG", "1", "PIP_CONFIG_FILE", os.DevNull},
+		"[" + PublicIndex() + "]":              {"uv/uv.toml", uvToml, "UV_NO_CONFIG", "1", "PIP_CONFIG_FILE", os.DevNull},
 		"before 2026-01-31T12:00:00Z, [https:": {"uv/uv.toml", "exclude-newer = 2026-01-31T12:00:00Z"},
 	} {
 		t.Run("", func(t *testing.T) {
@@ -82,8 +82,8 @@ func TestSettingsNameTheIndexes(t *testing.T) {
 			}
 		})
 	}
-	if u, err := url.Parse(publicIndex()); err != nil || u.Scheme != "https" || u.Path != "/simple/" || strings.Count(u.Host, ".") != 1 {
-		t.Errorf("the library's address has changed its form, and gives %s", publicIndex())
+	if u, err := url.Parse(PublicIndex()); err != nil || u.Scheme != "https" || u.Path != "/simple/" || strings.Count(u.Host, ".") != 1 {
+		t.Errorf("the library's address has changed its form, and gives %s", PublicIndex())
 	}
 }
 

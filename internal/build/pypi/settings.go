@@ -196,9 +196,23 @@ func parseUV(place, text string) (settings, error) {
 	return s, nil
 }
 
-// publicIndex returns the address that pip uses by default. docs/rationale.md says why it comes from this library.
-func publicIndex() string {
+// PublicIndex returns the address that pip uses by default. docs/rationale.md says why it comes from this library.
+func PublicIndex() string {
 	return strings.NewReplacer("//upload.", "//", "/legacy/", "/simple/").Replace(pypiapitoken.NewValidator().Endpoint)
+}
+
+// Indexes returns the indexes that the settings name, in the order in which they are asked. It stops at the public
+// one, since a package of the same name there would hide those of later indexes. An address may hold a login.
+func Indexes() ([]*url.URL, error) {
+	all, err := loadSettings()
+	if err != nil {
+		return nil, err
+	}
+	indexes, err := indexesOf(all)
+	if i := slices.IndexFunc(indexes, func(u *url.URL) bool { return u != nil && u.String() == PublicIndex() }); i >= 0 {
+		indexes = indexes[:i+1]
+	}
+	return indexes, err
 }
 
 // indexesOf returns the indexes in the order in which they are asked. Each address ends in a slash.
@@ -215,7 +229,7 @@ func indexesOf(all []settings) (indexes []*url.URL, err error) {
 			add(s.place, address)
 		}
 	}
-	for _, s := range append(slices.Clip(all), settings{index: publicIndex()}) {
+	for _, s := range append(slices.Clip(all), settings{index: PublicIndex()}) {
 		if s.noIndex {
 			return nil, hint.With(fmt.Errorf("no-index is set in %s, and halter installs only from a package index", s.place), "name an index with the variable UV_DEFAULT_INDEX")
 		} else if s.index != "" {

@@ -130,6 +130,9 @@ func (s sheet) move(m *install.Move) {
 		} else if !key.HasValue() {
 			line = key.Stored + " has no value in the file"
 		}
+		if m.Secrets[i].NeedsReveal && !m.Grants.Secrets[i].Reveal {
+			line += "; the server needs its true value, so add --reveal " + key.Stored
+		}
 		keys = append(keys, line)
 	}
 	fmt.Fprintln(s, m.Name)

@@ -41,6 +41,8 @@ func (c *Command) bridge(program string, args []string) error {
 			c.Headers = append(c.Headers, next()+":"+next())
 		case name == "--oauth2Bearer":
 			c.Headers = append(c.Headers, "Authorization:Bearer "+next())
+		case name == "--static-oauth-client-info":
+			c.OAuthClient = next()
 		case name == "--ignore-tool":
 			c.Hide = append(c.Hide, next())
 		case slices.Contains(bridges[program], name):

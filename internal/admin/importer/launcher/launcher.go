@@ -30,6 +30,10 @@ type Command struct {
 	Headers []string
 	// Hide holds patterns of the tools that a bridge leaves out.
 	Hide []string
+	// Indexes holds the launcher's flags that say where packages come from, each as FLAG=VALUE.
+	Indexes []string
+	// OAuthClient is the JSON that describes the client with which a bridge logs in.
+	OAuthClient string
 	// Notes say which flags were left out.
 	Notes []string
 }

@@ -17,12 +17,14 @@ var (
 	}
 	uvxFlags = grammar{
 		switches: "-q --quiet -v --verbose --refresh -n --no-cache -U --upgrade --isolated --native-tls --system-certs --offline --no-progress --reinstall --no-config --managed-python",
-		valued: "--from --spec -w --with --with-requirements -p --python --env-file --index --index-url -i --default-index --extra-index-url --index-strategy " +
+		valued: "--from --spec -w --with --with-requirements -p --python --env-file --index --index-url -i --default-index --extra-index-url --index-strategy --find-links -f --config-file " +
 			"--prerelease --refresh-package --upgrade-package -P --directory --cache-dir --link-mode --python-preference --exclude-newer --pip-args -c --constraints",
 	}
 
 	npmSpec    = regexp.MustCompile(`^((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w.^~*+<>=| -]+))?$`)
 	pythonSpec = regexp.MustCompile(`^(\w[\w.-]*)(\[[\w, -]+\])?\s*(?:(@|==|[<>~!]=?)\s*([\w.*+!,<>= -]+))?$`)
+
+	pipIndexFlag = regexp.MustCompile(`(?:^|\s)(--(?:extra-)?index(?:-url)?|--find-links|-i|-f)[=\s]*['"]?([^\s'"]+)`)
 
 	errNoPackage    = errors.New("its command names no package")
 	errNotPublished = hint.With(errors.New("its package comes from a repository, a URL or a folder, and not from a registry"), "name a published version in the file")
@@ -36,6 +38,8 @@ func (c *Command) npx(args []string) error {
 	var spec string
 	for _, f := range flags {
 		switch {
+		case strings.HasSuffix(f.name, "registry") || lists("--userconfig --globalconfig", f.name):
+			c.Indexes = append(c.Indexes, f.name+"="+f.value)
 		case f.name != "-p" && f.name != "--package":
 			c.note("the launcher's flag %s is left out; halter reads npm's settings from .npmrc", shown(f.name))
 		case spec != "":
@@ -79,6 +83,13 @@ func (c *Command) uvx(args []string) error {
 			c.EnvFiles = append(c.EnvFiles, f.value)
 		case "-w", "--with", "--with-requirements":
 			c.note("the launcher's flag %s is left out, so the server gets only the packages that it declares", f.name)
+		case "--index", "--index-url", "-i", "--default-index", "--extra-index-url", "--find-links", "-f", "--config-file":
+			c.Indexes = append(c.Indexes, f.name+"="+f.value)
+		case "--pip-args":
+			for _, parts := range pipIndexFlag.FindAllStringSubmatch(f.value, -1) {
+				c.Indexes = append(c.Indexes, parts[1]+"="+parts[2])
+			}
+			fallthrough
 		default:
 			c.note("the launcher's flag %s is left out", shown(f.name))
 		}
