@@ -83,12 +83,12 @@ func TestARunThroughLiteLLM(t *testing.T) {
 	})
 	defer m.Close()
 	// Each of LiteLLM's models is named for the format that it uses toward the scripted model.
-	settings := "general_settings: {master_key: sk-proxy-key-for-this-test}\nmodel_list:\n"
+	settings := []byte("general_settings: {master_key: sk-proxy-key-for-this-test}\nmodel_list:\n")
 	for format, name := range map[string]string{"anthropic": "anthropic/claude-sonnet-4-6", "openai": "deepseek/deepseek-reasoner", "responses": "openai/gpt-5"} {
-		settings += fmt.Sprintf("- {model_name: %s, litellm_params: {model: %s, api_base: %q, api_key: k}}\n", format, name, m.URL(format))
+		settings = fmt.Appendf(settings, "- {model_name: %s, litellm_params: {model: %s, api_base: %q, api_key: k}}\n", format, name, m.URL(format))
 	}
 	file := filepath.Join(t.TempDir(), "litellm.yaml")
-	testenv.Must(t, os.WriteFile(file, []byte(settings), 0o600))
+	testenv.Must(t, os.WriteFile(file, settings, 0o600))
 	url := startModelServer(t, "/health/liveliness", program, "--config", file)
 
 	// In the last two, LiteLLM translates between formats.

@@ -155,9 +155,10 @@ func refuse(status int, body string) http.HandlerFunc {
 
 // saying returns the events of a reply, of which the first has its text.
 func saying(provider, text string) []string {
-	if provider == responsesName {
+	switch provider {
+	case responsesName:
 		return []string{`{"type":"response.output_text.delta","delta":"` + text + `"}`, `{"type":"response.completed","response":{}}`}
-	} else if provider == openAIName {
+	case openAIName:
 		return []string{`{"choices":[{"delta":{"content":"` + text + `"}}]}`, `{"choices":[{"finish_reason":"stop"}]}`, "[DONE]"}
 	}
 	return []string{

@@ -125,7 +125,7 @@ func (m Model) checkHeaders() error {
 			err = hint.With(errors.New("it seems to hold a key"), "write \"{NAME}\" in place of the key, and store the key as the secret NAME")
 		}
 		if seen[lower] = true; err != nil {
-			return yamlfile.At(err, name)
+			return yamlfile.At(err, "%s", name)
 		}
 	}
 	return nil
