@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/admin/install"
+	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 )
 
@@ -57,7 +58,7 @@ It asks registries and package indexes for their versions. It downloads no packa
 				if u.To != "" {
 					command += " --to " + printable.Word(u.To)
 				}
-				return []string{u.Name, u.Installed, u.Newest, command}
+				return []string{u.Name, u.Installed, u.Newest, hint.Complete(command)}
 			},
 		}.print(updates, *asJSON), failed)
 	})
