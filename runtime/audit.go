@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/halter/halter/runtime/internal/callerr"
 )
 
-// An AuditRecord is one call, or one thing that a person did. It holds no arguments, results or secret values.
+// An AuditRecord is one call, or one thing that a person did. It holds no results or secret values.
 type AuditRecord struct {
 	// Seq is the record's position in the trail.
 	Seq  int64     `json:"seq"`
@@ -45,6 +46,28 @@ type AuditRecord struct {
 	Revealed []string `json:"revealed,omitempty"`
 	// Parent is the Call of the script that made this call, if one did.
 	Parent string `json:"parent,omitempty"`
+	// Workspace is the path of a host folder, or the name of a private workspace.
+	Workspace string `json:"workspace,omitempty"`
+	// Error says why the call failed. ExitCode is that of its last command, if one ran to its end.
+	Error    string `json:"error,omitempty"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	// Arguments, the Commands of a plugin and Requests are set only under `audit: {record: arguments}`.
+	// MoreRequests counts the requests that did not fit.
+	Arguments    json.RawMessage `json:"arguments,omitempty"`
+	Commands     []string        `json:"commands,omitempty"`
+	Requests     []AuditRequest  `json:"requests,omitempty"`
+	MoreRequests int             `json:"more_requests,omitempty"`
+	// Config is the path of the home's halter.yaml, if managed.yaml sends all homes' records to one trail. Only an auditor sees it.
+	Config string `json:"config,omitempty"`
+}
+
+// An AuditRequest is what a call sent to one address, and how often. For a connection that halter cannot read, Method is TCP and
+// there is no Path. For git over SSH, Method is SSH and Path is the command.
+type AuditRequest = struct {
+	Method string `json:"method"`
+	Host   string `json:"host"`
+	Path   string `json:"path,omitempty"`
+	Times  int    `json:"times"`
 }
 
 // An AuditFilter chooses records. Its zero value chooses the last 100.
@@ -90,7 +113,7 @@ func (s *Session) Audit(ctx context.Context, filter AuditFilter) ([]AuditRecord,
 	}, cmp.Or(filter.Limit, 100))
 	for _, r := range records {
 		if !auditor {
-			r.OSUser, r.OSHost = "", ""
+			r.OSUser, r.OSHost, r.Config = "", "", ""
 		}
 		all = append(all, AuditRecord(r))
 	}

@@ -11,10 +11,12 @@ import (
 
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/format/toolschema"
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/telemetry"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/access"
+	"github.com/halter/halter/runtime/internal/audit"
 	"github.com/halter/halter/runtime/internal/innercalls"
 	"github.com/halter/halter/runtime/internal/pluginvars"
 	"github.com/halter/halter/runtime/internal/relay"
@@ -78,7 +80,7 @@ func newCall(v *view, e *endpoint, request Request, parent *innercalls.Parent) *
 		Request: request, view: v, endpoint: e, id: rand.Text(), began: time.Now(), parent: parent,
 		access: access.Access{
 			Services: &v.harness.services, Library: &v.library, Workspace: v.workspace, Session: v.session.state, Tool: e.id, Plugin: e.plugin,
-			ReadOnly: e.readOnly,
+			ReadOnly: e.readOnly, Used: audit.Usage{Detailed: v.Config.Audit.Record == config.RecordArguments},
 		},
 		relay: relay.Relay{
 			Client: request.Client, Meta: request.Meta, Capabilities: v.session.clientCapabilities(), Plugin: e.plugin, Folder: v.workspace.Folder,
@@ -169,17 +171,19 @@ func (c *call) callTool(ctx context.Context, name string, arguments json.RawMess
 	return answer, err
 }
 
-// record returns the call's record for the audit trail.
-func (c *call) record(outcome store.Outcome) store.Record {
+// record returns the call's record for the audit trail, and whether that is complete. err or reply says why the call failed.
+func (c *call) record(ctx context.Context, outcome store.Outcome, err error, reply string) (store.Record, bool) {
 	caller, consent := c.view.Caller, c.access.Consent
 	r := store.Record{
-		Time: c.began, Call: c.id, Tenant: caller.Tenant, User: caller.Name, Session: c.view.session.name,
+		Time: c.began, Call: c.id, Tenant: caller.Tenant, User: caller.Name, Session: c.view.session.name, Workspace: c.view.workspace.Name,
 		Tool: c.endpoint.id, Outcome: outcome, Duration: time.Since(c.began),
 		Digest: c.endpoint.digest, Decision: string(consent.Decision.Action), Rule: consent.Decision.Rule, Approval: consent.Approval,
 	}
 	if c.parent != nil {
 		r.Parent = c.parent.ID
 	}
-	c.access.Used.AddTo(&r, c.view.Scrubber())
-	return r
+	complete := c.view.harness.credentials.Describe(ctx, &r, audit.Call{
+		Config: c.view.Config, Scrubber: c.view.Scrubber(), Used: &c.access.Used, Arguments: c.Arguments, Err: err, Reply: reply,
+	})
+	return r, complete
 }

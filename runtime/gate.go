@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,7 +45,7 @@ func pluginEndpoint(p *grants.Plugin, name string) endpoint {
 // An answer is what comes back from an endpoint.
 type answer interface {
 	redact(*egress.Scrubber)
-	failed() bool
+	failure() (text string, failed bool)
 	size() int // in bytes, roughly
 }
 
@@ -76,10 +77,12 @@ func gate[A answer](ctx context.Context, v *view, e *endpoint, request Request, 
 	if err == nil {
 		err = c.holdResult(ctx, out.size())
 	}
+	reply, failed := "", false
 	if err == nil {
 		out.redact(v.Scrubber())
+		reply, failed = out.failure()
 	}
-	c.recordEnd(ctx, c.outcome(ctx, err, err == nil && out.failed()))
+	c.recordEnd(ctx, c.outcome(ctx, err, failed), err, reply)
 	return out, v.Scrubber().Error(err)
 }
 
@@ -158,7 +161,9 @@ func (c *call) recordStart(ctx context.Context) error {
 	if !c.endpoint.effects {
 		return nil
 	}
-	if err := c.view.harness.audit.Flush(ctx, c.record(store.Started)); err != nil {
+	if r, complete := c.record(ctx, store.Started, nil, ""); !complete {
+		return fmt.Errorf("the call was not run, since its arguments could not be recorded: %w", cmp.Or(c.view.harness.db.Check(ctx), errors.New("the database was too slow")))
+	} else if err := c.view.harness.audit.Flush(ctx, r); err != nil {
 		return fmt.Errorf("the call was not run, since it could not be recorded: %w", err)
 	}
 	if c.Before != nil {
@@ -168,8 +173,8 @@ func (c *call) recordStart(ctx context.Context) error {
 }
 
 // recordEnd queues the call's record for the audit trail, and reports the call to telemetry.
-func (c *call) recordEnd(ctx context.Context, outcome store.Outcome) {
-	r := c.record(outcome)
+func (c *call) recordEnd(ctx context.Context, outcome store.Outcome, err error, reply string) {
+	r, _ := c.record(ctx, outcome, err, reply)
 	c.view.harness.audit.Add(r)
 	c.report(ctx, &r)
 }

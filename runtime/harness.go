@@ -58,19 +58,20 @@ type Options struct {
 
 // A Harness serves the tools of one home to any number of sessions. It is safe for concurrent use.
 type Harness struct {
-	options   Options
-	home      config.Home
-	log       *slog.Logger
-	db        *store.DB
-	database  config.DatabaseURL // the setting as it was at the start
-	ownTools  []*tool            // the built-in and native tools
-	loader    grants.Loader
-	sources   sources
-	services  access.Services
-	audit     *audit.Queue
-	approvals *approval.Service
-	slots     slots.Slots
-	watchers  watchers
+	options     Options
+	home        config.Home
+	log         *slog.Logger
+	db          *store.DB
+	database    config.DatabaseURL // the setting as it was at the start
+	ownTools    []*tool            // the built-in and native tools
+	loader      grants.Loader
+	sources     sources
+	services    access.Services
+	audit       *audit.Queue
+	credentials *audit.Credentials
+	approvals   *approval.Service
+	slots       slots.Slots
+	watchers    watchers
 	// stopGauges ends the reporting of the harness's state to the metrics.
 	stopGauges func()
 
@@ -115,8 +116,9 @@ func Open(options Options) (*Harness, error) {
 	h.audit = audit.NewQueue(h.db, h.log, func() time.Duration { return time.Duration(h.services.Shells.Newest().Config.Audit.Keep) })
 	h.approvals = &approval.Service{DB: h.db, Audit: h.audit}
 	issuer := &outbound.Issuer{Vault: secrets.Open(home, h.db, state.Config.Secrets), Exposure: exposure.NewGuard(h.approvals, h.log)}
-	h.services = access.Services{Home: home, Issuer: issuer, Logins: logins.Open(h.db, issuer.Vault), Shells: shells.New(shells.Options{
-		Home: home, Shim: options.Shim, Log: h.log, Issuer: issuer, Audit: h.audit,
+	h.credentials = &audit.Credentials{Vault: issuer.Vault, Logins: logins.Open(h.db, issuer.Vault)}
+	h.services = access.Services{Home: home, Issuer: issuer, Logins: h.credentials.Logins, Shells: shells.New(shells.Options{
+		Home: home, Shim: options.Shim, Log: h.log, Issuer: issuer, Audit: h.audit, Credentials: h.credentials,
 		Refresh: func() error { _, err := h.peek(); return err },
 	}, set)}
 	h.sources = newSources(home)

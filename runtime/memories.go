@@ -36,7 +36,7 @@ const memoryPage = 1000
 
 type foundMemories []Memory
 
-func (foundMemories) failed() bool { return false }
+func (foundMemories) failure() (string, bool) { return "", false }
 
 func (found foundMemories) size() (n int) {
 	for _, m := range found {

@@ -20,7 +20,7 @@ type jsonAnswer struct{ json json.RawMessage }
 
 func (r *jsonAnswer) redact(scrubber *egress.Scrubber) { r.json = rawjson.Redact(scrubber, r.json) }
 func (r *jsonAnswer) size() int                        { return len(r.json) }
-func (*jsonAnswer) failed() bool                       { return false }
+func (*jsonAnswer) failure() (string, bool)            { return "", false }
 
 // gateJSON is [gate] for a request whose answer is JSON.
 func gateJSON(ctx context.Context, v *view, e *endpoint, request Request, run func(context.Context, *call) (json.RawMessage, error)) (json.RawMessage, error) {

@@ -79,7 +79,12 @@ func (c *call) publicResult(r *source.Result, err error) (*Result, error) {
 	return result, nil
 }
 
-func (r *Result) failed() bool { return r.IsError }
+func (r *Result) failure() (string, bool) {
+	if !r.IsError {
+		return "", false
+	}
+	return r.Text(), true
+}
 
 func (r *Result) size() int {
 	n := len(r.Meta) + len(r.Structured)

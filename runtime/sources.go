@@ -113,7 +113,7 @@ func (h *Harness) DescribeRemote(ctx context.Context, pkg *plugins.Package, gran
 	c := newCall(v, &e, Request{}, nil)
 	defer c.close()
 	pkg, name, err = mcpclient.Describe(c.holdMemory(ctx), mcpclient.Remote, c.forSource())
-	c.recordEnd(ctx, c.outcome(ctx, err, false))
+	c.recordEnd(ctx, c.outcome(ctx, err, false), err, "")
 	return pkg, name, v.Scrubber().Error(err)
 }
 

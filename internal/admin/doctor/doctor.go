@@ -71,6 +71,7 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 	if c.managed, err = c.home.LoadManaged(); err != nil {
 		return err
 	}
+	c.managedFile()
 	options.Log = nil // everything that the harness would log is also reported as a finding
 	harness, err := runtime.Open(options)
 	if err != nil {
@@ -91,6 +92,7 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 			c.findings = slices.Delete(c.findings, at, at+1)
 			c.fail("database", err)
 		} else {
+			c.machineTrail(ctx, db)
 			c.secrets(ctx, secrets.Open(c.home, db, c.state.Config.Secrets))
 			c.fail("logins", c.logins(ctx, options))
 		}

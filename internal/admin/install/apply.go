@@ -57,6 +57,10 @@ func (i *Installer) change(ctx context.Context, edit func(*config.State) error, 
 	outcome := store.Failed
 	if err == nil {
 		i.state, outcome = after, store.OK
+	} else {
+		for n := range begun {
+			begun[n].Error = fmt.Sprintf("%.1000s", err)
+		}
 	}
 	if err := i.record(context.WithoutCancel(ctx), begun, outcome); err != nil {
 		i.log.Warn("the audit trail shows this change only as started", "error", hint.Text(err))

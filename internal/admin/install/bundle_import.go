@@ -28,6 +28,8 @@ type BundlePlan struct {
 	Profiles map[string]string
 
 	bundle *registry.Bundle
+	// ledger is what the bundle tells every home of a managed machine.
+	ledger config.Ledger
 }
 
 // Close releases the bundle's file.
@@ -53,6 +55,10 @@ func (i *Installer) PlanBundle(ctx context.Context, path string, exact, withImag
 	if err := b.checkNumber(i.state); err != nil {
 		return nil, err
 	}
+	if err := i.checkLedger(b.Number); err != nil {
+		return nil, err
+	}
+	b.ledger = config.Ledger{Bundle: b.Number, Revoked: document.Revoked}
 	b.Revoked = remaining(document.Revoked, i.state.Config.Revoked, equal)
 	after := *i.state.Config
 	after.Revoked = slices.Concat(after.Revoked, b.Revoked)
@@ -167,6 +173,10 @@ func (i *Installer) ApplyBundle(ctx context.Context, b *BundlePlan) error {
 		}
 		loaded[image.Reference] = id
 	}
+	entry, err := i.ledgerEntry(b, loaded)
+	if err != nil {
+		return err
+	}
 	return i.apply(ctx, b.Plans, func(state *config.State) error {
 		if err := b.checkNumber(state); err != nil {
 			return err
@@ -183,7 +193,7 @@ func (i *Installer) ApplyBundle(ctx context.Context, b *BundlePlan) error {
 			state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{name: profile})
 		}
 		return nil
-	})
+	}, i.addToLedger(entry))
 }
 
 // overlaid copies the entries of more into m, and returns m. If m is nil, it makes a new map when needed.

@@ -116,7 +116,7 @@ func lastLine(err error) string {
 // installInOwnImage installs in the interpreter's image, after the profile's sandbox has failed for the given reason.
 func (b *sandboxBuild) installInOwnImage(ctx context.Context, reason error) (*installation, error) {
 	advice := fmt.Sprintf("give the sandbox a %s that the server supports: name an image under sandboxes.default in halter.yaml, or for bubblewrap install it in /usr", b.interpreter.Name)
-	engine := config.EngineNamed(b.state.Config.Sandboxes[config.DefaultSandbox].Engine)
+	engine := config.EngineNamed(b.managed.Sandbox.Fill(b.state.Config.Sandboxes[config.DefaultSandbox]).Engine)
 	if b.image != "" || !engine.KeepsImages && !engine.UsesVolumes {
 		return nil, hint.With(fmt.Errorf("%s: %w", b.source, reason), "%s", advice)
 	}

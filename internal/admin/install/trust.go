@@ -125,7 +125,7 @@ func (i *Installer) RevokeDigest(ctx context.Context, what string) (digest strin
 	err = i.change(ctx, func(state *config.State) error {
 		state.Config.Revoked = merged(state.Config.Revoked, []string{digest}, equal)
 		return nil
-	})
+	}, i.addToLedger(config.Ledger{Revoked: []string{digest}}))
 	for _, name := range i.Names() {
 		locked := i.state.Lock.Plugins[name]
 		if (locked.Digest == digest || slices.Contains(locked.Signers, digest)) && i.admit(name, locked, nil) != nil {

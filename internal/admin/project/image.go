@@ -53,16 +53,21 @@ func (p *Proposal) chooseImage() (err error) {
 	case c.Image+c.ImageFrom != "" && s.Engine == "bwrap":
 		s.Engine = ""
 	}
-	if config.EngineNamed(s.Engine).UsesVolumes {
+	if config.EngineNamed(p.managed.Sandbox.Fill(*s).Engine).UsesVolumes {
 		return hint.With(errors.New("a sandbox on Kubernetes cannot work in a folder of this machine"), "choose another engine with --engine")
 	}
 	s.Image = cmp.Or(c.Image, s.Image)
-	if c.ImageFrom != "" {
+	pinned := p.managed.Sandbox.Image
+	if c.ImageFrom != "" && pinned != "" {
+		return p.managed.Refuse("a project's own image; sandboxes run in %s", pinned)
+	} else if err := p.managed.CheckPins(*s); err != nil {
+		return err
+	} else if c.ImageFrom != "" {
 		p.Source, err = readSource(c.ImageFrom, p.Dir)
 		return err
 	}
 	found := p.files.named("devcontainer.json", ".devcontainer.json")
-	if len(found) == 0 || s.Image != "" {
+	if len(found) == 0 || s.Image != "" || pinned != "" {
 		return nil
 	}
 	file := filepath.Join(p.Dir, found[0])
@@ -146,7 +151,7 @@ func (s *ImageSource) build(ctx context.Context, p *Proposal, log io.Writer) (na
 	if s.Image != "" {
 		_, end := p.installer.Progress("fetching " + s.Image)
 		defer end()
-		return p.installer.BuildImage(ctx, p.profile.Engine, runtime.ImageRecipe{Image: s.Image})
+		return p.installer.BuildImage(ctx, p.managed.Sandbox.Fill(p.profile).Engine, runtime.ImageRecipe{Image: s.Image})
 	}
 	archive, writer := io.Pipe()
 	packed := make(chan error, 1)
@@ -155,7 +160,7 @@ func (s *ImageSource) build(ctx context.Context, p *Proposal, log io.Writer) (na
 		writer.CloseWithError(err)
 		packed <- err
 	}()
-	name, id, err = p.installer.BuildImage(ctx, p.profile.Engine,
+	name, id, err = p.installer.BuildImage(ctx, p.managed.Sandbox.Fill(p.profile).Engine,
 		runtime.ImageRecipe{Context: archive, Dockerfile: packedDockerfile, Target: s.Target, Args: s.Args, Log: log})
 	archive.Close()
 	if failure := <-packed; failure != nil && !errors.Is(failure, io.ErrClosedPipe) {

@@ -82,7 +82,7 @@ func (p *Proposal) locateAll(ctx context.Context, used []language) (chains []too
 // chooseEngineAndTry prefers bubblewrap if the profile leaves the choice open. It shows the host's own libraries, so the
 // user's programs run in it, and what they build runs on the host.
 func (p *Proposal) chooseEngineAndTry(ctx context.Context, chains []toolchain) ([]trialResult, error) {
-	if s := p.profile; goruntime.GOOS == "linux" && s.Engine+s.Image+s.Runtime == "" {
+	if s := p.managed.Sandbox.Fill(p.profile); goruntime.GOOS == "linux" && s.Engine+s.Image+s.Runtime == "" {
 		s.Engine = "bwrap"
 		if results, err := p.try(ctx, s, chains); err == nil {
 			p.profile.Engine = s.Engine

@@ -57,12 +57,6 @@ type Config struct {
 	Offline bool `json:"offline,omitempty"`
 }
 
-// Audit holds the settings of the audit trail.
-type Audit struct {
-	// Keep is the age past which records are removed. The default keeps them all.
-	Keep plugins.Duration `json:"keep,omitempty"`
-}
-
 func checkKeep(keep plugins.Duration) error {
 	if keep != 0 && time.Duration(keep) < 24*time.Hour {
 		return yamlfile.At(hint.With(fmt.Errorf("%v is less than a day", keep), "write days as 90d; m is minutes"), "keep")
@@ -152,7 +146,7 @@ func (c *Config) Check() error {
 		yamlfile.CheckList("policy", c.Policy, c.checkRule),
 		c.Exposure.check("exposure"),
 		yamlfile.At(CheckToolMode(c.Tools), "tools"),
-		yamlfile.At(checkKeep(c.Audit.Keep), "audit"),
+		yamlfile.At(c.Audit.check(), "audit"),
 		yamlfile.At(c.Model.check(), "model"),
 		yamlfile.At(c.Runs.check(), "runs"),
 		yamlfile.At(c.Database.check(), "database"),

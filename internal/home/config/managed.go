@@ -38,8 +38,14 @@ type Managed struct {
 	// Policy is checked in addition to a home's own policy, so a home can only be stricter.
 	Policy  Policy `json:"policy,omitempty"`
 	Offline bool   `json:"offline,omitempty"`
+	// Sandbox and Audit hold settings that no home can change.
+	Sandbox ManagedSandbox `json:"sandbox,omitzero"`
+	Audit   ManagedAudit   `json:"audit,omitzero"`
+	// Ledger does not come from the file. Its revocations are also in Revoked.
+	Ledger Ledger `json:"-"`
 
-	path string
+	path    string
+	inForce bool
 }
 
 func managedPath() string {
@@ -63,9 +69,13 @@ func (h Home) LoadManaged() (*Managed, error) {
 	if err == nil {
 		err = cmp.Or(checkRootOwned(h.Managed), checkRootOwned(filepath.Dir(h.Managed)), yamlfile.Decode(h.Managed, data, managedFormat, m, m.check))
 	}
+	if err == nil {
+		m.Ledger, err = readLedger(h.LedgerFolder())
+	}
 	if err != nil {
 		return nil, hint.Default(err, "ask this machine's administrator to mend it")
 	}
+	m.inForce, m.Revoked = true, append(m.Revoked, m.Ledger.Revoked...)
 	// A key whose entries are all commented out reads as null, and must allow nothing.
 	document, _ := yamlfile.Parse(h.Managed, data) // Decode has accepted the file
 	keys, _ := document.(map[string]any)
@@ -101,6 +111,8 @@ func (m *Managed) check() error {
 		grants = yamlfile.At(m.Grants.Check(), "grants")
 	}
 	return cmp.Or(grants,
+		yamlfile.At(m.Sandbox.check(), "sandbox"),
+		yamlfile.At(m.Audit.check(), "audit"),
 		oneOf("git", m.Git, gitLevels...),
 		yamlfile.CheckList("digests", m.Digests, CheckDigest),
 		yamlfile.CheckList("reveal", m.Reveal, plugins.CheckSecretName),
@@ -111,6 +123,9 @@ func (m *Managed) check() error {
 		yamlfile.CheckList("policy", m.Policy, Rule.check),
 	)
 }
+
+// InForce reports whether the machine has the file.
+func (m *Managed) InForce() bool { return m.inForce }
 
 // Vets reports whether only some packages may run.
 func (m *Managed) Vets() bool { return m.Digests != nil || m.Trust != nil }

@@ -92,5 +92,5 @@ func (m *Managed) CheckProfile(profile Sandbox) error {
 	}
 	grants := profile.Grants()
 	grants.Hosts = slices.Concat(grants.Hosts, addresses)
-	return cmp.Or(m.CheckGrants(grants), m.CheckGit(profile.Git))
+	return cmp.Or(m.CheckPins(profile), m.CheckGrants(grants), m.CheckGit(profile.Git))
 }

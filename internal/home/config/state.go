@@ -43,14 +43,18 @@ type journal struct {
 	Before, After texts
 }
 
-// A Stamp identifies one version of config, lock and managed.yaml, at the cost of four stat calls.
-type Stamp [4]fs.FileInfo
+// A Stamp identifies one version of config, lock, managed.yaml and the machine's ledger. It costs four stat calls, or
+// five on a managed machine.
+type Stamp [5]fs.FileInfo
 
 // Stamp returns the current version.
 func (h Home) Stamp() Stamp {
 	var s Stamp
 	for i, path := range [...]string{h.journal(), h.Config, h.Lock(), h.Managed} {
 		s[i], _ = os.Stat(path)
+	}
+	if s[3] != nil {
+		s[4], _ = os.Stat(h.LedgerFolder())
 	}
 	return s
 }

@@ -44,7 +44,7 @@ func CheckOutcome(outcome string) error {
 	return nil
 }
 
-// A Record is one entry of the audit trail. It holds no arguments, results or secret values.
+// A Record is one entry of the audit trail. It holds no results or secret values.
 // The records of one call have the same Time and Call.
 type Record struct {
 	// Seq is the record's position in the chain. [DB.Append] sets it.
@@ -54,7 +54,7 @@ type Record struct {
 	// Event is empty for a call. Otherwise it says what a person did, and Detail says what they did it to.
 	Event  string `json:"event,omitempty"`
 	Detail string `json:"detail,omitempty"`
-	// OSUser and OSHost identify the process that recorded an event.
+	// OSUser and OSHost identify the process that recorded an event, or anything in a machine's own trail.
 	OSUser string `json:"os_user,omitempty"`
 	OSHost string `json:"os_host,omitempty"`
 	// Tenant is empty for an event that concerns the whole home.
@@ -78,6 +78,28 @@ type Record struct {
 	Revealed []string `json:"revealed,omitempty"`
 	// Parent is the Call of the script that made this call, if one did.
 	Parent string `json:"parent,omitempty"`
+	// Workspace is the path of a host folder, or the name of a private workspace.
+	Workspace string `json:"workspace,omitempty"`
+	// Error says why the call failed. ExitCode is that of its last command, if one ran to its end.
+	Error    string `json:"error,omitempty"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+	// Arguments, the Commands of a plugin and Requests are set only under `audit: {record: arguments}`.
+	// MoreRequests counts the requests that did not fit.
+	Arguments    json.RawMessage `json:"arguments,omitempty"`
+	Commands     []string        `json:"commands,omitempty"`
+	Requests     []Request       `json:"requests,omitempty"`
+	MoreRequests int             `json:"more_requests,omitempty"`
+	// Config is the path of the home's halter.yaml, if managed.yaml sends all homes' records to one trail.
+	Config string `json:"config,omitempty"`
+}
+
+// A Request is what a call sent to one address, and how often. For a connection that halter cannot read, Method is TCP and
+// there is no Path. For git over SSH, Method is SSH and Path is the command.
+type Request = struct {
+	Method string `json:"method"`
+	Host   string `json:"host"`
+	Path   string `json:"path,omitempty"`
+	Times  int    `json:"times"`
 }
 
 // A Filter chooses records. Its zero value chooses all.
@@ -99,6 +121,10 @@ const searchStep = 5000
 
 // Records returns the last n calls and events that f chooses, newest first. A call is represented by its latest record.
 func (d *DB) Records(ctx context.Context, f Filter, n int) ([]Record, error) {
+	d, err := d.Trail()
+	if err != nil {
+		return nil, err
+	}
 	chain, err := d.chain(ctx)
 	if err != nil {
 		return nil, err

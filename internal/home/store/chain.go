@@ -96,11 +96,7 @@ func keysOf(r *Record) keys {
 	return keys{r.Time.UnixMicro(), asText(r.Call), asText(r.Event), asText(r.Tenant), asText(r.User), asText(r.Tool), asText(r.Outcome)}
 }
 
-// Append adds records to the end of the audit trail, all or none. Nothing changes a record afterwards.
-func (d *DB) Append(ctx context.Context, records ...Record) error {
-	if len(records) == 0 {
-		return nil
-	}
+func (d *DB) appendHere(ctx context.Context, records []Record) error {
 	const (
 		lockHead = "UPDATE audit_chain SET seq = seq RETURNING " + chainColumns
 		insert   = "INSERT INTO audit (" + auditColumns + ") VALUES " + auditValues

@@ -34,6 +34,11 @@ func (d *DB) Logins(ctx context.Context) ([]Login, error) {
 	return d.logins(ctx, "1 = 1 ORDER BY plugin, tenant, user_name, target")
 }
 
+// LoginsSince returns the logins that have changed at or after a time.
+func (d *DB) LoginsSince(ctx context.Context, since time.Time) ([]Login, error) {
+	return d.logins(ctx, "updated >= ?", since.Unix())
+}
+
 // LoginsOf returns one user's logins for a plugin.
 func (d *DB) LoginsOf(ctx context.Context, plugin, tenant, user string) ([]Login, error) {
 	return d.logins(ctx, "plugin = ? AND tenant = ? AND user_name = ? ORDER BY target", plugin, tenant, user)

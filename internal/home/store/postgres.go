@@ -7,6 +7,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -28,6 +30,7 @@ const (
 	maxConnections = 8
 	migrationLock  = 0x68616c746572 // "halter"
 	workflowsLock  = migrationLock + 1
+	appendLock     = migrationLock + 2
 )
 
 var errNoAnswer = errors.New("the server did not answer in time")
@@ -36,6 +39,8 @@ var errNoAnswer = errors.New("the server did not answer in time")
 type postgres struct {
 	url      config.DatabaseURL
 	patience time.Duration
+	// urlOnly ignores the session's settings in variables such as PGOPTIONS, which could name other tables.
+	urlOnly bool
 	// pooled is set once a connection has turned out to end at a pooler such as PgBouncer. A pooler may run each
 	// transaction in another session of the server, so nothing may be kept in a session.
 	pooled atomic.Bool
@@ -79,6 +84,10 @@ func (p *postgres) settings() (*pgxpool.Config, error) {
 	}
 	if err != nil {
 		return nil, hint.With(err, "correct database in halter.yaml")
+	}
+	if _, given, _ := strings.Cut(string(p.url), "?"); p.urlOnly {
+		named, _ := url.ParseQuery(given)
+		maps.DeleteFunc(settings.ConnConfig.RuntimeParams, func(name, _ string) bool { return !named.Has(name) })
 	}
 	// The timeout applies to each host. It is half of the total, so that there is time to try a second host.
 	settings.ConnConfig.ConnectTimeout = cmp.Or(settings.ConnConfig.ConnectTimeout, p.patience/2)

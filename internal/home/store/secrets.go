@@ -42,6 +42,11 @@ func (d *DB) Secrets(ctx context.Context) ([]Secret, error) {
 	return query(ctx, d, scanSecret, "SELECT name, hosts, sealed FROM secrets ORDER BY name")
 }
 
+// SecretsSince returns the secrets that were stored at or after a time.
+func (d *DB) SecretsSince(ctx context.Context, since time.Time) ([]Secret, error) {
+	return query(ctx, d, scanSecret, "SELECT name, hosts, sealed FROM secrets WHERE updated >= ?", since.Unix())
+}
+
 // WithSecrets calls do with all secrets, in a transaction. No other call of WithSecrets runs until that transaction ends.
 func (d *DB) WithSecrets(ctx context.Context, do func(context.Context, []Secret) error) error {
 	return d.transact(ctx, func(ctx context.Context) error {

@@ -73,6 +73,9 @@ func (f sqliteFile) open(ctx context.Context, setUp func(*sql.DB) error) (*sql.D
 		return nil, err
 	}
 	defer lock.Close()
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o066 != 0 {
+		_ = os.Chmod(lock.Path(), info.Mode().Perm()) // All who share the database need its lock.
+	}
 	// Create the file here, because SQLite would make it readable by all. An existing file must not be opened:
 	// closing it would drop the locks that this process holds on it.
 	settings := "_txlock=immediate&_pragma=busy_timeout(10000)"

@@ -16,6 +16,12 @@ type runner interface {
 
 type transactionKey struct{ *DB }
 
+type transaction struct {
+	*sql.Tx
+	// beforeCommit holds writes to another database. If one fails, the transaction is rolled back.
+	beforeCommit []func() error
+}
+
 // transact runs do in a transaction, and commits unless do fails. Every method of d that is given do's context runs
 // in that transaction, and so does a nested transact.
 //
@@ -39,8 +45,14 @@ func (d *DB) transact(ctx context.Context, do func(context.Context) error) error
 	if err := d.engine.begin(limited, tx); err != nil {
 		return d.failure(limited, "BEGIN", err)
 	}
-	if err := do(context.WithValue(limited, transactionKey{d}, tx)); err != nil {
+	current := &transaction{Tx: tx}
+	if err := do(context.WithValue(limited, transactionKey{d}, current)); err != nil {
 		return err
+	}
+	for _, write := range current.beforeCommit {
+		if err := write(); err != nil {
+			return err
+		}
 	}
 	return d.failure(limited, "COMMIT", tx.Commit())
 }
@@ -60,7 +72,7 @@ func (d *DB) Pace() func() {
 
 // run calls use with the transaction of ctx, or with the database if ctx has none.
 func (d *DB) run(ctx context.Context, use func(context.Context, runner) error) error {
-	if tx, ok := ctx.Value(transactionKey{d}).(*sql.Tx); ok {
+	if tx, ok := ctx.Value(transactionKey{d}).(*transaction); ok {
 		return use(ctx, tx)
 	}
 	db, err := d.open(ctx)

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/message/hint"
 )
 
 // An engine is what differs between the kinds of database.
@@ -48,6 +49,7 @@ const migrationTime = 10 * time.Minute
 // Several processes may share it.
 type DB struct {
 	engine engine
+	pin    *pin // nil if the audit trail is always in this database
 
 	mu      sync.Mutex
 	opening *attempt // the attempt that is under way, or that succeeded
@@ -69,10 +71,14 @@ type attempt struct {
 
 // Open returns the database that c names, or else the SQLite file in home. It does not connect yet.
 func Open(home config.Home, c *config.Config) *DB {
-	if url := cmp.Or(home.DatabaseURL, c.Database); url != "" {
-		return &DB{engine: &postgres{url: url, patience: serverPatience}}
+	d, url := &DB{engine: sqliteFile(home.Database())}, cmp.Or(home.DatabaseURL, c.Database)
+	if url != "" {
+		d.engine = &postgres{url: url, patience: serverPatience}
 	}
-	return &DB{engine: sqliteFile(home.Database())}
+	if home.Managed != "" {
+		d.pin = &pin{home: home, own: cmp.Or(string(url), home.Database()), open: map[string]*DB{}}
+	}
+	return d
 }
 
 var shared = struct {
@@ -115,10 +121,16 @@ func OpenHome(dir, file string) (*DB, error) {
 // String returns the database's path, or its URL without the password.
 func (d *DB) String() string { return d.engine.String() }
 
-// Check returns an error if the database does not answer.
+// Check returns an error if the database does not answer, or the one that holds the audit trail.
 func (d *DB) Check(ctx context.Context) error {
-	_, err := query(ctx, d, scanValue[string], "SELECT hash FROM audit_chain")
-	return err
+	if _, err := query(ctx, d, scanValue[string], "SELECT hash FROM audit_chain"); err != nil {
+		return err
+	}
+	trail, err := d.Trail()
+	if err != nil || trail == d {
+		return err
+	}
+	return hint.With(trail.Check(ctx), "it holds this machine's audit trail; ask the machine's administrator")
 }
 
 // absent reports whether the database is a file that does not exist yet. Readers check this to avoid creating the file.
@@ -138,6 +150,7 @@ func (d *DB) Close() error {
 	if d.stillShared() {
 		return nil
 	}
+	d.pin.close()
 	d.mu.Lock()
 	a := d.opening
 	d.opening, d.closed = nil, true

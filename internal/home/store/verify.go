@@ -23,14 +23,18 @@ type Entry struct {
 // Entries visits the records whose Seq is above after, in order, up to the current head. It returns both ends of the
 // chain. base is the link of the last record that was pruned.
 func (d *DB) Entries(ctx context.Context, after int64, visit func(base Link, e Entry) error) (base, head Link, err error) {
+	const step = 500 // A record with arguments may have 100 KiB.
+	if d, err = d.Trail(); err != nil {
+		return base, head, err
+	}
 	c, err := d.chain(ctx)
-	for after = max(after, c.base.Seq); err == nil && after < c.head.Seq; after += searchStep {
+	for after = max(after, c.base.Seq); err == nil && after < c.head.Seq; after += step {
 		var page []Entry
 		page, err = query(ctx, d, func(rows *sql.Rows) (e Entry, err error) {
 			k := &e.keys
 			err = rows.Scan(&e.Seq, &e.Hash, (*[]byte)(&e.Record), &k.began, &k.call, &k.event, &k.tenant, &k.user, &k.tool, &k.outcome)
 			return e, err
-		}, "SELECT "+auditColumns+" FROM audit WHERE seq > ? AND seq <= ? ORDER BY seq", after, min(after+searchStep, c.head.Seq))
+		}, "SELECT "+auditColumns+" FROM audit WHERE seq > ? AND seq <= ? ORDER BY seq", after, min(after+step, c.head.Seq))
 		for i := 0; err == nil && i < len(page); i++ {
 			err = visit(c.base, page[i])
 		}
@@ -44,6 +48,9 @@ func (d *DB) Entries(ctx context.Context, after int64, visit func(base Link, e E
 // Verify checks that the trail is as halter wrote it. Unless kept is zero, it also checks that the trail still
 // contains that earlier head. It returns the chain's ends, as [DB.Entries] does. The error may be [ErrBroken].
 func (d *DB) Verify(ctx context.Context, kept Link) (base, head Link, err error) {
+	if d, err = d.Trail(); err != nil {
+		return base, head, err
+	}
 	for {
 		base, head, err = d.verify(ctx, kept)
 		// If a server pruned the trail meanwhile, verify it again.
@@ -103,9 +110,7 @@ func (d *DB) checkEnd(ctx context.Context) error {
 	return err
 }
 
-// Prune removes records from the start of the trail, and stops at the first record whose time is not earlier than
-// before. It records the prune in the trail, and returns how many records it removed.
-func (d *DB) Prune(ctx context.Context, before time.Time) (total int64, err error) {
+func (d *DB) pruneHere(ctx context.Context, before time.Time) (total int64, err error) {
 	// Each step only moves the chain's base, which takes little time and room, and leaves a trail that verifies.
 	const step = 20 * searchStep
 	c, err := d.chain(ctx)

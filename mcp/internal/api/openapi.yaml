@@ -531,6 +531,19 @@ components:
         paths: *texts
         secrets: *texts
         revealed: *texts
+        workspace: {type: string}
+        error: {type: string, description: Why the call failed.}
+        exit_code: {type: integer}
+        arguments: {description: "The call's arguments without secrets, if the server records them. Arguments that are too large are a string."}
+        commands: *texts
+        requests:
+          type: array
+          items:
+            type: object
+            required: [method, host, times]
+            properties: {method: {type: string}, host: {type: string}, path: {type: string}, times: {type: integer}}
+        more_requests: {type: integer}
+        config: {type: string}
         denials: *texts
     Trigger:
       type: object

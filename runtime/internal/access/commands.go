@@ -51,7 +51,11 @@ func (a *Access) Run(ctx context.Context, command source.Command) (source.Exit, 
 	var exit sandbox.Exit
 	// If the plugin was granted memories, every one of its commands is assumed to use them.
 	report, err := a.InSandbox(ctx, true, func(s *sandbox.Sandbox) (err error) {
+		a.Used.AddCommand(command.Argv)
 		exit, err = s.Run(ctx, sandbox.Command{Argv: command.Argv, Dir: command.Dir, Stdin: command.Stdin, Stdout: stdout, Stderr: stderr})
+		if err == nil {
+			a.Used.SetExitCode(exit.Code)
+		}
 		return err
 	})
 	if report.Refused {

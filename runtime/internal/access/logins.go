@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -144,7 +143,7 @@ func (t *loginTransport) grant(request *http.Request) (*egress.Grant, error) {
 	return &egress.Grant{
 		Hosts: patterns(append(slices.Clip(t.hosts), "*:"+strconv.Itoa(port))),
 		Observe: func(use egress.Use) error {
-			t.used.AddHost(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), nil)
+			t.used.AddUse(use)
 			return nil
 		},
 	}, nil

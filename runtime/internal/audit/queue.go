@@ -18,8 +18,10 @@ const (
 	batchDelay = 100 * time.Millisecond
 	retryDelay = 2 * time.Second
 	batchSize  = 500
-	// maxBacklog bounds the records that wait while the database cannot be written.
-	maxBacklog = 100_000
+	// maxBacklog bounds the records that wait while the database cannot be written, and maxBacklogText the bytes of
+	// their arguments, commands and requests.
+	maxBacklog     = 100_000
+	maxBacklogText = 128 << 20
 )
 
 // A Trail stores records. [store.DB] is one.
@@ -43,6 +45,7 @@ type Queue struct {
 
 	mu      sync.Mutex
 	pending []store.Record
+	text    int // of pending
 	lost    int
 	timer   *time.Timer // set while a flush is due
 	closed  bool
@@ -60,13 +63,20 @@ func (q *Queue) Backlog() int { return int(q.backlog.Load()) }
 func (q *Queue) Add(r store.Record) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.pending) >= maxBacklog {
+	if len(q.pending) >= maxBacklog || q.text >= maxBacklogText {
 		q.lost++
 		return
 	}
-	q.pending = append(q.pending, r)
+	q.pending, q.text = append(q.pending, r), q.text+textSize(r)
 	q.backlog.Add(1)
 	q.schedule(batchDelay)
+}
+
+func textSize(records ...store.Record) (size int) {
+	for i := range records {
+		size += len(records[i].Arguments) + len(records[i].Commands)*maxCommand + len(records[i].Requests)*maxPath
+	}
+	return size
 }
 
 func (q *Queue) schedule(delay time.Duration) {
@@ -98,7 +108,7 @@ func (q *Queue) Flush(ctx context.Context, extra ...store.Record) error {
 	defer q.writing.Unlock()
 	q.mu.Lock()
 	queued, lost := q.pending, q.lost
-	q.pending, q.lost = nil, 0
+	q.pending, q.text, q.lost = nil, 0, 0
 	q.mu.Unlock()
 	if lost > 0 {
 		q.log.Error("audit records were dropped while the database could not be written", "records", lost)
@@ -109,7 +119,9 @@ func (q *Queue) Flush(ctx context.Context, extra ...store.Record) error {
 		if err := q.db.Append(ctx, batch...); err != nil {
 			q.mu.Lock()
 			defer q.mu.Unlock()
-			q.pending = append(queued[min(written, len(queued)):], q.pending...)
+			left := queued[min(written, len(queued)):]
+			q.text += textSize(left...)
+			q.pending = append(left, q.pending...)
 			return err
 		}
 		written += len(batch)

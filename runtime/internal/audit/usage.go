@@ -1,23 +1,47 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/halter/halter/internal/format/plainjson"
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/runtime/internal/egress"
 )
 
-// maxUses bounds each list of a [Usage], and so the size of an audit record.
-const maxUses = 64
+// These bound the lists of a [Usage], and so the size of an audit record.
+const (
+	maxUses     = 64
+	maxRequests = 256
+	// maxHeld bounds a path or a command until it is scrubbed. It is far above what is recorded, so that cutting
+	// does not split a secret there.
+	maxHeld = 16 << 10
+)
 
 // Usage collects what a call reached and what it was denied. The zero value is ready for concurrent use.
 type Usage struct {
+	// Detailed also collects requests and commands. It must be set before the first use.
+	Detailed bool
+
 	mu                    sync.Mutex
 	hosts, paths, secrets []string
 	revealed              []string
 	denied                []error
+	commands              []string
+	requests              []store.Request
+	moreRequests          int
+	exitCode              *int
 }
+
+// NewUsage returns a usage that collects what a config wants recorded.
+func NewUsage(c *config.Config) *Usage {
+	return &Usage{Detailed: c.Audit.Record == config.RecordArguments}
+}
+
+func held(text string) string { return strings.Clone(text[:min(len(text), maxHeld)]) }
 
 func (u *Usage) add(list *[]string, names ...string) {
 	u.mu.Lock()
@@ -36,10 +60,38 @@ func (u *Usage) add(list *[]string, names ...string) {
 // AddPath notes a file or folder that was used.
 func (u *Usage) AddPath(path string) { u.add(&u.paths, path) }
 
-// AddHost notes a host that was reached, with the names of the secrets that were sent to it.
-func (u *Usage) AddHost(host string, secrets []string) {
+// AddUse notes a request or a connection, with the names of the secrets that it carried.
+func (u *Usage) AddUse(use egress.Use) {
+	host := use.Address()
 	u.add(&u.hosts, host)
-	u.add(&u.secrets, secrets...)
+	if u.add(&u.secrets, use.Secrets...); !u.Detailed {
+		return
+	}
+	request := store.Request{Method: held(cmp.Or(use.Method, "TCP")), Host: host, Path: held(use.Path), Times: 1}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch i := slices.IndexFunc(u.requests, func(r store.Request) bool { r.Times = 1; return r == request }); {
+	case i >= 0:
+		u.requests[i].Times++
+	case len(u.requests) < maxRequests:
+		u.requests = append(u.requests, request)
+	default:
+		u.moreRequests++
+	}
+}
+
+// AddCommand notes a program that a plugin runs.
+func (u *Usage) AddCommand(argv []string) {
+	if u.Detailed {
+		u.add(&u.commands, held(plainjson.Of(argv)))
+	}
+}
+
+// SetExitCode notes how a command ended.
+func (u *Usage) SetExitCode(code int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.exitCode = &code
 }
 
 // AddRevealed notes a secret whose true value was given to a plugin.
@@ -75,6 +127,7 @@ func (u *Usage) AddTo(r *store.Record, scrubber *egress.Scrubber) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	r.Hosts, r.Paths, r.Secrets, r.Revealed = scrubbed(u.hosts), scrubbed(u.paths), scrubbed(u.secrets), scrubbed(u.revealed)
+	r.ExitCode = u.exitCode
 	for _, denial := range u.denied {
 		r.Denials = append(r.Denials, scrubber.String(denial.Error()))
 	}

@@ -39,6 +39,9 @@ func bash(ctx context.Context, a *access.Access, client *relay.Relay, arguments 
 	if err != nil {
 		return nil, err
 	}
+	if out.Exited {
+		a.Used.SetExitCode(out.ExitCode)
+	}
 	aboutGit, incomplete := explainUnwritten(out.Text)
 	result := source.Text(strings.Join(slices.Concat([]string{out.Text}, aboutGit, explainReadOnly(a, out.Text), report.Sentences), "\n"))
 	result.IsError, result.TimedOut = out.Failed || report.Refused || incomplete, out.TimedOut

@@ -1,9 +1,11 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,11 +45,16 @@ type Grant struct {
 type Use struct {
 	Host string
 	Port int
+	// Method and Path are those of the request, with any placeholders. Both are empty for a tunnel.
+	Method, Path string
 	// Secrets names the secrets that the request carries.
 	Secrets []string
 	// AnyHost is set if only a bare * allows the host.
 	AnyHost bool
 }
+
+// Address returns the host with its port.
+func (u Use) Address() string { return net.JoinHostPort(u.Host, strconv.Itoa(u.Port)) }
 
 // A Denial is the error for a host, an address or a secret's place that the grant does not allow.
 type Denial struct {
@@ -114,11 +121,15 @@ type observeError struct{ error }
 
 func (r observeError) Unwrap() error { return r.error }
 
-func (g *Grant) observe(to target, carried []Secret) error {
+// observe reports a request, or a tunnel if req is nil.
+func (g *Grant) observe(to target, req *http.Request, carried []Secret) error {
 	if g.Observe == nil {
 		return nil
 	}
 	use := Use{Host: to.host, Port: to.port, AnyHost: to.anyHost}
+	if req != nil {
+		use.Method, use.Path = cmp.Or(req.Method, http.MethodGet), cmp.Or(req.URL.EscapedPath(), "/")
+	}
 	for _, secret := range carried {
 		use.Secrets = append(use.Secrets, secret.Name)
 	}

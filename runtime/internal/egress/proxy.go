@@ -103,7 +103,7 @@ func (t grantTransport) serveConnect(ctx context.Context, w http.ResponseWriter,
 }
 
 func (t grantTransport) tunnel(ctx context.Context, to target) (net.Conn, error) {
-	if err := t.grant.observe(to, nil); err != nil {
+	if err := t.grant.observe(to, nil, nil); err != nil {
 		return nil, err
 	}
 	server, err := t.gateway.connect(ctx, t.grant.scope(to), to)

@@ -119,7 +119,7 @@ func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	if certain {
 		return nil, t.grant.report(misplaced)
 	}
-	if err := t.grant.observe(to, found.carried); err != nil {
+	if err := t.grant.observe(to, req, found.carried); err != nil {
 		return nil, err
 	}
 	transport, err := t.gateway.transport(req.Context(), t.grant.scope(to), out.URL.Scheme, to)

@@ -95,7 +95,7 @@ func (g *Gateway) ServeTCP(ctx context.Context, grant *Grant, host string, port 
 	}
 	end := t.grant.trace(ctx, http.MethodConnect, &url.URL{Scheme: "https", Host: to.String()})
 	if err == nil {
-		err = t.grant.observe(to, nil)
+		err = t.grant.observe(to, nil, nil)
 	}
 	// The program is blocked until accept, so it does not wait for a distant host. Loopback answers at once.
 	near := loopback(to.host)

@@ -52,8 +52,14 @@ func (l *Loader) Load(state *config.State, managed *config.Managed, old *Set) (*
 		return nil, err
 	}
 	s := &Set{
-		State: state, Managed: managed, Rules: policy.New(managed.Policy, state.Config.Policy),
+		State: managed.Impose(state), Managed: managed, Rules: policy.New(managed.Policy, state.Config.Policy),
 		Network: network, Hidden: l.Home.Private(state.Config), Broken: map[string]error{},
+	}
+	if file := managed.Audit.File(); file != "" {
+		s.Hidden = append(s.Hidden, file, file+"-wal", file+"-shm")
+	}
+	if managed.InForce() {
+		s.Hidden = append(s.Hidden, l.Home.LedgerFolder())
 	}
 	for _, name := range slices.Sorted(maps.Keys(state.Config.Plugins)) {
 		if p, err := l.loadPlugin(s, name); err != nil {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
@@ -32,9 +30,9 @@ type Sender struct {
 	SeesFiles func(context.Context) bool
 }
 
-// An Observer is told of each host that a sender reaches, and of each denial.
+// An Observer is told of each request that a sender makes, and of each denial.
 type Observer interface {
-	AddHost(host string, secrets []string)
+	AddUse(egress.Use)
 	AddDenial(error)
 }
 
@@ -81,7 +79,7 @@ func (i *Issuer) Grant(ctx context.Context, c *config.Config, from Sender) (*egr
 			from.Observer.AddDenial(err)
 			return err
 		}
-		from.Observer.AddHost(net.JoinHostPort(use.Host, strconv.Itoa(use.Port)), use.Secrets)
+		from.Observer.AddUse(use)
 		return nil
 	}
 	return g, nil

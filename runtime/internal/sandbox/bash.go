@@ -64,6 +64,9 @@ type Result struct {
 	Text string
 	// Failed is set if the exit code is not 0, if the command timed out or was cut off, or if its work in git was undone.
 	Failed, TimedOut bool
+	// Exited is set if the command ran to its end, which ExitCode then describes.
+	Exited   bool
+	ExitCode int
 }
 
 type bashCall struct {
@@ -142,7 +145,7 @@ func (sh *Shell) Bash(ctx context.Context, s *Sandbox, arguments json.RawMessage
 	result := Result{Failed: true}
 	switch {
 	case p.err == nil && p.exit.Code == 0:
-		result.Failed = !synced
+		result.Failed, result.Exited = !synced, true
 	case errors.Is(stopped, errTimedOut):
 		result.TimedOut = true
 		lines = append(lines, fmt.Sprintf("The command timed out after %v and was killed. Raise timeout (600000 ms at most), or set run_in_background.", call.timeout))
@@ -153,6 +156,7 @@ func (sh *Shell) Bash(ctx context.Context, s *Sandbox, arguments json.RawMessage
 	case p.err != nil:
 		return Result{}, p.err
 	default:
+		result.Exited, result.ExitCode = true, p.exit.Code
 		lines = append(lines, fmt.Sprintf("Exit code %d", p.exit.Code))
 	}
 	result.Text = cmp.Or(strings.Join(lines, "\n"), "(no output)")

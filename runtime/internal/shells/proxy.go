@@ -90,7 +90,7 @@ func (n network) serve(ctx context.Context, r *connection, use func(context.Cont
 		return
 	}
 	grant.Cause, grant.CloseAfterPlain = r.parentSpan, sh.key.server != ""
-	r.background = &background{trail: s.options.Audit, from: from, scrubber: r.set.Scrubber()}
+	r.background = &background{trail: s.options.Audit, credentials: s.options.Credentials, from: from, set: r.set}
 	defer r.background.record()
 	use(ctx, grant)
 }
@@ -143,8 +143,8 @@ func (r *connection) forEachUsage(report func(*audit.Usage)) {
 	}
 }
 
-func (r *connection) AddHost(host string, secrets []string) {
-	r.forEachUsage(func(u *audit.Usage) { u.AddHost(host, secrets) })
+func (r *connection) AddUse(use egress.Use) {
+	r.forEachUsage(func(u *audit.Usage) { u.AddUse(use) })
 }
 
 func (r *connection) AddDenial(denial error) {

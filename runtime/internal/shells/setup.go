@@ -100,7 +100,15 @@ func newSetup(home config.Home, set *grants.Set, key Key) (setup, error) {
 		err = showFolders(home, &s.spec, w, profile.Files)
 	}
 	s.spec.ImageID = set.Lock.Images[cmp.Or(s.spec.Image, sandbox.DefaultImage)]
-	return s, err
+	return s, cmp.Or(checkPins(set, s.spec), err)
+}
+
+// checkPins refuses a sandbox that managed.yaml does not allow. A package may have chosen its image.
+func checkPins(set *grants.Set, spec sandbox.Spec) error {
+	if err := set.Managed.CheckPins(config.Sandbox{Engine: spec.Engine, Image: spec.Image, Runtime: spec.Runtime}); err != nil {
+		return callerr.Denied(err)
+	}
+	return nil
 }
 
 // narrowToPlugin turns a profile's sandbox into a plugin's. The engine and the limits stay, and the
@@ -175,6 +183,9 @@ func VolumeOf(home config.Home, set *grants.Set, w workspace.Workspace) (*sandbo
 	if w.Folder != "" && !w.Private {
 		return nil, hint.With(fmt.Errorf("the sandbox profile %s is on Kubernetes, where a folder of this machine cannot be the workspace", w.Profile),
 			"leave --workspace out and clone into /workspace, or use a profile with another engine")
+	}
+	if err := set.Managed.CheckPins(profile); err != nil {
+		return nil, callerr.Denied(err)
 	}
 	namespace, err := namespaceOf(home, profile)
 	// The name is TENANT/USER/NAME. It leaves out the home, which differs between replicas.

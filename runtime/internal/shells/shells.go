@@ -35,8 +35,9 @@ type Options struct {
 	Shim   func(goarch string) ([]byte, error)
 	Log    *slog.Logger
 	Issuer *outbound.Issuer
-	// Audit gets the records of what background jobs reach.
-	Audit *audit.Queue
+	// Audit gets the records of what background jobs reach, and Credentials completes them.
+	Audit       *audit.Queue
+	Credentials *audit.Credentials
 	// Refresh reads the config again if its files have changed, and then calls [Shells.Update].
 	Refresh func() error
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/test/testenv"
 	"github.com/halter/halter/runtime/internal/approval"
 	"github.com/halter/halter/runtime/internal/audit"
@@ -32,6 +33,7 @@ func newRig(t *testing.T) *rig {
 	h := testhome.New(t, "")
 	issuer := &outbound.Issuer{Exposure: exposure.NewGuard(&approval.Service{DB: h.DB, Audit: h.Audit}, h.Log)}
 	options := shells.Options{Home: h.Home, Shim: testenv.Shim(t), Log: h.Log, Issuer: issuer, Audit: h.Audit, Refresh: func() error { return nil }}
+	options.Credentials = &audit.Credentials{Vault: issuer.Vault, Logins: logins.Open(h.DB, issuer.Vault)}
 	r := &rig{shells.New(options, h.Grants(t, fmt.Sprintf(profile, ""), nil)), t, h}
 	t.Cleanup(r.Close)
 	return r

@@ -65,7 +65,7 @@ func (n network) ServeGit(ctx context.Context, command sandbox.GitCommand, stdin
 			withServer.Hosts = append(slices.Clone(grant.Hosts), hosts.For(host, command.Port))
 			conn, err := r.set.Network.Dial(ctx, &withServer, host, command.Port)
 			if err == nil {
-				r.AddHost(address, []string{sshKeyName})
+				r.AddUse(egress.Use{Host: host, Port: command.Port, Method: "SSH", Path: command.Command, Secrets: []string{sshKeyName}})
 				n.shells.options.Issuer.Exposure.Expose(ctx, r.set.Config.Exposure, exposure.Key(key.User, key.Workspace.Name))
 			}
 			return conn, err

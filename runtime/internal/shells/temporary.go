@@ -40,6 +40,9 @@ func (s *Shells) inTemporary(ctx context.Context, set *grants.Set, name, image s
 		return err
 	}
 	adjust(&spec)
+	if err := checkPins(set, spec); err != nil {
+		return err
+	}
 	defer func() {
 		ctx := context.WithoutCancel(ctx)
 		if spec.Volume != nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/plugins"
@@ -21,9 +23,11 @@ import (
 func (a *app) audit() *cobra.Command {
 	var last int
 	var filter store.Filter
+	var day time.Time
 	cmd := &cobra.Command{
 		Use: "audit", Short: "Show, verify and export the audit trail", Args: arguments(0, 0),
 		Example: `  halter audit --outcome denied --since 24h
+  halter audit --user alice --day 2030-01-31
   halter audit --events --json
   halter audit verify`,
 	}
@@ -32,29 +36,50 @@ func (a *app) audit() *cobra.Command {
 	flags.IntVar(&last, "last", 100, "show the last `N` calls and events that match")
 	flags.Var((*moment)(&filter.Since), "since", "from this `TIME`: a date, a date and time, or an age such as 24h")
 	flags.Var((*moment)(&filter.Until), "until", "before this `TIME`")
+	flags.Func("day", "all of this `DATE`, in the local time zone", func(text string) (err error) {
+		if day, err = time.ParseInLocation(time.DateOnly, strings.TrimSpace(text), time.Local); err != nil {
+			return errors.New("write a date such as 2030-01-31")
+		}
+		return nil
+	})
+	cmd.PersistentFlags().Bool("own", false, "use the home's own database, although managed.yaml sends new records to another")
 	flags.StringVar(&filter.Tenant, "tenant", "", "only of this `TENANT`")
 	flags.StringVar(&filter.User, "user", "", "only of this `USER`")
 	flags.StringVar(&filter.Tool, "tool", "", "only of this `TOOL`: PLUGIN/TOOL, PLUGIN-TOOL, PLUGIN or a built-in's name")
 	flags.StringVar(&filter.Outcome, "outcome", "", "only with this `OUTCOME`: ok, error, invalid, denied, timeout, waiting, cancelled, started, or failed for any failure")
 	flags.BoolVar(&filter.Events, "events", false, "only what people did: installs, grants, trust, tokens, secrets and approvals")
-	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+	cmd.RunE = a.withTrail(func(ctx context.Context, db *store.DB, _ []string) error {
 		if last < 1 || last > 1_000_000 {
 			return misuse("--last must be from 1 to 1000000; for the whole trail, use: halter audit export")
 		} else if err := store.CheckOutcome(filter.Outcome); err != nil {
 			return usageError{err}
 		}
-		records, err := db.Records(ctx, filter, last)
+		if !day.IsZero() {
+			if flags.Changed("since") || flags.Changed("until") {
+				return misuse("--day does not go with --since or --until")
+			} else if filter.Since, filter.Until = day, day.AddDate(0, 0, 1); !flags.Changed("last") {
+				last = 1_000_000
+			}
+		}
+		records, err := db.Records(ctx, filter, last+1)
 		if err != nil {
 			return err
+		} else if len(records) > last {
+			if records = records[:last]; !flags.Changed("last") {
+				tell("note: these are the last %d records that match; for more, use --last", last)
+			}
 		}
 		slices.Reverse(records)
-		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No record matches.", row: auditRow}.print(records, *asJSON)
+		return listing[store.Record]{heading: "TIME\tUSER\tTOOL\tOUTCOME\tTOOK\tUSED", empty: "No record matches.", row: auditRow, below: auditDetails}.print(records, *asJSON)
 	})
 	return cmd
 }
 
 func auditRow(r store.Record) []string {
 	who, what, used := r.User, r.Tool, slices.Concat(r.Denials, r.Hosts, r.Secrets, r.Paths)
+	if r.Error != "" && !slices.Contains(used, r.Error) {
+		used = append([]string{r.Error}, used...)
+	}
 	for _, name := range r.Revealed {
 		used = append(used, "revealed "+name)
 	}
@@ -65,6 +90,50 @@ func auditRow(r store.Record) []string {
 		who, what, used = cmp.Or(who, r.OSUser+"@"+r.OSHost), strings.TrimSpace("("+r.Event+") "+r.Tool), append(used, r.Detail)
 	}
 	return []string{r.Time.Local().Format(time.DateTime), who, what, r.Outcome, r.Duration.Round(100 * time.Microsecond).String(), strings.Join(used, ", ")}
+}
+
+// auditDetails returns what a record holds if arguments are recorded.
+func auditDetails(r store.Record) (lines []string) {
+	if len(r.Arguments)+len(r.Requests) == 0 {
+		return nil
+	}
+	where := "in " + r.Workspace + ", session " + r.Session
+	if r.Config != "" {
+		where += ", as " + r.OSUser + " with " + r.Config
+	}
+	if lines = append(lines, where); len(r.Arguments) > 0 {
+		lines = append(lines, "arguments "+plainjson.Sorted(r.Arguments))
+	}
+	for _, command := range r.Commands {
+		lines = append(lines, "ran "+command)
+	}
+	for _, request := range r.Requests {
+		line := "sent " + request.Method + " " + request.Host + " " + request.Path
+		if request.Times > 1 {
+			line = fmt.Sprintf("%s (%d times)", strings.TrimSpace(line), request.Times)
+		}
+		lines = append(lines, line)
+	}
+	if r.MoreRequests > 0 {
+		lines = append(lines, "sent "+count(r.MoreRequests, "more request"))
+	}
+	return lines
+}
+
+// withTrail opens the database for a command of the audit trail.
+func (a *app) withTrail(run action[*store.DB]) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		home, c, err := a.load()
+		if err != nil {
+			return err
+		}
+		open := store.Open
+		if own, _ := cmd.Flags().GetBool("own"); own {
+			open = store.OpenOwn
+		}
+		db := open(home, c)
+		return closing(db, run(cmd.Context(), db, args))
+	}
 }
 
 // A moment is the value of a flag that names a time.
@@ -98,7 +167,7 @@ also compute a new chain, so keep the head somewhere else and give it to the nex
   halter audit verify --head "$(cat head.txt)"`,
 	}
 	cmd.Flags().Func("head", "also check that the trail still holds this earlier `HEAD`", func(text string) error { return kept.UnmarshalText([]byte(text)) })
-	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+	cmd.RunE = a.withTrail(func(ctx context.Context, db *store.DB, _ []string) error {
 		base, head, err := db.Verify(ctx, kept)
 		if err == nil {
 			tell("the trail is intact: %s", count(int(head.Seq-base.Seq), "record"))
@@ -116,7 +185,7 @@ func (a *app) auditExport() *cobra.Command {
 		Example: `  halter audit export --after 1200 >> trail.jsonl`,
 	}
 	cmd.Flags().Int64Var(&after, "after", 0, "start after the record with this `SEQ`")
-	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+	cmd.RunE = a.withTrail(func(ctx context.Context, db *store.DB, _ []string) error {
 		out := bufio.NewWriter(os.Stdout)
 		lines := json.NewEncoder(out)
 		_, _, err := db.Entries(ctx, after, func(_ store.Link, e store.Entry) error {
@@ -136,7 +205,7 @@ func (a *app) auditPrune() *cobra.Command {
 	}
 	cmd.Flags().Var((*moment)(&before), "before", "remove those before this `TIME`: a date, a date and time, or an age such as 90d")
 	rewrite := cmd.Flags().Bool("rewrite", false, "rewrite a SQLite file from release 0.1.0 so that it can shrink; other writers wait meanwhile")
-	cmd.RunE = a.withStore(func(ctx context.Context, db *store.DB, _ []string) error {
+	cmd.RunE = a.withTrail(func(ctx context.Context, db *store.DB, _ []string) error {
 		if before.IsZero() {
 			return misuse("--before is missing")
 		}
@@ -144,7 +213,10 @@ func (a *app) auditPrune() *cobra.Command {
 		if err := saying(err, "removed %s", count(int(removed), "record")); err != nil {
 			return err
 		}
-		if err := db.Shrink(ctx, *rewrite); err != nil {
+		trail, err := db.Trail()
+		if err != nil {
+			return err
+		} else if err := trail.Shrink(ctx, *rewrite); err != nil {
 			tell("note: the database file did not shrink: %s", hint.Text(err))
 		}
 		return nil

@@ -91,7 +91,8 @@ func printJSON(value any) error {
 type listing[T any] struct {
 	heading string // the columns' names, with tabs between
 	row     func(T) []string
-	empty   string // the message to print if there are no rows
+	empty   string           // the message to print if there are no rows
+	below   func(T) []string // if set, gives lines to print under a row
 }
 
 func (l listing[T]) print(items []T, asJSON bool) error {
@@ -112,8 +113,13 @@ func (l listing[T]) print(items []T, asJSON bool) error {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	err := table.Flush()
-	for line := range strings.Lines(text.String()) {
-		fmt.Println(strings.TrimRight(line, " \n"))
+	for i, line := range slices.Collect(strings.Lines(text.String())) {
+		if fmt.Println(strings.TrimRight(line, " \n")); i == 0 || l.below == nil {
+			continue
+		}
+		for _, more := range l.below(items[i-1]) {
+			fmt.Println("    " + strings.TrimSpace(printable.Line(more)))
+		}
 	}
 	return err
 }

@@ -1,0 +1,51 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/trust"
+	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/registry"
+)
+
+// checkLedger refuses a bundle that is older than one which any home of a managed machine has imported.
+func (i *Installer) checkLedger(number int64) error {
+	if last := i.managed.Ledger.Bundle; number < last {
+		return hint.With(fmt.Errorf("the bundle has the number %d, and is older than the last one imported on this machine, %d", number, last),
+			"to go back to older packages, have the vetter put them in a new bundle")
+	}
+	return nil
+}
+
+// ledgerEntry returns what a bundle tells every home of a managed machine. If managed.yaml names vetters, only their
+// bundles count. A bundle can say which image a pinned name stands for only if it is from such a vetter.
+func (i *Installer) ledgerEntry(b *BundlePlan, images map[string]string) (config.Ledger, error) {
+	vetters, err := trust.ManagedSigners(i.home, i.managed, nil, config.ForBundles)
+	if err != nil || len(vetters) == 0 {
+		return b.ledger, err
+	} else if !slices.ContainsFunc(vetters, func(s registry.Signer) bool { return s.String() == b.Signer }) {
+		return config.Ledger{}, nil
+	}
+	entry := b.ledger
+	entry.Images = images
+	return entry, nil
+}
+
+// addToLedger returns the step that makes an entry hold for the whole machine. A user who may not write to the ledger
+// still changes their own home, since refusing a revocation would be worse.
+func (i *Installer) addToLedger(entry config.Ledger) step {
+	undo := func() {}
+	return step{undo: func() { undo() }, do: func() (err error) {
+		undo, err = i.home.AddToLedger(i.managed, entry)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+			i.log.Warn("this holds only for this home; for the whole machine, its administrator must run the command too", "error", err)
+			return nil
+		}
+		return err
+	}}
+}
