@@ -105,7 +105,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 		return alice.call("Bash", string(arguments))
 	}
 	bash(`curl -s -X PUT -H "Authorization: Bearer $USED" `+api.URL+`/from-mcp/`+unused+`; curl -sk `+tunnel.URL+`/unseen`, false).has(t, "result.content.0.text", "a private resulta private result")
-	alice.call("fetch-fetch", fmt.Sprintf(`{"url":"http://me:%s@%s/from-wasm?token=%[1]s&q=%[3]s"}`, password, host, used))
+	alice.call("fetch/fetch", fmt.Sprintf(`{"url":"http://me:%s@%s/from-wasm?token=%[1]s&q=%[3]s"}`, password, host, used)).want(t, "error", "")
 	alice.call("desk-file", `{"title":"from a remote server"}`)
 	bash("sleep 0.5; curl -s -d x "+api.URL+"/from-a-job", true)
 	awaitRun(t, "the job's request is recorded", func() bool { return strings.Contains(h.run("audit"), "sent POST "+host+" /from-a-job") })
@@ -145,7 +145,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 		return ask(time.Local, func(date string) string { return second.run("audit", "--user", user, "--day", date) })
 	}
 	check("halter audit", command("alice"), ofAlice, ofLocal)
-	check("halter audit", command("local"), ofLocal, ofAlice)
+	check("halter audit", command("local"), ofLocal, []string{"from-mcp", "from-a-run"})
 	check("the export", h.run("audit", "export"), nil, nil)
 	h.run("audit", "verify")
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/logins"
+	"github.com/halter/halter/internal/home/notify"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
@@ -114,8 +115,11 @@ func Open(options Options) (*Harness, error) {
 	}
 	h.db, h.database = store.Share(home, state.Config), state.Config.Database
 	h.audit = audit.NewQueue(h.db, h.log, func() time.Duration { return time.Duration(h.services.Shells.Newest().Config.Audit.Keep) })
-	h.approvals = &approval.Service{DB: h.db, Audit: h.audit}
-	issuer := &outbound.Issuer{Vault: secrets.Open(home, h.db, state.Config.Secrets), Exposure: exposure.NewGuard(h.approvals, h.log)}
+	vault := secrets.Open(home, h.db, state.Config.Secrets)
+	h.approvals = &approval.Service{DB: h.db, Audit: h.audit, Notify: notify.New(notify.Options{
+		Home: home, DB: h.db, Vault: vault, Log: h.log, Config: func() *config.Config { return h.services.Shells.Newest().Config },
+	})}
+	issuer := &outbound.Issuer{Vault: vault, Exposure: exposure.NewGuard(h.approvals, h.log)}
 	h.credentials = &audit.Credentials{Vault: issuer.Vault, Logins: logins.Open(h.db, issuer.Vault)}
 	h.services = access.Services{Home: home, Issuer: issuer, Logins: h.credentials.Logins, Shells: shells.New(shells.Options{
 		Home: home, Shim: options.Shim, Log: h.log, Issuer: issuer, Audit: h.audit, Credentials: h.credentials,
@@ -154,6 +158,7 @@ func (h *Harness) Close() error {
 	h.services.Shells.Close()
 	h.sources.close()
 	h.services.Logins.Close()
+	h.approvals.Notify.Close()
 	return errors.Join(h.audit.Close(), h.db.Close())
 }
 

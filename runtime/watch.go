@@ -49,6 +49,7 @@ func (s *Session) Watch(notify func(method string, params json.RawMessage)) (sto
 		if c, err := h.peek(); err == nil {
 			h.watchers.polling = true
 			go h.poll(c)
+			h.approvals.Notify.Start() // A process with a client lives long enough to deliver what others left.
 		}
 	}
 	return func() {

@@ -179,7 +179,7 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, action stri
 	err := a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
 		record := store.Event(action, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
-		err := a.worker.db.SaveRun(ctx, was, row, stored...)
+		err := a.worker.saveRun(ctx, was, row, stored...)
 		if err == nil && !row.Active {
 			err = a.worker.db.WithdrawApprovalsOf(ctx, was)
 		}

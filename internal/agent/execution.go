@@ -164,7 +164,7 @@ func (x *execution) save(ctx context.Context, e Event) error {
 			return err
 		}
 	}
-	if err := x.charged(ctx, e, func(ctx context.Context) error { return x.worker.db.SaveRun(ctx, x.row, row, stored...) }); err != nil {
+	if err := x.charged(ctx, e, func(ctx context.Context) error { return x.worker.saveRun(ctx, x.row, row, stored...) }); err != nil {
 		return err
 	}
 	x.row, x.run.Summary, x.confirmed = row, Summary{}, now

@@ -18,6 +18,7 @@ import (
 
 	"github.com/halter/halter/internal/agent/trigger"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/notify"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
@@ -40,6 +41,7 @@ type Worker struct {
 	home    config.Home
 	db      *store.DB
 	vault   *secrets.Vault
+	notify  *notify.Sender
 	log     *slog.Logger
 	current settings
 
@@ -80,11 +82,13 @@ func Open(harness *runtime.Harness, options Options) (*Worker, error) {
 		log: cmp.Or(harness.Options().Log, slog.New(slog.DiscardHandler)), current: settings{stamp: stamp, config: state.Config}, runs: map[string]*execution{},
 	}
 	w.vault = secrets.Open(home, w.db, state.Config.Secrets)
+	w.notify = notify.New(notify.Options{Home: home, DB: w.db, Vault: w.vault, Log: w.log, Config: w.settings})
 	w.living, w.die = context.WithCancel(context.Background())
 	w.draining, w.drain = context.WithCancel(w.living)
 	w.openTriggers()
 	if options.Serve {
 		context.AfterFunc(w.draining, w.watchRuns())
+		w.notify.Start()
 		w.every(w.draining, time.Second, w.adopt)
 		w.every(w.draining, tidyEvery, w.tidy)
 		w.every(w.draining, time.Second, w.triggers.Attend)
@@ -254,5 +258,6 @@ func (w *Worker) Close(patience time.Duration) error {
 		err = errors.Join(w.db.EndLease(context.Background(), w.id), dbos.Shutdown(engine, 5*time.Second), w.connections.Close())
 	}
 	w.dropLock()
+	w.notify.Close()
 	return errors.Join(err, w.db.Close())
 }

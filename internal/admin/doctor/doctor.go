@@ -93,7 +93,9 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 			c.fail("database", err)
 		} else {
 			c.machineTrail(ctx, db)
-			c.secrets(ctx, secrets.Open(c.home, db, c.state.Config.Secrets))
+			vault := secrets.Open(c.home, db, c.state.Config.Secrets)
+			c.secrets(ctx, vault)
+			c.webhooks(ctx, db, vault)
 			c.fail("logins", c.logins(ctx, options))
 		}
 	}

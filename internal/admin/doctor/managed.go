@@ -32,7 +32,7 @@ func (c *checkup) managedFile() {
 	note(m.Sandbox.Runtime != "", "runtime %s", m.Sandbox.Runtime)
 	note(m.Audit.Record == config.RecordArguments, "arguments are recorded")
 	note(len(m.Revoked) > 0, "revocations: %d", len(m.Revoked))
-	note(m.Ledger.Bundle > 0, "last bundle: %d", m.Ledger.Bundle)
+	note(m.LastBundle() > 0, "last bundle: %d", m.LastBundle())
 	c.add("managed", strings.Join(parts, ", "), nil, runtime.StatusError)
 }
 

@@ -15,7 +15,7 @@ import (
 
 // checkLedger refuses a bundle that is older than one which any home of a managed machine has imported.
 func (i *Installer) checkLedger(number int64) error {
-	if last := i.managed.Ledger.Bundle; number < last {
+	if last := i.managed.LastBundle(); number < last {
 		return hint.With(fmt.Errorf("the bundle has the number %d, and is older than the last one imported on this machine, %d", number, last),
 			"to go back to older packages, have the vetter put them in a new bundle")
 	}

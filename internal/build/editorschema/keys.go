@@ -28,6 +28,8 @@ var constraints = map[string]object{
 	"config.Role.listing":          toolMode,
 	"config.Config.revoked":        digest,
 	"config.Config.database":       {"type": "string", "pattern": `^postgres(ql)?://`},
+	"config.Webhook.events":        oneOf(config.NotifyApproval, config.NotifyRun),
+	"config.Webhook.secret":        secretName,
 	"config.Managed.format":        {"maximum": 1},
 	"config.Managed.digests":       digest,
 	"config.Managed.revoked":       digest,
@@ -83,6 +85,13 @@ var descriptions = map[string]string{
 	"config.Config.offline":          "Forbids every contact with a registry.",
 	"config.Config.model":            "The model that runs use.",
 	"config.Config.runs":             "Settings of runs.",
+
+	"config.Config.notify":     "Webhooks that are told when an approval waits or a run ends.",
+	"config.Config.public_url": "The address at which people reach the server, for the links in notifications.",
+	"config.Webhook.url":       "Where the events are posted: https, or http on loopback.",
+	"config.Webhook.events":    "Which events are sent. Default: all.",
+	"config.Webhook.tenants":   "Whose events are sent. Default: every tenant's.",
+	"config.Webhook.secret":    "The name of the secret with which each message is signed.",
 
 	"config.Audit.record": "arguments also records each call's arguments, commands and requests, without secrets. Default: calls.",
 	"config.Audit.keep":   "The age at which records are removed, a day or more. Default: never.",

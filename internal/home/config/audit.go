@@ -59,7 +59,9 @@ func (a ManagedAudit) checkDatabase() error {
 		return nil
 	}
 	// What a URL leaves out comes from variables such as PGHOST, which any user can set.
-	if u, err := url.Parse(a.Database); err != nil || DatabaseURL(a.Database).check() != nil || u.Hostname() == "" || u.Port() == "" || len(u.Path) < 2 {
+	u, err := url.Parse(a.Database)
+	if err != nil || DatabaseURL(a.Database).check() != nil ||
+		u.Hostname()+u.Query().Get("host") == "" || u.Port()+u.Query().Get("port") == "" || len(u.Path) < 2 {
 		return hint.With(errors.New("it is neither an absolute path nor a URL with a host, a port and a database"),
 			"write it like /var/lib/halter/audit.db or postgres://USER@HOST:5432/NAME")
 	}

@@ -36,6 +36,9 @@ type Config struct {
 	Model    Model           `json:"model,omitzero"`
 	Runs     Runs            `json:"runs,omitzero"`
 	Trust    []Trust         `json:"trust,omitempty"`
+	// Notify lists the webhooks, and PublicURL is the server's address in their links.
+	Notify    []Webhook `json:"notify,omitempty"`
+	PublicURL string    `json:"public_url,omitempty"`
 	// Revoked holds digests of packages and fingerprints of keys.
 	Revoked []string `json:"revoked,omitempty"`
 	// Mirrors maps a registry or a repository prefix to the mirror that is read instead.
@@ -151,6 +154,7 @@ func (c *Config) Check() error {
 		yamlfile.At(c.Runs.check(), "runs"),
 		yamlfile.At(c.Database.check(), "database"),
 		checkMemory(c.Memory),
+		c.checkNotify(),
 		yamlfile.CheckList("trust", c.Trust, Trust.Check),
 		yamlfile.CheckList("revoked", c.Revoked, CheckDigest),
 		yamlfile.CheckMap("mirrors", c.Mirrors, checkMirror),

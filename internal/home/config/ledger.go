@@ -63,8 +63,8 @@ func (h Home) AddToLedger(m *Managed, entry Ledger) (undo func(), err error) {
 	entry.Format = ledgerFormat
 	entry.Revoked = slices.DeleteFunc(slices.Clone(entry.Revoked), func(digest string) bool { return slices.Contains(m.Revoked, digest) })
 	entry.Images = maps.Clone(entry.Images)
-	maps.DeleteFunc(entry.Images, func(name, id string) bool { return m.Ledger.Images[name] == id })
-	if !m.InForce() || entry.Bundle <= m.Ledger.Bundle && len(entry.Revoked)+len(entry.Images) == 0 {
+	maps.DeleteFunc(entry.Images, func(name, id string) bool { return m.ledger.Images[name] == id })
+	if !m.InForce() || entry.Bundle <= m.ledger.Bundle && len(entry.Revoked)+len(entry.Images) == 0 {
 		return func() {}, nil
 	}
 	// Every user must be able to read the ledger, whatever the umask is.

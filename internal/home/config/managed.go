@@ -41,9 +41,8 @@ type Managed struct {
 	// Sandbox and Audit hold settings that no home can change.
 	Sandbox ManagedSandbox `json:"sandbox,omitzero"`
 	Audit   ManagedAudit   `json:"audit,omitzero"`
-	// Ledger does not come from the file. Its revocations are also in Revoked.
-	Ledger Ledger `json:"-"`
 
+	ledger  Ledger // Its revocations are also in Revoked.
 	path    string
 	inForce bool
 }
@@ -70,12 +69,12 @@ func (h Home) LoadManaged() (*Managed, error) {
 		err = cmp.Or(checkRootOwned(h.Managed), checkRootOwned(filepath.Dir(h.Managed)), yamlfile.Decode(h.Managed, data, managedFormat, m, m.check))
 	}
 	if err == nil {
-		m.Ledger, err = readLedger(h.LedgerFolder())
+		m.ledger, err = readLedger(h.LedgerFolder())
 	}
 	if err != nil {
 		return nil, hint.Default(err, "ask this machine's administrator to mend it")
 	}
-	m.inForce, m.Revoked = true, append(m.Revoked, m.Ledger.Revoked...)
+	m.inForce, m.Revoked = true, append(m.Revoked, m.ledger.Revoked...)
 	// A key whose entries are all commented out reads as null, and must allow nothing.
 	document, _ := yamlfile.Parse(h.Managed, data) // Decode has accepted the file
 	keys, _ := document.(map[string]any)
@@ -126,6 +125,9 @@ func (m *Managed) check() error {
 
 // InForce reports whether the machine has the file.
 func (m *Managed) InForce() bool { return m.inForce }
+
+// LastBundle returns the highest number of a bundle that any home of the machine has imported.
+func (m *Managed) LastBundle() int64 { return m.ledger.Bundle }
 
 // Vets reports whether only some packages may run.
 func (m *Managed) Vets() bool { return m.Digests != nil || m.Trust != nil }

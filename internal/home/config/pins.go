@@ -70,7 +70,7 @@ func (m *Managed) Impose(state *State) *State {
 		c.Sandboxes[name] = m.Sandbox.Fill(state.Config.Sandboxes[name])
 	}
 	if m.Sandbox.Image != "" { // A home's lock could give the pinned name to any image.
-		lock.Images = maps.Clone(m.Ledger.Images)
+		lock.Images = maps.Clone(m.ledger.Images)
 	}
 	return &State{Config: &c, Lock: &lock}
 }

@@ -9,7 +9,7 @@ import (
 func TestAHomeCannotUndoWhatIsPinned(t *testing.T) {
 	m := &Managed{
 		inForce: true, Sandbox: ManagedSandbox{Image: "vetted", OtherImages: []string{"also"}, Runtime: "runsc"},
-		Audit: ManagedAudit{Record: RecordArguments, Database: "/trail.db"}, Ledger: Ledger{Images: map[string]string{"also": "sha256:2"}},
+		Audit: ManagedAudit{Record: RecordArguments, Database: "/trail.db"}, ledger: Ledger{Images: map[string]string{"also": "sha256:2"}},
 	}
 	own := &State{&Config{Audit: Audit{Record: RecordCalls, Keep: 1}}, &plugins.Lock{Images: map[string]string{"vetted": "sha256:1"}}}
 	got := m.Impose(own)

@@ -73,7 +73,7 @@ func (d *DB) Pace() func() {
 // run calls use with the transaction of ctx, or with the database if ctx has none.
 func (d *DB) run(ctx context.Context, use func(context.Context, runner) error) error {
 	if tx, ok := ctx.Value(transactionKey{d}).(*transaction); ok {
-		return use(ctx, tx)
+		return use(ctx, tx.Tx)
 	}
 	db, err := d.open(ctx)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/format/toolschema"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/notify"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/network/bytool"
@@ -62,6 +63,8 @@ func newApproval(from identity.Requester, action config.Action, rule string) App
 type Service struct {
 	DB    *store.DB
 	Audit *audit.Queue
+	// Notify, if set, is told of each request that is stored.
+	Notify *notify.Sender
 }
 
 // A Call is a call for which the policy wants an approval.
@@ -139,7 +142,7 @@ func (s *Service) obtain(ctx context.Context, subject string, a Approval, what s
 	case accepted:
 		return "confirmed in the client", nil
 	}
-	id, err := s.DB.RequestApproval(ctx, subject, store.Approval{Tenant: a.Tenant, User: a.User, Request: string(rawjson.Of(a)), Expires: time.Now().Add(lifetime)})
+	id, err := s.request(ctx, subject, a)
 	if err != nil {
 		return "", fmt.Errorf("%s needs approval: %w", what, err)
 	}
@@ -149,4 +152,14 @@ func (s *Service) obtain(ctx context.Context, subject string, a Approval, what s
 	}
 	return id, callerr.Waiting(hint.With(fmt.Errorf("%s needs approval (%s), and waits for it under the id %s", what, a.Rule, id),
 		"once %s has run `halter approvals allow %s`, make the same call again", who, id), id)
+}
+
+// request stores a pending approval together with its notification, and returns its id.
+func (s *Service) request(ctx context.Context, subject string, a Approval) (string, error) {
+	event := &notify.Event{Type: config.NotifyApproval, State: store.Pending, Tenant: a.Tenant, User: a.User, Kind: a.Kind, Tool: a.Tool, Host: a.Host}
+	err := s.Notify.With(ctx, event, func(ctx context.Context) (err error) {
+		event.ID, err = s.DB.RequestApproval(ctx, subject, store.Approval{Tenant: a.Tenant, User: a.User, Request: string(rawjson.Of(a)), Expires: time.Now().Add(lifetime)})
+		return err
+	})
+	return event.ID, err
 }
