@@ -3,8 +3,10 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -66,6 +68,19 @@ func serveAPI(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func signInToConsole(t *testing.T, console, token string) *http.Client {
+	jar, err := cookiejar.New(nil)
+	testenv.Must(t, err)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, console+"/sign-in", strings.NewReader("token="+token))
+	testenv.Must(t, err)
+	request.Header = http.Header{"Origin": {strings.TrimSuffix(console, "/console")}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	browser := &http.Client{Jar: jar}
+	response, err := browser.Do(request)
+	testenv.Must(t, err)
+	testenv.Must(t, response.Body.Close())
+	return browser
+}
+
 func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 	engine := testenv.Docker(t)
 	if t.Parallel(); !onOwnMachine(t) {
@@ -105,7 +120,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 		return alice.call("Bash", string(arguments))
 	}
 	bash(`curl -s -X PUT -H "Authorization: Bearer $USED" `+api.URL+`/from-mcp/`+unused+`; curl -sk `+tunnel.URL+`/unseen`, false).has(t, "result.content.0.text", "a private resulta private result")
-	alice.call("fetch/fetch", fmt.Sprintf(`{"url":"http://me:%s@%s/from-wasm?token=%[1]s&q=%[3]s"}`, password, host, used)).want(t, "error", "")
+	alice.call("fetch-get", fmt.Sprintf(`{"url":"http://me:%s@%s/from-wasm?token=%[1]s&q=%[3]s"}`, password, host, used)).want(t, "error", "")
 	alice.call("desk-file", `{"title":"from a remote server"}`)
 	bash("sleep 0.5; curl -s -d x "+api.URL+"/from-a-job", true)
 	awaitRun(t, "the job's request is recorded", func() bool { return strings.Contains(h.run("audit"), "sent POST "+host+" /from-a-job") })
@@ -146,6 +161,20 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 	}
 	check("halter audit", command("alice"), ofAlice, ofLocal)
 	check("halter audit", command("local"), ofLocal, []string{"from-mcp", "from-a-run"})
+	console := strings.TrimSuffix(server.url, "/mcp") + "/console"
+	browser := signInToConsole(t, console, h.run("token", "create", "auditor", "--role", "admin"))
+	page := func(user string) string {
+		return ask(time.UTC, func(date string) string {
+			response, err := browser.Get(console + "/audit?user=" + user + "&day=" + date)
+			testenv.Must(t, err)
+			defer response.Body.Close()
+			body, err := io.ReadAll(response.Body)
+			testenv.Must(t, err)
+			return html.UnescapeString(string(body))
+		})
+	}
+	check("the console", page("alice"), ofAlice, ofLocal)
+	check("the console", page("local"), ofLocal, []string{"from-mcp", "from-a-run"})
 	check("the export", h.run("audit", "export"), nil, nil)
 	h.run("audit", "verify")
 

@@ -241,7 +241,7 @@ func TestAFormThatFailsKeepsWhatWasTyped(t *testing.T) {
 	lacks(t, page, "halter approvals")
 	own := regexp.MustCompile(`/approvals\?id=(\w+)`).FindStringSubmatch(page)[1]
 	has(t, b.submit(403, "/approvals/"+own+"/allow"), "another credential")
-	for _, query := range []string{"/audit?before=x", "/audit?period=x", "/audit?outcome=x", "/runs?before=-1", "/memories/file?version=x"} {
+	for _, query := range []string{"/audit?before=x", "/audit?period=x", "/audit?day=x", "/audit?outcome=x", "/runs?before=-1", "/memories/file?version=x"} {
 		b.expect(400, "GET", "/console"+query, nil)
 	}
 }

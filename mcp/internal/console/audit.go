@@ -47,10 +47,18 @@ func showAudit(ctx context.Context, r request) error {
 	} else if periods[i].length > 0 {
 		filter.Since = time.Now().Add(-periods[i].length)
 	}
+	day := r.QueryParam("day")
+	if day != "" {
+		if filter.Since, err = time.Parse(time.DateOnly, day); err != nil {
+			return api.Invalid("write a date such as 2030-01-31", "%.40q is not a day", day)
+		}
+		filter.Until, i = filter.Since.AddDate(0, 0, 1), 0 // A day replaces the period.
+	}
 	records, err := r.session.Audit(ctx, filter)
 	page := struct {
 		Filter   runtime.AuditFilter
 		Period   string
+		Day      string
 		Periods  []period
 		Outcomes []string
 		Plot     *plot
@@ -58,13 +66,18 @@ func showAudit(ctx context.Context, r request) error {
 		Partial bool
 		Records []runtime.AuditRecord
 		Older   string
-	}{filter, periods[i].Name, periods, outcomes, plotOf(records), len(records) == recordsPlotted, records, ""}
+	}{filter, periods[i].Name, day, periods, outcomes, plotOf(records), len(records) == recordsPlotted, records, ""}
 	if len(records) > recordsShown {
 		page.Records = records[:recordsShown]
 		page.Older = prefix + "/audit?" + url.Values{
-			"period": {page.Period}, "user": {filter.User}, "tool": {filter.Tool}, "outcome": {filter.Outcome},
+			"period": {page.Period}, "day": {day}, "user": {filter.User}, "tool": {filter.Tool}, "outcome": {filter.Outcome},
 			"before": {strconv.FormatInt(records[recordsShown-1].Seq, 10)},
 		}.Encode()
 	}
 	return r.show(ctx, "audit", "Audit trail", page, err)
+}
+
+// ran lists what a call ran and sent, if that was recorded.
+func ran(r runtime.AuditRecord) string {
+	return strings.Join(store.Record(r).Activity(), "\n")
 }

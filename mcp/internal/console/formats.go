@@ -24,7 +24,7 @@ import (
 // formats are the functions that templates can call. Only markdown returns markup, and html/template escapes all other text.
 var formats = template.FuncMap{
 	"line": printable.Line, "text": readable, "output": output, "markdown": markdown, "arguments": argumentsIn, "advised": advised,
-	"pieces": pieces, "clip": clip, "indented": indented, "picture": picture,
+	"pieces": pieces, "clip": clip, "indented": indented, "picture": picture, "ran": ran,
 	"ago": ago, "duration": duration, "size": size, "count": count, "join": strings.Join, "split": strings.Split, "base": filepath.Base,
 	"place": place, "callArguments": func(text string) []argument { return argumentsIn(json.RawMessage(text)) },
 	"moment": func(t time.Time) string { return t.UTC().Format(time.DateTime) },

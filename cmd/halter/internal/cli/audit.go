@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/plugins"
@@ -93,7 +92,7 @@ func auditRow(r store.Record) []string {
 }
 
 // auditDetails returns what a record holds if arguments are recorded.
-func auditDetails(r store.Record) (lines []string) {
+func auditDetails(r store.Record) []string {
 	if len(r.Arguments)+len(r.Requests) == 0 {
 		return nil
 	}
@@ -101,23 +100,7 @@ func auditDetails(r store.Record) (lines []string) {
 	if r.Config != "" {
 		where += ", as " + r.OSUser + " with " + r.Config
 	}
-	if lines = append(lines, where); len(r.Arguments) > 0 {
-		lines = append(lines, "arguments "+plainjson.Sorted(r.Arguments))
-	}
-	for _, command := range r.Commands {
-		lines = append(lines, "ran "+command)
-	}
-	for _, request := range r.Requests {
-		line := "sent " + request.Method + " " + request.Host + " " + request.Path
-		if request.Times > 1 {
-			line = fmt.Sprintf("%s (%d times)", strings.TrimSpace(line), request.Times)
-		}
-		lines = append(lines, line)
-	}
-	if r.MoreRequests > 0 {
-		lines = append(lines, "sent "+count(r.MoreRequests, "more request"))
-	}
-	return lines
+	return append([]string{where}, r.Activity()...)
 }
 
 // withTrail opens the database for a command of the audit trail.
