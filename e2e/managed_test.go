@@ -135,7 +135,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 
 	ofAlice := []string{
 		`curl -s -X PUT -H \"Authorization: Bearer $USED\"`, "PUT " + host + " /from-mcp/[secret UNUSED]", "TCP " + tunnelHost,
-		"http://me:[credential]@" + host + "/from-wasm?token=[credential]&q=[secret USED]", "GET " + host + " /from-wasm",
+		"http://[credential]@" + host + "/from-wasm?token=[credential]&q=[secret USED]", "GET " + host + " /from-wasm",
 		"from a remote server", "POST " + host + " /mcp", "the desk is closed",
 		"POST " + host + " /from-a-job", "session background",
 		"/from-a-run; exit 7", "DELETE " + host + " /from-a-run", "the command ended with exit code 7", "session run-nightly",

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,7 +60,7 @@ func (i *Installer) InspectBundle(path, keyFile string) (*BundleListing, error) 
 	}
 	defer bundle.Close()
 	l := &BundleListing{Signer: bundle.Signer.Fingerprint(), Number: bundle.Number, Plugins: []BundledPlugin{}, Profiles: document.Profiles, Revoked: document.Revoked}
-	if err := (&BundlePlan{Number: bundle.Number}).checkNumber(i.state); err != nil {
+	if err := cmp.Or((&BundlePlan{Number: bundle.Number}).checkNumber(i.state), i.checkLedger(bundle.Number)); err != nil {
 		l.Refusal = err.Error()
 	}
 	for _, image := range bundle.Images {
