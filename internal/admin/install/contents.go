@@ -21,7 +21,7 @@ func (c *Candidate) addSBOM(git plugins.Checkout) error {
 		c.withoutSBOM = c.Artifact
 	}
 	d, manifest, server := c.contents, c.Package.Manifest, c.Package.Server
-	d.Name, d.Version, d.Origin = manifest.Name, manifest.Version, d.Origin.Or(sbom.Origin{Repository: git.Repository, Commit: git.Commit})
+	d.Name, d.Version, d.Origin = manifest.Name, manifest.Version, d.Or(sbom.Origin{Repository: git.Repository, Commit: git.Commit})
 	d.Components = slices.Concat(d.Components, treeComponents(server))
 	if name, digest, ok := strings.Cut(manifest.Image, "@"); ok {
 		d.Components, d.Incomplete = append(d.Components, sbom.Component{Ecosystem: sbom.Image, Name: name, Version: digest}), true
