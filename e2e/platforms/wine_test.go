@@ -35,7 +35,9 @@ func TestTheWindowsBuildUnderWine(t *testing.T) {
 		return
 	}
 	testenv.Halter(t) // This stages the parts that the binary embeds.
-	program, err := toolchain.Program(t.Context(), filepath.Join(testenv.Root(), "cmd", "halter"), "windows", "amd64", "")
+	// No other test shares these compiled packages, so the compiler is told to hurry.
+	program, err := toolchain.Program(t.Context(), filepath.Join(testenv.Root(), "cmd", "halter"), "windows", "amd64", "",
+		"GOFLAGS='-gcflags=all=-N -l -dwarf=false'")
 	testenv.Must(t, err)
 	dir := t.TempDir()
 	exe := filepath.Join(dir, "halter.exe")
