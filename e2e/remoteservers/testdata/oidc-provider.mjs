@@ -66,7 +66,9 @@ mcp.on("request", async (request, response) => {
   if (request.method !== "POST") return response.writeHead(405).end();
 
   const server = new McpServer({ name: "notes", version: "1" });
-  server.registerTool("whoami", {}, () => ({ content: [{ type: "text", text: `${token.accountId} with ${request.headers.authorization}` }] }));
+  server.registerTool("whoami", {}, () => ({
+    content: [{ type: "text", text: `${token.accountId} with ${request.headers.authorization}` }],
+  }));
   const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
   await server.connect(transport);
   await transport.handleRequest(request, response);

@@ -49,7 +49,8 @@ func (i *Installer) Accounts(ctx context.Context, name string, user secrets.Owne
 			err = hint.With(fmt.Errorf("%s is not a remote server, and has not asked for a login", name), "if one of its tools needs a login, call that tool first")
 		}
 		return all, err
-	} else if i.offline() {
+	}
+	if i.offline() {
 		return nil, fmt.Errorf("cannot log in to %s, since halter is offline", name)
 	} else if logins.SendsKey(i.packageOrEmpty(i.state.Lock.Plugins[name])) {
 		return nil, hint.With(fmt.Errorf("%s is sent a key in its Authorization header, so a login would not be used", name), "to use a login, remove the plugin, and add it without that --header")

@@ -14,11 +14,11 @@ import (
 )
 
 // inFolder runs a script in a folder.
-func inFolder(t *testing.T, dir, script string) string {
+func inFolder(t *testing.T, dir, script string) {
 	testenv.Program(t, "git")
 	cmd := exec.Command("sh", "-ec", `git() { command git -c user.name=Ada -c user.email=ada@example.com -c advice.defaultBranchName=false "$@"; }; `+script)
 	cmd.Dir = dir
-	return testenv.Output(t, cmd)
+	testenv.Output(t, cmd)
 }
 
 func TestNoProgramComesFromAFolderThatOthersWrite(t *testing.T) {

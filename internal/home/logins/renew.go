@@ -29,11 +29,12 @@ func (a *Account) withToken(ctx context.Context, r *record, rejected string) (*r
 		}
 		token := r.login.Token
 		usable := token.Valid() && token.Access != rejected
-		if usable && (token.Fresh() || !r.login.Renewable()) {
+		switch {
+		case usable && (token.Fresh() || !r.login.Renewable()):
 			return r, nil
-		} else if !r.login.Renewable() && token.Valid() {
+		case !r.login.Renewable() && token.Valid():
 			return nil, a.noteNeed(ctx, r, needRefused, nil)
-		} else if !r.login.Renewable() {
+		case !r.login.Renewable():
 			return nil, a.needed(r.reason())
 		}
 		renewed, err := a.renew(ctx, r)

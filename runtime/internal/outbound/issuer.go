@@ -54,11 +54,12 @@ func (i *Issuer) Grant(ctx context.Context, c *config.Config, from Sender) (*egr
 		}
 		// With no other hosts to go by, a request with the placeholder is checked wherever it goes, and fails with a reason.
 		swap := egress.Secret{Name: granted.Name, Placeholder: secrets.Placeholder(granted.Name), Places: granted.Places(), Hosts: g.Hosts, Value: b.value}
-		if len(granted.Hosts) > 0 {
+		switch {
+		case len(granted.Hosts) > 0:
 			swap.Hosts = patterns(granted.Hosts)
-		} else if b.secret != nil && len(b.secret.Hosts) > 0 {
+		case b.secret != nil && len(b.secret.Hosts) > 0:
 			swap.Hosts = patterns(b.secret.Hosts)
-		} else {
+		default:
 			swap.Homeless = true
 		}
 		if swap.Bound = swap.Hosts; b.secret != nil {
