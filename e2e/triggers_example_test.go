@@ -112,6 +112,9 @@ func fixer(c scripted.Conversation) scripted.Answer {
 		{"[]", call("github-open_pull_request", `{"owner":"acme","repo":"app","title":"Add the numbers","head":%q,"base":"main"}`, branch)},
 		{`"number":1`, scripted.Call{}},
 	}
+	if task := c.Messages[0].Text; !strings.Contains(task, "AGENTS.md") || !strings.Contains(task, "SKILL.md") {
+		return scripted.Answer{Text: "the task does not mention the project's instructions"}
+	}
 	turn := len(c.Messages) / 2
 	if results := c.Messages[len(c.Messages)-1].Results; turn > 0 && !strings.Contains(results[0].Text, steps[turn].after) {
 		return scripted.Answer{Text: fmt.Sprintf("step %d went wrong: %s", turn, results[0].Text)}

@@ -190,9 +190,7 @@ func TestAScheduleFiresOnceForEachTimeOnTwoReplicas(t *testing.T) {
 }
 
 func TestCostAddsUpAndADailyBudgetHoldsAcrossReplicas(t *testing.T) {
-	if wait := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); wait < time.Minute {
-		time.Sleep(wait) // the budget would begin anew in the middle of the test
-	}
+	stayInOneDay()
 	testenv.Databases(t, func(t *testing.T, database string) {
 		h := newMCPHome(t)
 		h.configure(fmt.Sprintf("database: %q\n", database) + modelSetting(t, "openai", func(scripted.Conversation) scripted.Answer {
@@ -204,12 +202,7 @@ triggers: {ci: {secret: HOOK_KEY, task: Look., user: ci}}
 		h.env = []string{sharedMasterKey}
 		h.setSecret("HOOK_KEY", hookKey)
 		admin, one, other := h.run("token", "create", "root", "--role", "admin"), h.replica(), h.replica()
-		end := func(id string) (run agent.Run) {
-			awaitRun(t, id+" has ended", func() bool {
-				return json.Unmarshal(one.ask(admin, http.MethodGet, "/runs/"+id, ""), &run) == nil && run.Ended()
-			})
-			return run
-		}
+		end := func(id string) agent.Run { return one.ended(admin, id) }
 		used, token := map[string]agent.Use{"ci": end(one.deliver("ci", "{}", http.StatusAccepted).at("run").String()).Used}, ""
 		for role, reason := range map[string]string{"thrifty": "a cost of", "brief": "1 tokens"} {
 			token = h.run("token", "create", role, "--role", role)

@@ -18,9 +18,11 @@ triggers:
       Fix the failed build.
 
       1. Clone the payload's repository.clone_url, and check out workflow_run.head_sha.
-      2. Run the project's tests, find the cause of the failure, and fix it. Do not weaken a test.
-      3. When the tests pass, commit to the branch fix-ci/ID, where ID is workflow_run.id, and push it.
-      4. Open a pull request for that branch, unless one is open already. Say what was wrong and how you tested the fix.
+      2. Read the clone's AGENTS.md or CLAUDE.md, if it has one, and follow it. Also read the skills that fit this work:
+         they are the SKILL.md files under .agents/skills, .claude/skills and .github/skills.
+      3. Run the project's tests, find the cause of the failure, and fix it. Do not weaken a test.
+      4. When the tests pass, commit to the branch fix-ci/ID, where ID is workflow_run.id, and push it.
+      5. Open a pull request for that branch, unless one is open already. Say what was wrong and how you tested the fix.
 
       If the outcome of a step is unknown, check what it did before you repeat it.
       If you cannot fix the build, push nothing, and answer with what you found.

@@ -186,6 +186,11 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, action stri
 		if err != nil || was.Active {
 			return record, err
 		}
+		if was.Name != "" { // a new run has had its place since its firing was admitted
+			if err := a.worker.checkTriggerRoom(ctx, r); err != nil {
+				return record, err
+			}
+		}
 		// Appending locks the audit trail until the commit, so two runs that start together count each other.
 		if err := a.worker.db.Append(ctx, record); err != nil {
 			return store.Record{}, err
@@ -216,10 +221,15 @@ func (a Access) change(ctx context.Context, id string, do func(store.Run, Run) e
 }
 
 // revive starts an ended run again, with the caller's identity. If the caller is the operator, the run keeps its identity.
+// A trigger's run keeps its roles, since they were chosen for a conversation that anyone may have written a part of.
 func (a Access) revive(ctx context.Context, row store.Run, r Run, idle bool, action string, events ...Event) error {
 	if !a.operator() {
+		roles := r.Roles
 		if err := a.setIdentity(&r); err != nil {
 			return err
+		}
+		if r.Trigger != "" {
+			r.Roles = roles
 		}
 	}
 	return a.startLeg(ctx, row, row, r, idle, action, append([]Event{{Type: EventResumed}}, events...)...)
@@ -232,12 +242,17 @@ func (a Access) Send(ctx context.Context, id, text string, idle bool) (Run, erro
 	}
 	message := Event{Type: EventMessage, Text: text, User: a.User}
 	return a.change(ctx, id, func(row store.Run, r Run) error {
+		keepsRoles := !r.Ended() || r.Trigger != ""
+		// Without this check, a token could steer a run that has more rights than the token does.
+		if given := r; keepsRoles && !a.operator() && (a.setIdentity(&given) != nil || slices.ContainsFunc(r.Roles, func(role string) bool { return !slices.Contains(given.Roles, role) })) {
+			next := "use a token that has them"
+			if r.Trigger == "" {
+				next += ", or cancel the run first"
+			}
+			return refuse(runtime.ErrDenied, next, "the run has the roles %s", strings.Join(r.Roles, ", "))
+		}
 		if r.Ended() {
 			return a.revive(ctx, row, r, idle, "run send", message)
-		}
-		// Without this check, a token could steer a run that has more rights than the token does.
-		if given := r; !a.operator() && (a.setIdentity(&given) != nil || slices.ContainsFunc(r.Roles, func(role string) bool { return !slices.Contains(given.Roles, role) })) {
-			return refuse(runtime.ErrDenied, "use a token that has them, or cancel the run first", "the run has the roles %s", strings.Join(r.Roles, ", "))
 		}
 		r.State = storedState(row)
 		_, err := a.save(ctx, row, row, r, "run send", message)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/halter/halter/internal/agent/cost"
@@ -37,16 +38,25 @@ func (x *execution) charged(ctx context.Context, e Event, save func(context.Cont
 
 // checkDailyBudget reads the database each time, since the user's other runs may be on other replicas.
 func (x *execution) checkDailyBudget() error {
-	budget := x.worker.As(Caller{Roles: x.run.Roles}).rights().Daily
+	user := x.worker.As(Caller{Tenant: x.run.Tenant, User: x.run.User, Roles: x.run.Roles})
 	var used string
 	err := x.persist(func(ctx context.Context) (err error) {
-		used, err = cost.Exhausted(ctx, x.worker.db, x.run.Tenant, x.run.User, budget)
+		used, err = user.exhausted(ctx)
 		return err
 	})
 	if used != "" {
-		return overBudget{fmt.Errorf("%s has used the daily budget of their role, which is %s; a new day begins at 00:00 UTC", x.run.User, used)}
+		return overBudget{errors.New(used)}
 	}
 	return err
+}
+
+// exhausted says that the caller has used up their daily budget, or returns "" if they have not.
+func (a Access) exhausted(ctx context.Context) (string, error) {
+	used, err := cost.Exhausted(ctx, a.worker.db, a.Tenant, a.User, a.rights().Daily)
+	if used == "" {
+		return "", err
+	}
+	return fmt.Sprintf("%s has used the daily budget of their role, which is %s; a new day begins at 00:00 UTC", a.User, used), nil
 }
 
 // Cost adds up what runs have used. A caller sees their own runs, and with the right see_runs those of the tenant.

@@ -26,8 +26,30 @@ func (w *Worker) openTriggers() {
 func (w *Worker) startTriggered(ctx context.Context, name string, t config.Trigger, id, task string) error {
 	a := w.As(Caller{Tenant: t.Tenant, User: t.User, Roles: t.Roles, Credential: "trigger-" + name})
 	a.trigger = name
-	_, err := a.Start(ctx, Start{ID: id, Task: task, Budget: t.Budget})
+	used, err := a.exhausted(ctx)
+	if used != "" { // the run would stop before its first turn, so the firing waits instead
+		return errors.New(used)
+	} else if err != nil {
+		return err
+	}
+	_, err = a.Start(ctx, Start{ID: id, Task: task, Budget: t.Budget})
 	return err
+}
+
+// checkTriggerRoom returns an error if a run that starts again takes its trigger over the limit. The count includes r,
+// which is already stored. The trigger stays held until the caller's transaction ends.
+func (w *Worker) checkTriggerRoom(ctx context.Context, r Run) error {
+	t, ok := w.settings().Triggers[r.Trigger]
+	if !ok {
+		return nil
+	}
+	return w.db.HoldTrigger(ctx, r.Trigger, func(ctx context.Context) error {
+		load, err := w.db.TriggerLoad(ctx, r.Trigger)
+		if limit := t.WithDefaults().Runs; load.Active+load.Starting > limit {
+			return refuse(ErrConflict, "wait for one to end, or cancel one", "the trigger %s has as many runs as it may have at once, which is %d", r.Trigger, limit)
+		}
+		return err
+	})
 }
 
 // schedule makes DBOS's schedules those of crons, which maps triggers to cron expressions.

@@ -35,7 +35,7 @@ func (x *execution) turn(ctx context.Context) error {
 		return err
 	}
 	m, err := x.currentModel()
-	if err = cmp.Or(err, x.checkEmpty(m)); err != nil {
+	if err = cmp.Or(err, checkEmpty(m, x.empty, x.stop)); err != nil {
 		return err
 	}
 	e := Event{Type: EventTurn, Model: m.Name, Origin: m.client.Origin()}
@@ -69,16 +69,16 @@ func (x *execution) turn(ctx context.Context) error {
 	return x.record(e)
 }
 
-// checkEmpty ends a run whose model keeps replying with nothing.
-func (x *execution) checkEmpty(m configured) error {
+// checkEmpty ends a run whose model keeps replying with nothing. stop is why the last of the empty replies ended.
+func checkEmpty(m configured, empty int, stop model.Stop) error {
 	switch {
-	case x.empty < maxEmpty:
+	case empty < maxEmpty:
 		return nil
-	case x.stop == model.Truncated:
-		return hint.With(fmt.Errorf("%d replies in a row were empty; the last used up its %d tokens before it said anything", x.empty, m.MaxTokens),
+	case stop == model.Truncated:
+		return hint.With(fmt.Errorf("%d replies in a row were empty; the last used up its %d tokens before it said anything", empty, m.MaxTokens),
 			"raise model.max_tokens or lower model.reasoning in halter.yaml, and resume the run")
 	}
-	return hint.With(fmt.Errorf("%d replies in a row were empty", x.empty), "check that the model can call tools, or choose another, and resume the run")
+	return hint.With(fmt.Errorf("%d replies in a row were empty", empty), "check that the model can call tools, or choose another, and resume the run")
 }
 
 func (x *execution) watch(d model.Delta) {
@@ -112,8 +112,11 @@ func (x *execution) briefing(ctx context.Context, m configured) (system string, 
 // compact asks the model to summarise the conversation, and abridges the conversation further until the request fits.
 // Messages that the model has not seen yet are kept as they are.
 func (x *execution) compact(ctx context.Context, m configured, request model.Request) error {
-	messages := x.messages
+	messages, empty := x.messages, 0
 	for longest := 1 << 14; ; longest /= 2 {
+		if err := x.checkBudget(); err != nil {
+			return err
+		}
 		request.Messages, request.NoCalls = append(slices.Clip(messages), fromUser(summarise)), true
 		reply, err := m.reply(ctx, request, func(d model.Delta) { x.watch(model.Delta{Retry: d.Retry}) })
 		switch {
@@ -121,6 +124,10 @@ func (x *execution) compact(ctx context.Context, m configured, request model.Req
 			return x.record(Event{Type: EventSummary, Text: TextOf(reply.Parts), Usage: reply.Usage, Model: m.Name})
 		case err == nil: // the reply is useless, but it was paid for
 			err = x.record(Event{Type: EventRetry, Text: "the model gave no summary of the conversation", Usage: reply.Usage, Model: m.Name})
+			if reply.Stop != model.Refused && reply.Stop != model.Overflowed {
+				empty++
+				err = cmp.Or(err, checkEmpty(m, empty, reply.Stop))
+			}
 		}
 		switch {
 		case err != nil && !errors.Is(err, model.ErrTooLong):

@@ -96,6 +96,7 @@ func (c *checkup) examine(ctx context.Context, options runtime.Options) (err err
 			vault := secrets.Open(c.home, db, c.state.Config.Secrets)
 			c.secrets(ctx, vault)
 			c.webhooks(ctx, db, vault)
+			c.triggers(ctx, vault)
 			c.fail("logins", c.logins(ctx, options))
 		}
 	}

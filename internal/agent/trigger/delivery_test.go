@@ -1,8 +1,11 @@
 package trigger
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +52,29 @@ func TestAFormGivesTheSamePayloadAsJSON(t *testing.T) {
 		if got, _ := message("Look.", payload); err != nil || !strings.Contains(got, "\n"+text+"\n") {
 			t.Errorf("%q gave %q, %v", body, got, err)
 		}
+	}
+}
+
+func TestALargePayloadKeepsEveryTopLevelKey(t *testing.T) {
+	wide := map[string]any{}
+	for i := range 20_000 {
+		wide[fmt.Sprint("key", i)] = i
+	}
+	for start, large := range map[string]any{
+		`[{"message":"xxx`: slices.Repeat([]any{map[string]any{"message": strings.Repeat("x", 1000)}}, 110),
+		`"xé\u003c`:        "x" + strings.Repeat("é<", maxShown),
+		`"[…]"`:            wide,
+	} {
+		text, err := message("Look.", map[string]any{"commits": large, "ref": "refs/heads/main", "repository": map[string]any{"name": "app"}})
+		_, line, _ := strings.Cut(text, "<webhook_payload>\n")
+		line, _, _ = strings.Cut(line, "\n")
+		if err != nil || len(line) > maxShown || !json.Valid([]byte(line)) || !strings.Contains(line, omitted) ||
+			!strings.HasPrefix(line, `{"commits":`+start) || !strings.HasSuffix(line, `,"ref":"refs/heads/main","repository":{"name":"app"}}`) {
+			t.Errorf("%s gave %d bytes, %.100q, %v", start, len(line), line, err)
+		}
+	}
+	if _, err := message("Look.", wide); err == nil || !strings.Contains(err.Error(), "too many top-level keys") {
+		t.Error(err)
 	}
 }
 

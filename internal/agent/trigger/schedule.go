@@ -61,10 +61,14 @@ func (s *Service) reschedule(ctx context.Context, crons map[string]string, handl
 	return err
 }
 
-// after returns the first time of a schedule after last.
+// after returns the first time after last at which a schedule fires.
 func after(t config.Trigger, last time.Time) time.Time {
 	times, _ := t.Times() // the config has been checked
-	return times.Next(last)
+	next := times.Next(last)
+	for t.Repeats(next) {
+		next = times.Next(next)
+	}
+	return next
 }
 
 // Fire fires a schedule once for all of its times up to now that it has not fired for. If an earlier firing still
@@ -91,7 +95,7 @@ func (s *Service) Fire(ctx context.Context, name string, now time.Time) error {
 		if err := db.ForgetFirings(ctx, name, now.Add(-keepFirings)); err != nil {
 			return err
 		}
-		return db.AddFiring(ctx, store.Firing{Trigger: name, ID: due.UTC().Format(time.RFC3339), Received: now, Message: t.Task})
+		return db.AddFiring(ctx, store.Firing{Trigger: name, ID: due.UTC().Format(time.RFC3339), Received: now, Settings: settingsOf(t), Message: t.Task})
 	})
 	return err
 }

@@ -28,13 +28,15 @@ type Status struct {
 	Waiting int `json:"waiting"`
 	// Problem says why a firing cannot start its run.
 	Problem string `json:"problem,omitempty"`
+	// MissingSecret names the webhook's secret if that is not set. Every delivery is then refused.
+	MissingSecret string `json:"missing_secret,omitempty"`
 }
 
 // List returns every trigger, by name.
 func (s *Service) List(ctx context.Context) ([]Status, error) {
-	all, triggers := []Status{}, s.o.Config().Triggers
-	for _, name := range slices.Sorted(maps.Keys(triggers)) {
-		t := triggers[name].WithDefaults()
+	all, c := []Status{}, s.o.Config()
+	for _, name := range slices.Sorted(maps.Keys(c.Triggers)) {
+		t := c.Triggers[name].WithDefaults()
 		load, err := s.o.DB.TriggerLoad(ctx, name)
 		last, failure := s.o.DB.LastFiring(ctx, name)
 		if err = cmp.Or(err, failure); err != nil {
@@ -48,6 +50,11 @@ func (s *Service) List(ctx context.Context) ([]Status, error) {
 			status.Next = after(t, time.Now())
 		} else {
 			status.Path = "/hooks/" + name
+			if secret, err := FindSecret(ctx, s.o.Vault, c, t); err != nil {
+				return nil, err
+			} else if secret == nil {
+				status.MissingSecret = t.Secret
+			}
 		}
 		if last != nil {
 			if status.Last = last.Received; last.Message == "" {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -67,18 +68,33 @@ func (s *Service) startWaiting(ctx context.Context, name string, t config.Trigge
 	}
 }
 
-// advance calls add while it holds the trigger. It then tries to start the run of the oldest firing, if there is room,
-// and returns that firing.
+// settingsOf returns a digest of the settings that decide which events a trigger accepts, and what their runs may do.
+func settingsOf(t config.Trigger) string {
+	return digest(fmt.Appendf(nil, "%q %q %q %q %q %q", t.Tenant, t.User, t.Roles, t.Secret, t.Task, t.When))
+}
+
+// advance holds the trigger, drops the firings that were accepted under other settings, and calls add. It then tries to
+// start the run of the oldest firing, if there is room, and returns that firing.
 func (s *Service) advance(ctx context.Context, name string, t config.Trigger, add func(context.Context) error) (next *store.Firing, err error) {
 	ctx = context.WithoutCancel(ctx) // a sender that hangs up must not leave the work half done
+	var dropped []time.Time
 	err = s.o.DB.HoldTrigger(ctx, name, func(ctx context.Context) (err error) {
+		if dropped, err = s.o.DB.DropFirings(ctx, name, settingsOf(t)); err != nil {
+			return err
+		}
 		if err = add(ctx); err == nil {
 			next, err = s.admit(ctx, name, t)
 		}
 		return err
 	})
-	if next == nil || err != nil {
+	if err != nil {
 		return nil, err
+	}
+	for _, received := range dropped {
+		s.o.Log.Warn("a waiting firing was dropped, because its trigger has changed", "trigger", name, "received", received)
+	}
+	if next == nil {
+		return nil, nil
 	}
 	next.Problem = ""
 	if err := s.start(ctx, *next, t); err != nil {
@@ -99,10 +115,6 @@ func (s *Service) admit(ctx context.Context, name string, t config.Trigger) (*st
 			return nil, err
 		}
 		next.Run = t.Tenant + "/" + name + "-" + strings.ToLower(rand.Text()[:12])
-	} else if run, err := s.o.DB.Run(ctx, next.Run); err != nil {
-		return nil, err
-	} else if run == nil { // the trigger may have moved to another tenant since the last try
-		next.Run = t.Tenant + "/" + runID(*next)
 	}
 	return next, s.o.DB.TryFiring(ctx, *next)
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/test/testenv"
 )
@@ -35,7 +37,7 @@ func onRigs(t *testing.T, trigger config.Trigger, test func(*testing.T, *rig)) {
 
 func (r *rig) service() *Service {
 	return New(Options{
-		DB: r.db, Log: slog.New(slog.DiscardHandler), Config: func() *config.Config { return r.config },
+		DB: r.db, Vault: secrets.Open(config.Home{}, r.db, nil), Log: slog.New(slog.DiscardHandler), Config: func() *config.Config { return r.config },
 		Schedule: func(context.Context, map[string]string) error { return nil },
 		Start: func(ctx context.Context, _ string, t config.Trigger, id, _ string) error {
 			r.mu.Lock()
@@ -124,4 +126,55 @@ func TestADeliveryThatCannotStartIsKeptUntilTooManyWait(t *testing.T) {
 			t.Errorf("the trigger is %+v", status)
 		}
 	})
+}
+
+func TestAWaitingFiringIsDroppedWhenItsTriggerChanges(t *testing.T) {
+	hook := config.Trigger{Secret: "KEY", Task: "Look.", User: "ci"}.WithDefaults()
+	onRigs(t, hook, func(t *testing.T, r *rig) {
+		var log strings.Builder
+		s := r.service()
+		s.o.Log = slog.New(slog.NewTextHandler(&log, nil))
+		deliver := func(id, want string) {
+			t.Helper()
+			if receipt, err := s.accept(t.Context(), hook, store.Firing{Trigger: "job", ID: id, Received: time.Now(), Message: "Look."}); err != nil || receipt.Outcome != want {
+				t.Fatal(receipt, err)
+			}
+		}
+		deliver("first", Started)
+		for i, change := range []func(*config.Trigger){
+			func(c *config.Trigger) { c.Tenant = "other" }, func(c *config.Trigger) { c.User = "boss" },
+			func(c *config.Trigger) { c.Roles = []string{"admin"} }, func(c *config.Trigger) { c.Secret = "OTHER" },
+			func(c *config.Trigger) { c.Task = "Act." }, func(c *config.Trigger) { c.When = "false" },
+		} {
+			deliver("second", Waiting)
+			changed := hook
+			changed.Runs = 2
+			change(&changed)
+			r.config.Triggers["job"] = changed
+			testenv.Must(t, s.Attend(t.Context()))
+			if r.want(t, 1, 0); strings.Count(log.String(), "was dropped") != i+1 {
+				t.Fatalf("the log is %s", &log)
+			}
+		}
+		deliver("first", Repeated)
+		deliver("second", Waiting)
+		roomier := hook
+		roomier.Runs = 2
+		r.config.Triggers["job"] = roomier
+		testenv.Must(t, s.Attend(t.Context()))
+		r.want(t, 2, 0)
+	})
+}
+
+func TestAFixedHourFiresOnceWhenClocksGoBack(t *testing.T) {
+	// In Paris, 02:30 is at both 00:30 and 01:30 UTC on this day.
+	midnight := time.Date(2030, time.October, 27, 0, 0, 0, 0, time.UTC)
+	for schedule, want := range map[string]int{"30 2 * * *": 1, "30 2,3 * * *": 2, "30 * * * *": 3} {
+		onRigs(t, config.Trigger{Schedule: schedule, Timezone: "Europe/Paris", Task: "Tidy up.", User: "ci", Runs: 10}, func(t *testing.T, r *rig) {
+			for halves := range 6 {
+				testenv.Must(t, r.service().Fire(t.Context(), "job", midnight.Add(time.Duration(halves)*30*time.Minute)))
+			}
+			r.want(t, want, 0)
+		})
+	}
 }

@@ -75,6 +75,12 @@ func (s *Service) Deliver(ctx context.Context, name string, r *http.Request) (Re
 	return s.accept(ctx, t, store.Firing{Trigger: name, ID: id, Received: time.Now(), Message: task})
 }
 
+// FindSecret returns a webhook's secret, or nil if it is not set. Users can set their own secrets, so a secret of the
+// trigger's user does not count.
+func FindSecret(ctx context.Context, vault *secrets.Vault, c *config.Config, t config.Trigger) (*secrets.Secret, error) {
+	return vault.FindFor(ctx, c.Secrets, secrets.Owner{Tenant: t.WithDefaults().Tenant}, t.Secret)
+}
+
 // authenticate returns the id and the body of a delivery whose sender has the trigger's secret.
 func (s *Service) authenticate(ctx context.Context, c *config.Config, t config.Trigger, r *http.Request) (id string, body []byte, err error) {
 	const next = "give the sender the value of the trigger's secret"
@@ -87,8 +93,7 @@ func (s *Service) authenticate(ctx context.Context, c *config.Config, t config.T
 	} else if err != nil {
 		return "", nil, refuse(http.StatusBadRequest, "send it again", "the delivery's body was cut off")
 	}
-	// Users can set their own secrets, so a secret of the trigger's user must not count.
-	secret, err := s.o.Vault.FindFor(ctx, c.Secrets, secrets.Owner{Tenant: t.Tenant}, t.Secret)
+	secret, err := FindSecret(ctx, s.o.Vault, c, t)
 	if secret == nil {
 		return "", nil, cmp.Or(err, fmt.Errorf("the webhook's secret %s is not set", t.Secret))
 	}
@@ -123,6 +128,7 @@ func reasonToIgnore(ctx context.Context, t config.Trigger, h http.Header, payloa
 }
 
 func (s *Service) accept(ctx context.Context, t config.Trigger, f store.Firing) (Receipt, error) {
+	f.Settings = settingsOf(t)
 	var earlier *store.Firing
 	next, err := s.advance(ctx, f.Trigger, t, func(ctx context.Context) (err error) {
 		if earlier, err = s.o.DB.Firing(ctx, f.Trigger, f.ID); earlier != nil || err != nil {

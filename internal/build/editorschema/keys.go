@@ -26,6 +26,7 @@ var constraints = map[string]object{
 	"config.Config.exposure":       action,
 	"config.Config.tools":          toolMode,
 	"config.Role.listing":          toolMode,
+	"config.Trigger.runs":          {"minimum": 1},
 	"config.Config.revoked":        digest,
 	"config.Config.database":       {"type": "string", "pattern": `^postgres(ql)?://`},
 	"config.Webhook.events":        oneOf(config.NotifyApproval, config.NotifyRun),

@@ -233,6 +233,9 @@ func (d *decoder) mapping(n ast.Node, v reflect.Value, path string, depth int) e
 		if err := d.decode(e.value, v.Field(i), inner, depth+1); err != nil {
 			return err
 		}
+		if problem := v.Type().Field(i).Tag.Get("zero"); problem != "" && v.Field(i).IsZero() {
+			return hint.With(d.fail(e.at, inner, errors.New(problem)), "give it a value, or remove the key for the default")
+		}
 	}
 	return nil
 }

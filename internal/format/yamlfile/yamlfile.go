@@ -3,6 +3,9 @@
 // Reading is strict: an unknown key is an error with its line, its column and the likely key.
 // Structs are described by their json tags. A value for a string is taken as typed, so
 // `version: 1.10` is "1.10". Editing changes only the lines that it must, and keeps comments.
+//
+// If a field has the tag `zero`, a file may leave its key out, but may not give it a blank or zero
+// value. The tag's text is the error.
 package yamlfile
 
 import (

@@ -37,11 +37,15 @@ type Daily struct {
 	Cost   float64 `json:"cost,omitempty"`
 }
 
-func (c *Config) checkDaily(d Daily) error {
-	if d.Tokens < 0 || d.Cost < 0 {
+func (c *Config) checkDaily(r Role) error {
+	switch d, price := r.Daily, c.Prices[c.Model.Name]; {
+	case d.Tokens < 0 || d.Cost < 0:
 		return errors.New("a budget cannot be negative")
-	} else if _, priced := c.Prices[c.Model.Name]; d.Cost > 0 && c.Model.Name != "" && !priced {
-		return hint.With(fmt.Errorf("the model %.100q has no price, so its runs would never reach this cost", c.Model.Name),
+	case d != (Daily{}) && len(r.Delegate) > 0 && r.Runs == 0:
+		return hint.With(errors.New("the role only starts runs for other users, and those do not count against its budget"),
+			"set daily on the roles that it delegates, which limits each of those users")
+	case d.Cost > 0 && c.Model.Name != "" && price.Input == 0 && price.Output == 0:
+		return hint.With(fmt.Errorf("the model %.100q has no price above 0, so its runs would never reach this cost", c.Model.Name),
 			"add what a million tokens cost: prices: {%.100q: {input: 3, output: 15}}", c.Model.Name)
 	}
 	return nil

@@ -109,7 +109,7 @@ func (c *Config) checkRole(r Role, name string) error {
 	return cmp.Or(
 		CheckIdentity(name), yamlfile.At(profile, "sandbox"), yamlfile.At(CheckToolMode(r.Listing), "listing"),
 		yamlfile.CheckList("tools", r.Tools, func(pattern string) error { return checkPattern(pattern, "github/*") }),
-		yamlfile.CheckList("delegate", r.Delegate, c.checkRoleExists), yamlfile.At(c.checkDaily(r.Daily), "daily"),
+		yamlfile.CheckList("delegate", r.Delegate, c.checkRoleExists), yamlfile.At(c.checkDaily(r), "daily"),
 		yamlfile.CheckList("write", r.Write, func(folder string) error {
 			if !slices.Contains(shared, folder) {
 				return fmt.Errorf("%q is neither %s nor %s", folder, memoryfile.Team, memoryfile.Skills)

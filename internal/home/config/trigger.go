@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // The machine may have no zone files.
@@ -27,7 +28,7 @@ type Trigger struct {
 	Timezone string `json:"timezone,omitempty"`
 	// Secret names the secret that the webhook's deliveries are signed with. When is a CEL condition on a delivery.
 	Secret string `json:"secret,omitempty"`
-	When   string `json:"when,omitempty"`
+	When   string `json:"when,omitempty" zero:"the condition is blank"`
 
 	Task   string   `json:"task"`
 	User   string   `json:"user"`
@@ -35,7 +36,7 @@ type Trigger struct {
 	Roles  []string `json:"roles,omitempty"`
 	Budget Budget   `json:"budget,omitzero"`
 	// Runs is how many unfinished runs the trigger may have.
-	Runs int `json:"runs,omitempty"`
+	Runs int `json:"runs,omitempty" zero:"it must be at least 1"`
 }
 
 // WithDefaults fills in what is left out.
@@ -64,6 +65,22 @@ func (t Trigger) Times() (cron.Schedule, error) {
 	return cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(t.Cron())
 }
 
+// Repeats reports whether the schedule names certain hours, and its zone's clocks show this time for the second time
+// because they have gone back.
+func (t Trigger) Repeats(at time.Time) bool {
+	const everyHour = 1<<24 - 1
+	times, _ := t.Times()
+	spec, ok := times.(*cron.SpecSchedule)
+	if !ok || spec.Hour&everyHour == everyHour {
+		return false
+	}
+	at = at.In(spec.Location)
+	changed, _ := at.ZoneBounds()
+	_, offset := at.Zone()
+	_, before := changed.Add(-time.Second).Zone()
+	return !changed.IsZero() && at.Sub(changed) < time.Duration(before-offset)*time.Second
+}
+
 var compileFilter = condition.Compiler(cel.Variable("payload", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("event", cel.StringType))
 
 // Filter returns the compiled When. Its variables are payload and event.
@@ -80,7 +97,7 @@ func (c *Config) checkTrigger(t Trigger, name string) error {
 	case len(t.Task) > maxTask:
 		return yamlfile.At(fmt.Errorf("it is longer than the limit of %d KiB", maxTask>>10), "task")
 	case t.Runs < 0:
-		return yamlfile.At(errors.New("it cannot be negative"), "runs")
+		return yamlfile.At(errors.New("it must be at least 1"), "runs")
 	}
 	kind := t.checkWebhook
 	if t.Schedule != "" {
@@ -109,6 +126,8 @@ func (t Trigger) checkSchedule() error {
 		err = errors.New("it does not have five fields")
 	case strings.Contains(t.Schedule, "@every"):
 		err = errors.New("an interval names no times that replicas could agree on")
+	case slices.ContainsFunc(strings.Fields(t.Schedule), hasStrayComma): // the parser accepts a field that matches nothing
+		err = errors.New("a comma needs a value on each side")
 	case err == nil && times.Next(time.Now()).IsZero():
 		err = errors.New("it names no day in the next five years")
 	case err == nil:
@@ -116,6 +135,8 @@ func (t Trigger) checkSchedule() error {
 	}
 	return yamlfile.At(hint.With(fmt.Errorf("%.60q is not a schedule: %.200s", t.Schedule, err.Error()), form), "schedule")
 }
+
+func hasStrayComma(field string) bool { return slices.Contains(strings.Split(field, ","), "") }
 
 func (t Trigger) checkWebhook() error {
 	switch {

@@ -13,6 +13,13 @@ func TestABadTriggerIsAnErrorWithItsLine(t *testing.T) {
 		`schedule: "0 3 30 2 *"`:                         "no day",
 		`schedule: "@every 1h"`:                          "interval",
 		`schedule: "TZ=UTC"`:                             "five fields",
+		`schedule: ", * * * * *"`:                        "a comma needs a value",
+		`schedule: "0 , * * *"`:                          "a comma needs a value",
+		"runs: 0\n    secret: KEY":                       "at least 1",
+		"runs: -1\n    secret: KEY":                      "at least 1",
+		"when:\n    secret: KEY":                         "is blank",
+		"when: ''\n    secret: KEY":                      "is blank",
+		"when: ' '\n    secret: KEY":                     "does not compile",
 		`schedule: " "`:                                  "five fields",
 		"timezone: Mars/Olympus\n    schedule: '@daily'": "not a time zone",
 		"when: 'true'\n    schedule: '@daily'":           "only a webhook",
@@ -27,12 +34,14 @@ func TestABadTriggerIsAnErrorWithItsLine(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"triggers: {a: {task: x, user: ci}}":                                      "exactly one",
-		"triggers: {a: {secret: K, task: x}}":                                     "a task and a user",
-		"triggers: {a: {secret: K, task: x, user: ci, roles: [service]}}":         "may have 0 runs",
-		"prices: {m: {input: 1}}":                                                 "both input and output",
-		"prices: {m: {input: -1, output: 1}}":                                     "from 0",
-		"model: {provider: openai, name: m}\nroles: {member: {daily: {cost: 1}}}": "has no price",
+		"triggers: {a: {task: x, user: ci}}":                                                       "exactly one",
+		"triggers: {a: {secret: K, task: x}}":                                                      "a task and a user",
+		"triggers: {a: {secret: K, task: x, user: ci, roles: [service]}}":                          "may have 0 runs",
+		"roles: {service: {delegate: [member], daily: {tokens: 1}}}":                               "only starts runs for other users",
+		"model: {provider: openai, name: m}\nprices: {m: {}}\nroles: {member: {daily: {cost: 5}}}": "no price above 0",
+		"prices: {m: {input: 1}}":                                                                  "both input and output",
+		"prices: {m: {input: -1, output: 1}}":                                                      "from 0",
+		"model: {provider: openai, name: m}\nroles: {member: {daily: {cost: 1}}}":                  "has no price",
 	} {
 		if _, err := parse("halter.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)

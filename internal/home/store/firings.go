@@ -10,6 +10,8 @@ import (
 type Firing struct {
 	Trigger, ID string
 	Received    time.Time
+	// Settings is a digest of the trigger's settings when it fired.
+	Settings string
 	// Message is the task of the run. It is dropped once the run has started.
 	Message string
 	// Run is TENANT/ID. It is empty until the trigger has room for the run.
@@ -34,10 +36,10 @@ func (d *DB) firing(ctx context.Context, trigger, condition string, args ...any)
 	}
 	return first(query(ctx, d, func(rows *sql.Rows) (f Firing, err error) {
 		var received int64
-		err = rows.Scan(&f.ID, &received, &f.Message, &f.Run, &f.Problem)
+		err = rows.Scan(&f.ID, &received, &f.Settings, &f.Message, &f.Run, &f.Problem)
 		f.Trigger, f.Received = trigger, time.UnixMicro(received)
 		return f, err
-	}, "SELECT id, received, message, run, problem FROM firings WHERE trigger_name = ? "+condition+" LIMIT 1", append([]any{trigger}, args...)...))
+	}, "SELECT id, received, settings, message, run, problem FROM firings WHERE trigger_name = ? "+condition+" LIMIT 1", append([]any{trigger}, args...)...))
 }
 
 // Firing returns a trigger's firing with this id, or nil.
@@ -57,9 +59,19 @@ func (d *DB) NextFiring(ctx context.Context, trigger string, pause time.Duration
 
 // AddFiring stores a firing that waits for its run, unless the trigger has a firing with that id.
 func (d *DB) AddFiring(ctx context.Context, f Firing) error {
-	_, err := d.exec(ctx, `INSERT INTO firings (trigger_name, id, received, message, run, tried, started, problem) VALUES (?, ?, ?, ?, '', 0, 0, '')
-		ON CONFLICT (trigger_name, id) DO NOTHING`, f.Trigger, f.ID, f.Received.UnixMicro(), asText(f.Message))
+	_, err := d.exec(ctx, `INSERT INTO firings (trigger_name, id, received, settings, message, run, tried, started, problem) VALUES (?, ?, ?, ?, ?, '', 0, 0, '')
+		ON CONFLICT (trigger_name, id) DO NOTHING`, f.Trigger, f.ID, f.Received.UnixMicro(), f.Settings, asText(f.Message))
 	return err
+}
+
+// DropFirings removes a trigger's firings that have other settings and no run yet, and returns when each was received.
+func (d *DB) DropFirings(ctx context.Context, trigger, settings string) ([]time.Time, error) {
+	return query(ctx, d, func(rows *sql.Rows) (time.Time, error) {
+		var received int64
+		err := rows.Scan(&received)
+		return time.UnixMicro(received), err
+	}, `DELETE FROM firings WHERE trigger_name = ? AND started = 0 AND settings <> ?
+		AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.name = firings.run) RETURNING received`, trigger, settings)
 }
 
 // TryFiring records that this process is about to start f.Run.

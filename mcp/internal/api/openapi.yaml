@@ -563,6 +563,7 @@ components:
         active: {type: integer, description: How many it has.}
         waiting: {type: integer, description: The firings that have no run yet.}
         problem: {type: string, description: Set if a firing cannot start its run.}
+        missing_secret: {type: string, description: The name of the webhook's secret if that is not set. Every delivery is then refused.}
     Sum:
       type: object
       required: [tenant, tokens, cost, unpriced_tokens]

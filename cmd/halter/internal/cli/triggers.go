@@ -25,6 +25,9 @@ func (a *app) triggers() *cobra.Command {
 		}
 		err = triggerListing.print(all, at.asJSON)
 		for _, t := range all {
+			if t.MissingSecret != "" {
+				tell("warning: %s refuses every delivery, because its secret %s is not set", t.Name, t.MissingSecret)
+			}
 			if t.Problem != "" {
 				tell("warning: %s cannot start a run: %s", t.Name, t.Problem)
 			}

@@ -13,6 +13,7 @@ CREATE TABLE firings (
     trigger_name TEXT NOT NULL,
     id           TEXT NOT NULL,
     received     BIGINT NOT NULL, -- microseconds
+    settings     TEXT NOT NULL,   -- a digest of the trigger's settings when it fired
     message      TEXT NOT NULL,   -- the run's task; empty once the run has started
     run          TEXT NOT NULL,   -- TENANT/ID; empty until the trigger has room for the run
     tried        BIGINT NOT NULL, -- when a replica last set out to start the run, in milliseconds by the database's clock
