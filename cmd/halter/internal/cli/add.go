@@ -23,6 +23,7 @@ package.json.
 Its settings and secrets become its environment variables, and what follows -- its arguments.
 A server that comes as a container image runs in a sandbox: name image:REF.
 For a hosted MCP server, name remote:URL. Its key goes in --secret, or as {SECRET} in a --header.
+For a web API, name its OpenAPI document as openapi:FILE or openapi:URL. Each operation becomes a tool.
 
 add shows the signer, the tools and the capabilities that the package asks for, and grants those
 with your consent. A grant flag replaces the request of its kind. A reference or a URL needs a trusted
