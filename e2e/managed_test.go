@@ -119,7 +119,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 		arguments, _ := json.Marshal(map[string]any{"command": command, "run_in_background": background})
 		return alice.call("Bash", string(arguments))
 	}
-	bash(`curl -s -X PUT -H "Authorization: Bearer $USED" `+api.URL+`/from-mcp/`+unused+`; curl -sk `+tunnel.URL+`/unseen`, false).has(t, "result.content.0.text", "a private resulta private result")
+	bash(`curl -s -X PUT -H "Authorization: Bearer $USED" `+api.URL+`/from-mcp/unused-value-$((5678)); curl -sk `+tunnel.URL+`/unseen`, false).has(t, "result.content.0.text", "a private resulta private result")
 	alice.call("fetch-get", fmt.Sprintf(`{"url":"http://me:%s@%s/from-wasm?token=%[1]s&q=%[3]s"}`, password, host, used)).want(t, "error", "")
 	alice.call("desk-file", `{"title":"from a remote server"}`)
 	bash("sleep 0.5; curl -s -d x "+api.URL+"/from-a-job", true)
@@ -139,6 +139,7 @@ func TestAManagedMachineSaysWhatAnAgentRanAndSent(t *testing.T) {
 		"from a remote server", "POST " + host + " /mcp", "the desk is closed",
 		"POST " + host + " /from-a-job", "session background",
 		"/from-a-run; exit 7", "DELETE " + host + " /from-a-run", "the command ended with exit code 7", "session run-nightly",
+		"nightly of alice, with the model scripted",
 	}
 	ofLocal := []string{"GET " + host + " /from-the-cli", "echo from a second home", filepath.Join(second.dir, "halter.yaml")}
 	// ask returns what the trail says of each day on which the test ran.

@@ -121,7 +121,7 @@ func Open(options Options) (*Harness, error) {
 	})}
 	issuer := &outbound.Issuer{Vault: vault, Exposure: exposure.NewGuard(h.approvals, h.log)}
 	h.credentials = &audit.Credentials{Vault: issuer.Vault, Logins: logins.Open(h.db, issuer.Vault)}
-	h.services = access.Services{Home: home, Issuer: issuer, Logins: h.credentials.Logins, Shells: shells.New(shells.Options{
+	h.services = access.Services{Home: home, Issuer: issuer, Logins: h.credentials.Logins, Credentials: h.credentials, Shells: shells.New(shells.Options{
 		Home: home, Shim: options.Shim, Log: h.log, Issuer: issuer, Audit: h.audit, Credentials: h.credentials,
 		Refresh: func() error { _, err := h.peek(); return err },
 	}, set)}

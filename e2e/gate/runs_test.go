@@ -163,7 +163,7 @@ func TestARunCallsToolsThroughTheGate(t *testing.T) {
 		used := alice.get("/runs/" + id)
 		is(t, used.at("used", "turns")+" "+used.at("used", "calls"), "4 8")
 		lacks(t, alice.get("/runs/"+id+"/events").body+w.logged(), "key-marker")
-		has(t, alice.get("/audit").body, `"session":"run-`+id, `"event":"run start"`)
+		has(t, alice.get("/audit").body, `"session":"run-`+id, `"event":"run start"`, ", with the model scripted")
 	})
 }
 

@@ -179,6 +179,9 @@ func (a Access) save(ctx context.Context, was, row store.Run, r Run, action stri
 	err := a.worker.db.Act(context.WithoutCancel(ctx), func(ctx context.Context) (store.Record, error) {
 		record := store.Event(action, r.ID+" of "+r.User)
 		record.Tenant, record.User, record.Session = a.Tenant, a.User, a.Credential
+		if row.Active {
+			noteModel(&record, a.worker.settings().Model)
+		}
 		err := a.worker.saveRun(ctx, was, row, stored...)
 		if err == nil && !row.Active {
 			err = a.worker.db.WithdrawApprovalsOf(ctx, was)

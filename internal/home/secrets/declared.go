@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/halter/halter/internal/format/textfile"
@@ -70,6 +71,8 @@ type command struct {
 	lock    *semaphore.Weighted // held while value and expires are used, so that parallel calls share one run
 	value   string
 	expires time.Time
+	// latest is a copy of value that can be read while the command runs.
+	latest atomic.Pointer[string]
 }
 
 func newCommand(source config.Secret) *command {
@@ -95,6 +98,7 @@ func (c *command) output(ctx context.Context, home config.Home) (string, error) 
 		return "", hint.With(fmt.Errorf("its command failed: %w", err), "run it to see why: %s", strings.Join(words, " "))
 	}
 	c.value, c.expires = value, now.Add(c.lifetime)
+	c.latest.Store(&value)
 	return value, nil
 }
 

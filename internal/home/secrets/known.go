@@ -7,9 +7,9 @@ import (
 	"github.com/halter/halter/internal/home/config"
 )
 
-// Values visits the value of each secret that was stored at or after a time, and of each declared secret that comes
-// from a variable or a file. It leaves out those that cannot be read, and runs no command.
-func (v *Vault) Values(ctx context.Context, declared map[string]config.Secret, since time.Time, visit func(name, value string)) error {
+// Values visits the value of each secret that was stored at or after a time, and of each declared secret. It leaves out
+// those that cannot be read. It runs no command: a secret that comes from one has the value that the command last gave.
+func (v *Vault) Values(ctx context.Context, declared map[string]config.Secret, since time.Time, visit func(secret *Secret, value string)) error {
 	rows, err := v.db.SecretsSince(ctx, since)
 	var all []*Secret
 	for _, row := range rows {
@@ -22,7 +22,12 @@ func (v *Vault) Values(ctx context.Context, declared map[string]config.Secret, s
 	}
 	for _, secret := range all {
 		if value, unreadable := secret.Value(ctx); unreadable == nil {
-			visit(secret.Name, value)
+			visit(secret, value)
+		}
+	}
+	for name, c := range v.commands {
+		if value := c.latest.Load(); value != nil {
+			visit(&Secret{Name: name}, *value)
 		}
 	}
 	return err

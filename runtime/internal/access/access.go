@@ -32,6 +32,8 @@ type Services struct {
 	Issuer *outbound.Issuer
 	Shells *shells.Shells
 	Logins *logins.Store
+	// Credentials knows what the audit trail would remove from a command.
+	Credentials *audit.Credentials
 }
 
 // An Access belongs to one call. It opens nothing until it is used. Its methods are called one at a time, except

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/halter/halter/internal/budget"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/sandbox"
@@ -19,6 +20,12 @@ import (
 const defaultOutput = plugins.Size(16 << 20)
 
 func (a *Access) shellKey() shells.Key { return shells.KeyOf(a.Rights.Caller, a.Workspace, a.Plugin) }
+
+// CheckCommand denies a command that the audit trail could not show, since it holds the value of a secret.
+func (a *Access) CheckCommand(ctx context.Context, words ...string) error {
+	caller := a.Rights.Caller
+	return a.Credentials.CheckCommand(ctx, a.Rights.Config, secrets.Owner{Tenant: caller.Tenant, User: caller.Name}, words...)
+}
 
 // InSandbox lets run execute a command in the call's sandbox, as [shells.Shells.Run] describes.
 func (a *Access) InSandbox(ctx context.Context, usesMemories bool, run func(*sandbox.Sandbox) error) (shells.Report, error) {
@@ -43,6 +50,10 @@ func (a *Access) UseServer(ctx context.Context, server *shells.Server) (end func
 func (a *Access) Run(ctx context.Context, command source.Command) (source.Exit, error) {
 	p := a.Plugin
 	if err := cmp.Or(a.DenyIfReadOnly("run commands"), p.Need(plugins.AllowShell, "run commands"), p.Check()); err != nil {
+		return source.Exit{}, err
+	}
+	if err := a.CheckCommand(ctx, command.Argv...); err != nil {
+		a.NoteDenial(err)
 		return source.Exit{}, err
 	}
 	room := &outputRoom{limit: cmp.Or(p.Limits.Output, defaultOutput), plugin: p, meter: budget.NewMeter(ctx, budget.ResultCopies)}

@@ -3,13 +3,14 @@ package audit
 import (
 	"context"
 	"errors"
-	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
+	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/egress"
 )
 
@@ -34,27 +35,38 @@ type Credentials struct {
 }
 
 type knownValues struct {
-	*egress.Scrubber
+	shared *egress.Scrubber
+	// personal has a *egress.Scrubber for the secrets.Owner of each user's own secrets.
+	personal *sync.Map
 	// made is when all values were read, and read is when the last changes were.
 	made, read time.Time
 }
 
-// scrubber reads what has been stored since it last looked. If the database does not answer, it returns what it
-// knew before, which may be nil.
-func (c *Credentials) scrubber(ctx context.Context, declared map[string]config.Secret) *egress.Scrubber {
+func (k *knownValues) add(secret *secrets.Secret, value string) {
+	scrubber := k.shared
+	if secret.User != "" {
+		own, _ := k.personal.LoadOrStore(secret.Owner, new(egress.Scrubber))
+		scrubber, _ = own.(*egress.Scrubber)
+	}
+	scrubber.Add(value, "[secret "+secret.Name+"]")
+}
+
+// cleanerFor returns a cleaner for a user's records, which knows no other user's own secrets. It reads what has been
+// stored since it last looked. If the database does not answer, it uses what it knew before, or else returns nil.
+func (c *Credentials) cleanerFor(ctx context.Context, declared map[string]config.Secret, user secrets.Owner) cleaner {
 	c.mu.Lock()
 	known, retry := c.known, c.retry
 	c.mu.Unlock()
 	if now := time.Now(); now.After(retry) {
-		next, since := knownValues{new(egress.Scrubber), now, now}, time.Time{}
+		next, since := knownValues{new(egress.Scrubber), new(sync.Map), now, now}, time.Time{}
 		if known != nil && now.Sub(known.made) < relearnAfter {
-			next.Scrubber, next.made, since = known.Scrubber, known.made, known.read.Add(-clockSkew)
+			next.shared, next.personal, next.made, since = known.shared, known.personal, known.made, known.read.Add(-clockSkew)
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTime)
 		defer cancel()
 		err := errors.Join(
-			c.Vault.Values(ctx, declared, since, func(name, value string) { next.Add(value, "[secret "+name+"]") }),
-			c.Logins.Credentials(ctx, since, func(value string) { next.Add(value, "[login token]") }))
+			c.Vault.Values(ctx, declared, since, next.add),
+			c.Logins.Credentials(ctx, since, func(value string) { next.shared.Add(value, "[login token]") }))
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if err == nil {
@@ -66,36 +78,26 @@ func (c *Credentials) scrubber(ctx context.Context, declared map[string]config.S
 	if known == nil {
 		return nil
 	}
-	return known.Scrubber
+	stored, _ := known.personal.Load(user)
+	if own, ok := stored.(*egress.Scrubber); ok {
+		return cleaner{own, known.shared}
+	}
+	return cleaner{known.shared}
 }
 
-const (
-	hidden = "[credential]"
-	// credentialName matches the usual names of a parameter or an argument that holds a credential.
-	credentialName = `(?:[a-z0-9_.-]*(?:password|passwd|secret|signature|credential|(?:api|access|private)[_-]?key|(?:access|auth|refresh|id|api|private|security|session)[_-]?token)|token|authorization)`
-	// credentialText leaves out what would let a shell run a command, so that none can hide as a credential.
-	credentialText = "[^\\s\"'`;|&<>()\\\\"
-)
-
-var (
-	credentialKey = regexp.MustCompile(`(?i)^` + credentialName + `$`)
-	// credentialForms find credentials that halter was never given, by where they stand.
-	credentialForms = []struct {
-		*regexp.Regexp
-		replacement string
-	}{
-		{regexp.MustCompile(`(://` + credentialText + `/?#:]*:)` + credentialText + `/?#]+@`), "${1}" + hidden + "@"},
-		{regexp.MustCompile(`(?i)(https?://)` + credentialText + `/?#:]+(@|:(?:\[credential\])?@)`), "${1}" + hidden + "@"},
-		{regexp.MustCompile(`(?i)([?&#](?:` + credentialName + `|key|sig|auth)=)` + credentialText + `#\[]+`), "${1}" + hidden},
-		{regexp.MustCompile(`(?i)((?:authorization: *(?:bearer|basic|token) +|(?:api-key|-token): *))[a-z0-9._~+/=-]{8,}`), "${1}" + hidden},
-		{regexp.MustCompile(`\bhalter_[a-z2-7]{10}_[A-Z2-7]{26}`), hidden},
+// CheckCommand denies a command whose record would not show all of it, because it holds the value of a secret. People choose
+// those values, so they could otherwise keep any command out of the trail. It allows all unless arguments are recorded.
+func (c *Credentials) CheckCommand(ctx context.Context, settings *config.Config, user secrets.Owner, words ...string) error {
+	if settings.Audit.Record != config.RecordArguments {
+		return nil
 	}
-)
-
-// withoutCredentials removes the credentials in URLs and headers, and halter's own tokens.
-func withoutCredentials(text string) string {
-	for _, form := range credentialForms {
-		text = form.ReplaceAllString(text, form.replacement)
+	stored := c.cleanerFor(ctx, settings.Secrets, user)
+	if stored == nil {
+		return errors.New("the command was not run, since the stored secrets could not be read")
 	}
-	return text
+	if slices.ContainsFunc(words, func(word string) bool { return stored.scrub(word) != word }) {
+		return callerr.Deny("use the secret's variable, such as $API_KEY, or its placeholder in place of the value",
+			"the command was not run, since it holds the value of a secret, which the audit trail cannot show")
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/runtime/internal/egress"
 )
@@ -46,12 +47,12 @@ func (c *Credentials) Describe(ctx context.Context, r *store.Record, call Call) 
 	if !detailed && !failed {
 		return true
 	}
-	stored := c.scrubber(ctx, call.Config.Secrets)
+	stored := c.cleanerFor(ctx, call.Config.Secrets, secrets.Owner{Tenant: r.Tenant, User: r.User})
 	clean := func(text string, limit int) string {
 		if stored == nil && text != "" {
 			return withheld
 		}
-		return cleaner{stored, call.Scrubber}.text(text, limit)
+		return cleaner{call.Scrubber}.text(stored.scrub(text), limit)
 	}
 	if failed {
 		if r.Error = clean(call.reason(r), 4*maxError); !detailed {
@@ -69,11 +70,12 @@ func (c *Credentials) Describe(ctx context.Context, r *store.Record, call Call) 
 	if !detailed {
 		return true
 	}
-	call.Used.addDetails(r, clean)
+	// Arguments and commands do not go through call.Scrubber, since it knows values that other users chose.
+	call.Used.addDetails(r, stored, clean)
 	if stored == nil {
 		r.Arguments = json.RawMessage(`"` + withheld + `"`)
 	} else if len(call.Arguments) > 0 {
-		r.Arguments = cleaner{stored, call.Scrubber}.arguments(call.Arguments)
+		r.Arguments = stored.arguments(call.Arguments)
 	}
 	return stored != nil
 }
@@ -99,12 +101,17 @@ func (call Call) reason(r *store.Record) string {
 }
 
 // addDetails copies the commands and requests into a record.
-func (u *Usage) addDetails(r *store.Record, clean func(text string, limit int) string) {
+func (u *Usage) addDetails(r *store.Record, stored cleaner, clean func(text string, limit int) string) {
 	u.mu.Lock()
-	r.Commands, r.Requests, r.MoreRequests = slices.Clone(u.commands), slices.Clone(u.requests), u.moreRequests
+	commands := slices.Clone(u.commands)
+	r.Requests, r.MoreRequests = slices.Clone(u.requests), u.moreRequests
 	u.mu.Unlock()
-	for i := range r.Commands {
-		r.Commands[i] = clean(r.Commands[i], maxCommand)
+	for _, command := range commands {
+		text := withheld
+		if stored != nil {
+			text = stored.ends(command.text, maxCommand, command.dropped)
+		}
+		r.Commands = append(r.Commands, text)
 	}
 	for i := range r.Requests {
 		request := &r.Requests[i]

@@ -37,7 +37,7 @@ func newDescriber(t testing.TB, record string) *describer {
 }
 
 func (d *describer) record(outcome store.Outcome, call audit.Call) store.Record {
-	r := store.Record{Time: time.Now(), Call: "c", Outcome: outcome}
+	r := store.Record{Time: time.Now(), Call: "c", Tenant: "acme", User: "bob", Outcome: outcome}
 	if call.Config, call.Scrubber = &d.config, new(egress.Scrubber); call.Used == nil {
 		call.Used = audit.NewUsage(&d.config)
 	}
@@ -71,9 +71,13 @@ func TestArgumentsAreRecordedWithoutCredentials(t *testing.T) {
 		`["https://ghp_abc@host/a https://ghp_abc:x@host/b"]`:   `["https://[credential]@host/a https://[credential]@host/b"]`,
 		`["https://h/?q=1&api_key=abc&X-Amz-Signature=d#top"]`:  `["https://h/?q=1&api_key=[credential]&X-Amz-Signature=[credential]#top"]`,
 		`["curl -H 'Authorization: Bearer abcdefgh.1' h"]`:      `["curl -H 'Authorization: Bearer [credential]' h"]`,
-		`{"db_password":"hunter2","page_token":"2","key":"k"}`:  `{"db_password":"[credential]","page_token":"2","key":"k"}`,
+		`{"db_password":"hunter2","max_tokens":2,"key":"k"}`:    `{"db_password":"[credential]","max_tokens":2,"key":"k"}`,
 		`["ssh://git@host:22/a http://h:80/@x?email=a@b"]`:      `["ssh://git@host:22/a http://h:80/@x?email=a@b"]`,
-		`["echo http://a:b;reboot;@h ?token=$(reboot)"]`:        `["echo http://a:b;reboot;@h ?token=[credential](reboot)"]`,
+		`["echo http://a:b;reboot;@h ?token=$(reboot)"]`:        `["echo http://a:b;reboot;@h ?token=$(reboot)"]`,
+		`{"github_token":"ghp_1","password":12345678}`:          `{"github_token":"[credential]","password":"[credential]"}`,
+		`{"token":["a",["b"]],"n":["c"]}`:                       `{"token":["[credential]",["[credential]"]],"n":["c"]}`,
+		`{"api_key":"prefixhunter2 stored/value+1"}`:            `{"api_key":"[credential]"}`,
+		`{"api_key":"stored/value+1"}`:                          `{"api_key":"[secret UNUSED]"}`,
 		`not JSON: stored/value+1`:                              `"not JSON: [secret UNUSED]"`,
 	} {
 		if got := d.arguments(given); got != want {
@@ -84,10 +88,11 @@ func TestArgumentsAreRecordedWithoutCredentials(t *testing.T) {
 
 func TestLargeArgumentsAreCutAfterTheyAreScrubbed(t *testing.T) {
 	d := newDescriber(t, config.RecordArguments)
-	long := strings.Repeat("é", 12<<10-3) + "stored/value+1" + strings.Repeat("x", 1<<20)
-	got := d.arguments(fmt.Sprintf(`{"content":%q,"file_path":"/workspace/a"}`, long))
-	if want := `é[secre[1048585 more bytes]","file_path":"/workspace/a"}`; !strings.HasSuffix(got, want) {
-		t.Errorf("the arguments end in %s", got[len(got)-100:])
+	// The cut falls among the secrets, so cutting first would leave a part of one.
+	got := d.arguments(fmt.Sprintf(`{"content":%q,"file_path":"/workspace/a"}`, strings.Repeat("éstored/value+1", 1<<16)))
+	if !strings.HasSuffix(got, `é[secret UNUSED]","file_path":"/workspace/a"}`) || strings.Contains(got, "ést") || strings.Contains(got, "1é") ||
+		!strings.Contains(got, " bytes left out]") || len(got) < 60<<10 {
+		t.Errorf("the arguments have %d bytes, and end in %s", len(got), got[len(got)-100:])
 	}
 	if got := d.arguments("[" + strings.Repeat("1,", 1<<20) + "1]"); !strings.HasSuffix(got, `1,1[2097155 bytes in all]"`) {
 		t.Errorf("a long list ends in %s", got[len(got)-100:])
@@ -97,6 +102,7 @@ func TestLargeArgumentsAreCutAfterTheyAreScrubbed(t *testing.T) {
 func FuzzArguments(f *testing.F) {
 	for _, seed := range []string{`{"a":["\u0000\ud800",1]}`, "\xff\x00", strings.Repeat("[", 10000) + strings.Repeat("]", 10000), `"` + strings.Repeat(`\u0001`, 1<<16) + `"`} {
 		f.Add(seed)
+		f.Add(`{"command":` + seed + `,"password":` + seed + `,"` + strings.Repeat("k", 1<<16) + `":` + seed + `}`)
 	}
 	d := newDescriber(f, config.RecordArguments)
 	f.Fuzz(func(t *testing.T, arguments string) {

@@ -16,7 +16,7 @@ import (
 const (
 	maxUses     = 64
 	maxRequests = 256
-	// maxHeld bounds a path or a command until it is scrubbed. It is far above what is recorded, so that cutting
+	// maxHeld bounds a path, or each end of a command, until it is scrubbed. It is far above what is recorded, so that cutting
 	// does not split a secret there.
 	maxHeld = 16 << 10
 )
@@ -30,10 +30,16 @@ type Usage struct {
 	hosts, paths, secrets []string
 	revealed              []string
 	denied                []error
-	commands              []string
+	commands              []heldCommand
 	requests              []store.Request
 	moreRequests          int
 	exitCode              *int
+}
+
+// A heldCommand is a command that is not scrubbed yet. A long one has lost some bytes from its middle.
+type heldCommand struct {
+	text    string
+	dropped int
 }
 
 // NewUsage returns a usage that collects what a config wants recorded.
@@ -82,8 +88,22 @@ func (u *Usage) AddUse(use egress.Use) {
 
 // AddCommand notes a program that a plugin runs.
 func (u *Usage) AddCommand(argv []string) {
-	if u.Detailed {
-		u.add(&u.commands, held(plainjson.Of(argv)))
+	if !u.Detailed {
+		return
+	}
+	text := plainjson.Of(argv)
+	command := heldCommand{text, max(0, len(text)-2*maxHeld)}
+	if command.dropped > 0 {
+		command.text = text[:maxHeld] + text[len(text)-maxHeld:]
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch {
+	case len(u.commands) > maxUses || slices.Contains(u.commands, command):
+	case len(u.commands) == maxUses:
+		u.commands = append(u.commands, heldCommand{text: "..."})
+	default:
+		u.commands = append(u.commands, command)
 	}
 }
 

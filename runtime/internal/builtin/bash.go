@@ -21,6 +21,9 @@ import (
 )
 
 func bash(ctx context.Context, a *access.Access, client *relay.Relay, arguments json.RawMessage) (*source.Result, error) {
+	if err := a.CheckCommand(ctx, sandbox.BashCommand(arguments)); err != nil {
+		return nil, err
+	}
 	var progress func(string)
 	if client.WantsProgress() {
 		reports := 0

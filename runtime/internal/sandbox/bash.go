@@ -75,6 +75,14 @@ type bashCall struct {
 	background bool
 }
 
+// BashCommand returns the command that a call of Bash would run. If the arguments are not valid, it returns "".
+func BashCommand(arguments json.RawMessage) string {
+	if call, err := parseBash(arguments); err == nil {
+		return call.command
+	}
+	return ""
+}
+
 // parseBash matches argument names exactly, as the policy does. Decoding into a struct would also accept "Command".
 func parseBash(arguments json.RawMessage) (call bashCall, err error) {
 	var fields map[string]json.RawMessage
