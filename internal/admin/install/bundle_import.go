@@ -98,11 +98,16 @@ func (i *Installer) planVetted(ctx context.Context, after *config.Config, name s
 	if err != nil {
 		return nil, err
 	}
-	return i.planStored(ctx, after, name, vetted, c)
+	given := vetted.Entry.Settings
+	if before := i.state.Config.Plugins[name]; trust.Repository(before.Source) == trust.Repository(c.Source) {
+		vetted.Entry.Settings = before.Settings
+	}
+	return i.planStored(ctx, after, name, vetted, given, c)
 }
 
 // planStored plans to install a package that is already on this machine, with an entry that was decided earlier.
-func (i *Installer) planStored(ctx context.Context, after *config.Config, name string, vetted vettedPlugin, c *Candidate) (*Plan, error) {
+// The given settings override those of the entry.
+func (i *Installer) planStored(ctx context.Context, after *config.Config, name string, vetted vettedPlugin, given map[string]string, c *Candidate) (*Plan, error) {
 	locked := plugins.Locked{Source: c.Source, Digest: vetted.Digest, Signers: c.Signers}
 	if err := cmp.Or(plugins.CheckName(name), trust.Admit(i.home, after, i.managed, name, locked, c.signatures)); err != nil {
 		return nil, err
@@ -115,10 +120,10 @@ func (i *Installer) planStored(ctx context.Context, after *config.Config, name s
 	before := i.state.Config.Plugins[name]
 	p := &Plan{Candidate: c, Name: name, Entry: vetted.Entry, entryBefore: before}
 	if trust.Repository(before.Source) == trust.Repository(c.Source) {
-		p.Entry.Settings, p.Entry.Limits = before.Settings, before.Limits.Or(vetted.Entry.Limits)
+		p.Entry.Limits = before.Limits.Or(vetted.Entry.Limits)
 		p.Entry.Hide, p.Entry.Prefix = merged(before.Hide, vetted.Entry.Hide, equal), cmp.Or(before.Prefix, vetted.Entry.Prefix)
 	}
-	if err := p.configure(vetted.Entry.Settings); err != nil {
+	if err := p.configure(given); err != nil {
 		return nil, err
 	}
 	p.settleReveals(plugins.Capabilities{})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strconv"
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
@@ -13,8 +14,8 @@ import (
 	"github.com/halter/halter/registry"
 )
 
-// PlanRollback plans to return a plugin to the package that it had before, with the grants that it had then. It uses no
-// network. The package must pass the same checks as at an install, and the number of the last bundle stays as it is.
+// PlanRollback plans to return a plugin to the package that it had before, with the grants and settings that it had then. It
+// uses no network. The package must pass the same checks as at an install, and the number of the last bundle stays as it is.
 func (i *Installer) PlanRollback(ctx context.Context, name string) (*Plan, error) {
 	if _, err := i.entry(i.state, name); err != nil {
 		return nil, err
@@ -37,12 +38,28 @@ func (i *Installer) PlanRollback(ctx context.Context, name string) (*Plan, error
 		return nil, hint.With(fmt.Errorf("the previous version of %s was signed by %s, which is no longer trusted", name, was.Signers[0]), "trust that signer again, or "+next)
 	}
 	c.git = was.Git
-	p, err := i.planStored(ctx, i.state.Config, name, vettedPlugin{previous.Entry, was.Digest, was.Metadata}, c)
+	p, err := i.planStored(ctx, i.state.Config, name, vettedPlugin{previous.Entry, was.Digest, was.Metadata}, nil, c)
 	if err != nil {
 		return nil, err
 	}
-	p.rollsBack = true
+	p.rollsBack, p.Changes = true, append(p.Changes, settingChanges(p.entryBefore.Settings, p.Entry.Settings)...)
 	return p, nil
+}
+
+// settingChanges compares the values that two entries give to their settings.
+func settingChanges(before, after map[string]string) (changes []Change) {
+	shown := func(settings map[string]string, name string) string {
+		if value, ok := settings[name]; ok {
+			return strconv.Quote(value)
+		}
+		return "(not set)"
+	}
+	for _, name := range keysOf(before, after) {
+		if was, now := shown(before, name), shown(after, name); was != now {
+			changes = append(changes, Change{"value of the setting " + name, was, now})
+		}
+	}
+	return changes
 }
 
 func (i *Installer) previous(current plugins.Locked) (previous config.Previous, c *Candidate, err error) {

@@ -15,7 +15,7 @@ func (a *app) rollback() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback NAME",
 		Short: "Return a plugin to the version that it had before",
-		Long: `Return a plugin to the version that the last update or bundle replaced, with the grants that it had then.
+		Long: `Return a plugin to the version that the last update or bundle replaced, with the grants and settings that it had then.
 
 It needs no network. It refuses a version that has been revoked since, or whose signer is no longer trusted.`,
 		Example: `  halter rollback github --yes`,
