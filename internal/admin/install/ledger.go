@@ -13,6 +13,9 @@ import (
 	"github.com/halter/halter/registry"
 )
 
+// onlyThisHome is the warning for a change that does not reach the ledger.
+const onlyThisHome = "this holds only for this home; for the whole machine, its administrator must run the command too"
+
 // checkLedger refuses a bundle that is older than one which any home of a managed machine has imported.
 func (i *Installer) checkLedger(number int64) error {
 	if last := i.managed.LastBundle(); number < last {
@@ -29,6 +32,7 @@ func (i *Installer) ledgerEntry(b *BundlePlan, images map[string]string) (config
 	if err != nil || len(vetters) == 0 {
 		return b.ledger, err
 	} else if !slices.ContainsFunc(vetters, func(s registry.Signer) bool { return s.String() == b.Signer }) {
+		i.log.Warn(onlyThisHome, "error", "managed.yaml does not name the bundle's signer, "+b.Signer+"; the ledger takes only bundles from a signer that it names")
 		return config.Ledger{}, nil
 	}
 	entry := b.ledger
@@ -43,7 +47,7 @@ func (i *Installer) addToLedger(entry config.Ledger) step {
 	return step{undo: func() { undo() }, do: func() (err error) {
 		undo, err = i.home.AddToLedger(i.managed, entry)
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-			i.log.Warn("this holds only for this home; for the whole machine, its administrator must run the command too", "error", err)
+			i.log.Warn(onlyThisHome, "error", err)
 			return nil
 		}
 		return err
