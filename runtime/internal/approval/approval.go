@@ -63,7 +63,7 @@ func newApproval(from identity.Requester, action config.Action, rule string) App
 type Service struct {
 	DB    *store.DB
 	Audit *audit.Queue
-	// Notify, if set, is told of each request that is stored.
+	// Notify, if set, is told of each request that is stored or reopened.
 	Notify *notify.Sender
 }
 
@@ -154,9 +154,14 @@ func (s *Service) obtain(ctx context.Context, subject string, a Approval, what s
 		"once %s has run `halter approvals allow %s`, make the same call again", who, id), id)
 }
 
+// waiting returns the event which announces that the approval waits.
+func (a Approval) waiting() *notify.Event {
+	return &notify.Event{Type: config.NotifyApproval, ID: a.ID, State: store.Pending, Tenant: a.Tenant, User: a.User, Kind: a.Kind, Tool: a.Tool, Host: a.Host}
+}
+
 // request stores a pending approval together with its notification, and returns its id.
 func (s *Service) request(ctx context.Context, subject string, a Approval) (string, error) {
-	event := &notify.Event{Type: config.NotifyApproval, State: store.Pending, Tenant: a.Tenant, User: a.User, Kind: a.Kind, Tool: a.Tool, Host: a.Host}
+	event := a.waiting()
 	err := s.Notify.With(ctx, event, func(ctx context.Context) (err error) {
 		event.ID, err = s.DB.RequestApproval(ctx, subject, store.Approval{Tenant: a.Tenant, User: a.User, Request: string(rawjson.Of(a)), Expires: time.Now().Add(lifetime)})
 		return err

@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -193,6 +194,7 @@ func (s *Service) move(ctx context.Context, d Decider, a Approval, to string) (_
 }
 
 // store writes a decision and its audit record in one transaction, if the approval still has its old state.
+// If that reopens the approval, the transaction also holds its notification.
 func (s *Service) store(ctx context.Context, a Approval, oldState, credential string) error {
 	record := store.Event("approval "+a.State, "for "+a.User)
 	decided := store.Approval{ID: a.ID, State: a.State, DecidedBy: a.DecidedBy, Expires: a.Expires}
@@ -208,11 +210,19 @@ func (s *Service) store(ctx context.Context, a Approval, oldState, credential st
 	if err := s.Audit.Flush(ctx); err != nil {
 		return fmt.Errorf("nothing was decided, since it could not be recorded: %w", err)
 	}
-	return s.DB.Act(ctx, func(ctx context.Context) (store.Record, error) {
-		changed, err := s.DB.DecideApproval(ctx, oldState, decided)
-		if err == nil && !changed {
-			err = conflict("the approval %s has just changed", a.ID)
-		}
-		return record, err
-	})
+	write := func(ctx context.Context) error {
+		return s.DB.Act(ctx, func(ctx context.Context) (store.Record, error) {
+			changed, err := s.DB.DecideApproval(ctx, oldState, decided)
+			if err == nil && !changed {
+				err = conflict("the approval %s has just changed", a.ID)
+			}
+			return record, err
+		})
+	}
+	if a.State != store.Pending || oldState == store.Pending {
+		return write(ctx)
+	}
+	event := a.waiting()
+	event.Occasion = rand.Text() // Otherwise the event would be dropped as a repeat of the first announcement.
+	return s.Notify.With(ctx, event, write)
 }
