@@ -42,12 +42,13 @@ func (p *Pool) chooseDaemon(ctx context.Context, spec Spec) (choice, error) {
 	if err != nil {
 		return choice{}, err
 	}
-	if image != nil {
+	switch {
+	case image != nil:
 		chosen.imageID = image.ID
-	} else if strings.HasPrefix(chosen.image, config.ProjectImages) {
+	case strings.HasPrefix(chosen.image, config.ProjectImages):
 		return choice{}, hint.With(fmt.Errorf("%s no longer has the image %s, which was made from a project's file", d.Facts().Name, chosen.image),
 			"build it again: in the project's folder, run `halter init --image-from FILE`")
-	} else if p.options.Offline() {
+	case p.options.Offline():
 		return choice{}, hint.With(fmt.Errorf("%s does not have the image %s, and halter is offline", d.Facts().Name, chosen.image),
 			"import a bundle that holds it, or load it with `%s load`", d.Facts().Name)
 	}
