@@ -15,7 +15,7 @@ import (
 // minValue keeps a user from storing a common word, which halter would then remove from everyone's results.
 const minValue = 12
 
-// A Secret is a name that the operator has granted to one of the user's tools.
+// A Secret is a name that the operator has granted to one of the user's tools, or under which the user still has a value.
 type Secret struct {
 	Name string
 	// Hosts are where the user's own value may be sent.
@@ -32,8 +32,25 @@ type Secret struct {
 // Settable reports whether a value would be of any use.
 func (s Secret) Settable() bool { return len(s.Hosts)+len(s.RevealedTo) > 0 }
 
-// Secrets returns the secrets that the user may set, sorted by name.
+// Secrets returns the secrets that are granted to the user's tools, sorted by name. The user's other values follow,
+// with nothing but their names, so that they can be removed.
 func (u *User) Secrets(ctx context.Context) ([]Secret, error) {
+	all, err := u.granted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := u.DB.Secrets(ctx)
+	for _, row := range rows {
+		owner, name := secrets.ParseKey(row.Name)
+		if owner == u.owner && !slices.ContainsFunc(all, func(s Secret) bool { return s.Name == name }) {
+			all = append(all, Secret{Name: name, Own: true})
+		}
+	}
+	return all, err
+}
+
+// granted returns the secrets that the user may set, sorted by name.
+func (u *User) granted(ctx context.Context) ([]Secret, error) {
 	found := map[string]Secret{}
 	add := func(user string, grants plugins.Capabilities) {
 		for _, granted := range grants.Secrets {
@@ -87,7 +104,7 @@ func (u *User) lookUp(ctx context.Context, s *Secret) error {
 }
 
 func (u *User) secret(ctx context.Context, name string) (Secret, error) {
-	all, err := u.Secrets(ctx)
+	all, err := u.granted(ctx)
 	if err != nil {
 		return Secret{}, err
 	} else if i := slices.IndexFunc(all, func(s Secret) bool { return s.Name == name }); i >= 0 {
@@ -117,10 +134,10 @@ func (u *User) SetSecret(ctx context.Context, name, value string, agreed []strin
 	})
 }
 
-// RemoveSecret deletes the user's own value, if there is one.
+// RemoveSecret deletes the user's own value, if there is one. The secret need not be granted any more.
 func (u *User) RemoveSecret(ctx context.Context, name string) error {
-	if _, err := u.secret(ctx, name); err != nil {
-		return err
+	if err := plugins.CheckSecretName(name); err != nil {
+		return Refusal{err}
 	}
 	key := u.owner.Key(name)
 	return u.DB.Act(ctx, func(ctx context.Context) (store.Record, error) {
