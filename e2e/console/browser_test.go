@@ -70,7 +70,8 @@ func (m team) stranger(group, name string) person {
 		defer mu.Unlock()
 		switch e := event.(type) {
 		case *network.EventRequestWillBeSent:
-			if strings.HasPrefix(e.DocumentURL, m.origin) && !strings.HasPrefix(e.Request.URL, m.origin+"/") {
+			// A data: URL reaches no server. Chromium loads the icon of a date field from one.
+			if strings.HasPrefix(e.DocumentURL, m.origin) && !strings.HasPrefix(e.Request.URL, m.origin+"/") && !strings.HasPrefix(e.Request.URL, "data:") {
 				faults = append(faults, "a request for "+e.Request.URL)
 			}
 		case *log.EventEntryAdded:

@@ -30,10 +30,12 @@ func TestTheConsole(t *testing.T) {
 		{"stale pages and two approvers", approvers},
 		{"a run's page", runsPage},
 		{"secrets and logins", accounts},
+		{"a secret whose grant is gone", withdrawnGrant},
 		{"what is inside a plugin", pluginContents},
 		{"right-to-left text and markup", textStaysText},
 		{"without JavaScript", withoutScripts},
 		{"an ended sign-in", endedSignIn},
+		{"the audit trail, cost and triggers", reports},
 		{"a dead server", deadServer},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(team{s, t, chromium, fmt.Sprint("team", i)}) })
@@ -335,6 +337,28 @@ func accounts(m team) {
 	ada.visit("/plugins/shop")
 	ada.sees("main", "on a remote server", "What is inside", "sha256:", "SHOP_KEY")
 	ada.look("plugin")
+}
+
+func withdrawnGrant(m team) {
+	ada, bob := m.person("dev", "ada"), m.person("dev", "bob")
+	for _, p := range []person{ada, bob} {
+		p.visit("/accounts")
+		p.fill(".secret [name=value]", "the-key-of-"+p.login)
+		p.press(".secret .send button")
+	}
+	m.halter(m.t, "remove", "shop")
+	ada.visit("/accounts")
+	ada.counts(".secret", 1)
+	ada.sees("#secret-SHOP_KEY", "your own value", "None of your tools is granted")
+	ada.counts(".secret [name=value]", 0)
+	ada.click(".secret summary")
+	ada.look("accounts-withdrawn")
+	ada.press(".secret details button")
+	ada.sees("main", "Your value of SHOP_KEY is removed")
+	ada.counts(".secret", 0)
+	bob.visit("/accounts")
+	bob.sees("#secret-SHOP_KEY", "your own value")
+	ada.is("the number of values that stay, which are Bob's and the shared one", fmt.Sprint(strings.Count(m.halter(m.t, "secret", "list"), "SHOP_KEY")), "2")
 }
 
 func pluginContents(m team) {
