@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/halter/halter/internal/format/jsonc"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
@@ -35,7 +36,7 @@ func Load(ctx context.Context, location *url.URL, read func(*url.URL) ([]byte, e
 		return nil, err
 	} else if !gjson.ValidBytes(data) {
 		if data, err = asJSON(data); err != nil {
-			return nil, hint.With(fmt.Errorf("it is neither JSON nor YAML: %s", printable.Line(clip(err.Error(), 400))), notAPage)
+			return nil, hint.With(fmt.Errorf("it is neither JSON nor YAML: %s", printable.Line(clip(err.Error(), 400))), "correct that line, or "+notAPage)
 		}
 	}
 	versions := gjson.GetManyBytes(data, "openapi", "swagger")
@@ -119,8 +120,13 @@ func (l *loader) text(_ *openapi3.Loader, location *url.URL) ([]byte, error) {
 	return f.text, f.err
 }
 
-// asJSON converts YAML. People leave out the quotes around versions, dates and status codes, which must all stay text.
+// asJSON converts JSON with comments, or YAML. People leave out YAML's quotes around versions, dates and status codes,
+// which must all stay text.
 func asJSON(data []byte) ([]byte, error) {
+	if commented, err := jsonc.Parse(string(data)); err == nil {
+		commented.Minimize()
+		return commented.Pack(), nil
+	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(data, &root); err != nil {
 		return nil, err

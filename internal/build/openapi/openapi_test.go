@@ -11,6 +11,7 @@ import (
 
 	"github.com/halter/halter/internal/format/toolschema"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/test/testenv"
 	"github.com/halter/halter/plugins"
 )
 
@@ -72,7 +73,10 @@ func TestASavedFileReadsLikeACleanOne(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	clean, _ := build(t, pets)
-	for _, saved := range []string{"\ufeff" + pets, strings.ReplaceAll(pets, "\n", "\r\n"), string(wide), "---\n" + strings.Replace(pets, "3.0.0", "3.0", 1)} {
+	plain, err := asJSON([]byte(pets))
+	testenv.Must(t, err)
+	commented := "// Exported by hand: see the wiki.\n" + strings.TrimSuffix(string(plain), "}") + ", /* the end */}"
+	for _, saved := range []string{commented, "\ufeff" + pets, strings.ReplaceAll(pets, "\n", "\r\n"), string(wide), "---\n" + strings.Replace(pets, "3.0.0", "3.0", 1)} {
 		if api, err := build(t, saved); err != nil || fmt.Sprint(api) != fmt.Sprint(clean) || api.Manifest.Version != "2024-01-02" {
 			t.Errorf("%.40q gives %v, %v", saved, api, err)
 		}
