@@ -358,6 +358,14 @@ func withdrawnGrant(m team) {
 	ada.counts(".secret", 0)
 	bob.visit("/accounts")
 	bob.sees("#secret-SHOP_KEY", "your own value")
+	// Once the model uses the secret, the page that Bob has open removes nothing.
+	m.configure(m.t, "name: scripted,", "name: scripted, secret: SHOP_KEY,")
+	bob.click(".secret summary")
+	bob.press(".secret details button")
+	bob.sees("main", "None of your tools is granted a secret")
+	bob.visit("/accounts")
+	bob.counts(".secret", 0)
+	m.configure(m.t, " secret: SHOP_KEY,", "")
 	ada.is("the number of values that stay, which are Bob's and the shared one", fmt.Sprint(strings.Count(m.halter(m.t, "secret", "list"), "SHOP_KEY")), "2")
 }
 

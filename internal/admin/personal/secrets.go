@@ -42,11 +42,16 @@ func (u *User) Secrets(ctx context.Context) ([]Secret, error) {
 	rows, err := u.DB.Secrets(ctx)
 	for _, row := range rows {
 		owner, name := secrets.ParseKey(row.Name)
-		if owner == u.owner && !slices.ContainsFunc(all, func(s Secret) bool { return s.Name == name }) {
+		if owner == u.owner && !u.forModel(name) && !slices.ContainsFunc(all, func(s Secret) bool { return s.Name == name }) {
 			all = append(all, Secret{Name: name, Own: true})
 		}
 	}
 	return all, err
+}
+
+// forModel reports whether the model uses a secret. The operator gives out those values, perhaps to limit what a user spends.
+func (u *User) forModel(name string) bool {
+	return slices.Contains(u.state.Config.Model.Secrets(), name)
 }
 
 // granted returns the secrets that the user may set, sorted by name.
@@ -134,10 +139,14 @@ func (u *User) SetSecret(ctx context.Context, name, value string, agreed []strin
 	})
 }
 
-// RemoveSecret deletes the user's own value, if there is one. The secret need not be granted any more.
+// RemoveSecret deletes the user's own value, if there is one. Only a secret of the model must still be granted.
 func (u *User) RemoveSecret(ctx context.Context, name string) error {
 	if err := plugins.CheckSecretName(name); err != nil {
 		return Refusal{err}
+	} else if u.forModel(name) {
+		if _, err := u.secret(ctx, name); err != nil {
+			return err
+		}
 	}
 	key := u.owner.Key(name)
 	return u.DB.Act(ctx, func(ctx context.Context) (store.Record, error) {
