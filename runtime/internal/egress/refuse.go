@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"syscall"
 
@@ -29,7 +30,8 @@ func (g *Grant) loopbackTarget(r *http.Request) (to target, applies bool) {
 func (g *Grant) refuseUngranted(r *http.Request) {
 	to, applies := g.loopbackTarget(r)
 	if applies && !slices.Contains(GrantedPorts(g.Hosts, to.host), to.port) {
-		_ = g.report(&Denial{Host: to.host, Port: to.port, Reason: noServerInside, Pattern: hosts.For(to.host, to.port).String()})
+		end := g.trace(r.Context(), r.Method, &url.URL{Scheme: "http", Host: to.String()})
+		end(0, g.report(&Denial{Host: to.host, Port: to.port, Reason: noServerInside, Pattern: hosts.For(to.host, to.port).String()}))
 		panic(http.ErrAbortHandler)
 	}
 }
