@@ -13,7 +13,6 @@ import (
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/halter/halter/internal/message/hint"
-	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/internal/network/hosts"
 )
 
@@ -126,11 +125,8 @@ func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, t.grant.report(err)
 	}
-	if err := t.gateway.swap(req.Context(), found); err != nil {
+	if err := t.gateway.swap(req.Context(), found, out.Header); err != nil {
 		return nil, err
-	}
-	if len(found.carried) > 0 {
-		bytool.Mark(out.Header)
 	}
 	// The reply is scrubbed even if this request carries no secret, since it may read back a value that an earlier one stored.
 	var scrubbers []*Scrubber

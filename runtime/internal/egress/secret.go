@@ -3,12 +3,14 @@ package egress
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/network/bytool"
 	"github.com/halter/halter/internal/network/hosts"
 )
 
@@ -30,7 +32,7 @@ type Secret struct {
 }
 
 // swap puts the values of the secrets that a request carries into it, after teaching them to the scrubbers.
-func (g *Gateway) swap(ctx context.Context, found survey) error {
+func (g *Gateway) swap(ctx context.Context, found survey, header http.Header) error {
 	values := map[string]string{}
 	for _, s := range found.carried {
 		var value string
@@ -56,6 +58,7 @@ func (g *Gateway) swap(ctx context.Context, found survey) error {
 		}
 		g.mu.Unlock()
 		values[s.Name] = value
+		bytool.Mark(header, value)
 	}
 	for _, p := range found.parts {
 		p.fill(values)
