@@ -102,7 +102,7 @@ func showMoves(moves []*install.Move) (anyLeftOut bool) {
 			anyLeftOut = true
 			fmt.Fprintf(s, "%s cannot be imported\n", m.Name)
 			s.field("because", m.Problem.Error())
-			s.field("hint", hint.Of(m.Problem))
+			s.field("hint", hint.Complete(hint.Of(m.Problem)))
 		case m.Installed:
 			fmt.Fprintf(s, "%s is installed already, and stays as it is\n", m.Name)
 		default:
