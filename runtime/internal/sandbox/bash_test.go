@@ -50,7 +50,7 @@ func TestBash(t *testing.T) {
 			r.prints("echo one; echo two >&2; echo three", "one\ntwo\nthree")
 			r.prints("true", "(no output)")
 			r.prints("cat; echo $#", "0")
-			if got := r.bash("echo oh; exit 7"); got != (Result{Text: "oh\nExit code 7", Failed: true}) {
+			if got := r.bash("echo oh; exit 7"); got != (Result{Text: "oh\nExit code 7", Failed: true, Exited: true, ExitCode: 7}) {
 				r.Errorf("got %+v", got)
 			}
 			r.fails("kill -KILL $$", "Exit code 137")

@@ -191,7 +191,7 @@ func TestClosingASandboxLetsItsCommandFinish(t *testing.T) {
 	if _, err := r.try(t.Context(), "true"); !errors.Is(err, ErrClosed) {
 		t.Errorf("a later command gives %v", err)
 	}
-	if r.write("finish", ""); wait() != (Result{Text: "finished"}) {
+	if r.write("finish", ""); wait() != (Result{Text: "finished", Exited: true}) {
 		t.Error("the command did not finish")
 	}
 	r.awaitNone()

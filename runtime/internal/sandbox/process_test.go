@@ -14,6 +14,13 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/protocol"
 )
 
+// A pipeConn stands for an engine that has nothing to say.
+type pipeConn struct{ net.Conn }
+
+func (c pipeConn) Remove() error { return c.Close() }
+
+func (pipeConn) Stderr() string { return "" }
+
 // lying returns a sandbox whose shim answers every request with the same bytes.
 func lying(t *testing.T, dir string, reply []byte) *Sandbox {
 	ours, theirs := net.Pipe()
@@ -31,6 +38,7 @@ func lying(t *testing.T, dir string, reply []byte) *Sandbox {
 	}()
 	s := NewPool(Options{Dir: dir}).Sandbox(Spec{})
 	in := &instance{pool: s.pool, spec: s.spec, ready: make(chan struct{}), layout: &layout{}, commands: 1}
+	in.conn, in.ports = pipeConn{ours}, newPortForwarder(s, in)
 	in.ctx, in.end = context.WithCancelCause(s.pool.ctx)
 	in.session, err = protocol.HarnessSession(ours)
 	testenv.Must(t, err)
