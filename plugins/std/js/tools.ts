@@ -34,7 +34,9 @@ export const hasCalledTools = (): boolean => calls > 0;
 
 /** Warns of each listing that the script did not read to its end. */
 export function pagingNotes(): string {
-  return [...unfinished].map((name) => `\n[Note: ${name} has more pages than the script has read. tools.pages reads them all.]`).join("");
+  let notes = ""; // The script may have replaced the methods of arrays.
+  for (const name of unfinished) notes += `\n[Note: ${name} has more pages than the script has read. tools.pages reads them all.]`;
+  return notes;
 }
 
 let running = 0;
