@@ -55,15 +55,16 @@ func TestAReplyMayBeginBeforeItsRequestEnds(t *testing.T) {
 	}
 }
 
-func TestAConnectionOutlastsRequestsWithABody(t *testing.T) {
+// A denial ends the connection, so that the next request gets the grant that a person has added meanwhile.
+func TestAConnectionOutlastsRequestsWithABodyUntilOneIsDenied(t *testing.T) {
 	conn, replies := dialEcho(t)
-	for _, c := range []struct{ host, want string }{{"a.test", "one"}, {"b.test", "may not reach"}, {"a.test", "one"}} {
+	for _, c := range []struct{ host, want string }{{"a.test", "one"}, {"a.test", "one"}, {"b.test", "may not reach"}} {
 		fmt.Fprintf(conn, "POST http://%s/ HTTP/1.1\r\nHost: a.test\r\nContent-Length: 3\r\n\r\none", c.host)
 		resp, err := http.ReadResponse(replies, nil)
 		testenv.Must(t, err)
 		got, err := io.ReadAll(resp.Body)
 		resp.Body.Close()
-		if !strings.Contains(string(got), c.want) || err != nil || resp.Close {
+		if !strings.Contains(string(got), c.want) || err != nil || resp.Close != (c.host == "b.test") {
 			t.Fatalf("%s: got %q, %v, and the connection closes: %v", c.host, got, err, resp.Close)
 		}
 	}

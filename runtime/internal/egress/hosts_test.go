@@ -226,7 +226,7 @@ func TestObserveSeesEachUseAndCanStopIt(t *testing.T) {
 		return nil
 	}
 	_, err := get(t, w.gateway(), grant, "https://a.test/?to=http://b.test/", "Authorization: "+placeholder)
-	if got := fmt.Sprint(uses); !errors.Is(err, stop) || got != "[{a.test 443 [TOKEN] false} {b.test 80 [] true}]" || w.lookups != 1 || other.received() != "" {
+	if got := fmt.Sprint(uses); !errors.Is(err, stop) || got != "[{a.test 443 GET / [TOKEN] false} {b.test 80 GET / [] true}]" || w.lookups != 1 || other.received() != "" {
 		t.Errorf("got %v after %s and %d lookups", err, got, w.lookups)
 	}
 }
