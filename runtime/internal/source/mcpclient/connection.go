@@ -77,6 +77,10 @@ type connection struct {
 // firstID is above the ids that mcp-go's client uses in the handshake.
 const firstID = 100
 
+// streamHeadStart lets mcp-go open a legacy server's own stream, which it does in the background, before the first call.
+// A server may take a stream that opens during a call for that call's, and send the answer where mcp-go ignores it.
+const streamHeadStart = 100 * time.Millisecond
+
 var clientInfo = mcp.Implementation{Name: "halter", Version: version.Number}
 
 // open connects for x, and does the handshake. closed is called when the connection has been closed, also after a failure.
@@ -105,6 +109,9 @@ func open(x *exchange, connector Connector, held *slot, closed func()) (*connect
 	if err != nil {
 		c.end(err)
 		return c, err
+	}
+	if c.streamable && !c.modern {
+		time.Sleep(streamHeadStart)
 	}
 	x.restoreSubscriptions()
 	return c, nil
