@@ -95,6 +95,10 @@ func (n *network) listen(at netip.AddrPort, to protocol.Address) (*standIn, erro
 		if err != nil {
 			return nil, err
 		}
+		// Go takes the backlog from somaxconn. gVisor reports 128 there, but allows more, and resets connections past it.
+		if raw, err := listener.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _ = syscall.Listen(int(fd), 4096) })
+		}
 		n.listeners[at] = &standIn{TCPListener: listener}
 		go n.accept(n.listeners[at], at, to)
 	}
