@@ -95,7 +95,8 @@ func (n *network) listen(at netip.AddrPort, to protocol.Address) (*standIn, erro
 		if err != nil {
 			return nil, err
 		}
-		// Go takes the backlog from somaxconn. gVisor reports 128 there, but allows more, and resets connections past it.
+		// Go takes the backlog from somaxconn, which gVisor gave as 128 until August 2025, although it allows 1024. Past the
+		// backlog, gVisor can drop a handshake's last ACK, and then answer the client's next segments with a reset.
 		if raw, err := listener.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { _ = syscall.Listen(int(fd), 4096) })
 		}
