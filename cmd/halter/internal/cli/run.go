@@ -33,7 +33,7 @@ run for good, so a job that repeats needs a new id each time.`,
 	at.watchFlags(cmd)
 	flags.StringVar(&start.ID, "id", "", "the run's `ID`; an unfinished run is carried on, and a finished run only prints its answer")
 	flags.StringVar(&workspace, "workspace", "", "show `DIR` as /workspace (default: a private folder); with --server, a workspace's name (default: a fresh one)")
-	flags.StringVar(&at.sandbox, "sandbox", "", "run Bash under this `PROFILE` (default \"default\")")
+	flags.StringVar(&at.sandbox, "sandbox", "", "run Bash under this `PROFILE` (default: the project's, or else \"default\")")
 	flags.StringVar(&start.User, "user", "", "run for this `USER`; with --server it takes the role service")
 	flags.StringSliceVar(&start.Roles, "role", nil, "a `ROLE` that the user has in the run")
 	flags.Int64Var(&start.Budget.Turns, "max-turns", 0, "stop after `N` turns")

@@ -41,7 +41,7 @@ type runOptions struct {
 func runFlags(cmd *cobra.Command) *runOptions {
 	at := &runOptions{}
 	serverFlag(cmd)
-	cmd.PersistentFlags().StringVar(&at.tenant, "tenant", "default", "work on the runs of this `TENANT`")
+	cmd.PersistentFlags().StringVar(&at.tenant, "tenant", "default", "work on the runs of this `TENANT`; without the flag, lists and sums cover every tenant")
 	cmd.PersistentFlags().BoolVar(&at.asJSON, "json", false, "print JSON")
 	exclusive(cmd, "tenant", "server")
 	return at

@@ -69,7 +69,7 @@ else its tenant's, else the one that is set for everyone.`,
 				return err
 			} else if len(source.Hosts) == 0 {
 				say("set %s", name)
-				tell("note: it is bound to no host, so no tool can send it; unless it is the model's key, run: %s", owner.SetCommand(args[0], "HOST"))
+				tell("note: it is bound to no host, so no tool can send it; if it is meant for a tool, run: %s", owner.SetCommand(args[0], "HOST"))
 			} else {
 				say("set %s, for %s", name, strings.Join(source.Hosts, ", "))
 			}
