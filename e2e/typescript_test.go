@@ -106,12 +106,8 @@ func TestTypeScriptSDK(t *testing.T) {
 		id, _ := c.begin("tools/call", mcpTool("kit-wait", "{}"))
 		c.await("params.progressToken", id)
 		c.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + id + `}}`)
-		// The next call may overtake the cancelled one, so the count is read until it shows the abort.
-		for calls := 1; c.call("kit-count", `{}`).at(text).String() == fmt.Sprintf("[1,%d]", calls); calls++ {
-			if calls == 99 {
-				t.Fatal("the tool's signal did not abort")
-			}
-		}
+		// The next call runs in another instance, and may overtake the cancelled one.
+		awaitRun(t, "the tool's signal has aborted", func() bool { return c.call("kit-aborted", `{}`).at(text).String() == "true" })
 	})
 }
 

@@ -36,13 +36,26 @@ export function fail(reason: string): never {
   return call("loop.abort", undefined, reason) as never;
 }
 
+let cutOff: (() => void) | undefined;
+
+/** Sets the listener for a host function that fails because its call was cancelled or has timed out. */
+export function onCutOff(listener: () => void): void {
+  cutOff = listener;
+}
+
 /**
  * Calls a host function, such as notify_progress or create_elicitation, and waits for it. Its input and output are
  * sent as JSON. An error of the function ends the call.
  */
 export function hostFunction<T = unknown>(name: string, input?: unknown): T {
-  const output = call<string>("function", name, input === undefined ? undefined : JSON.stringify(input));
-  return (output === "" ? undefined : JSON.parse(output)) as T;
+  const sent = input === undefined ? undefined : JSON.stringify(input);
+  try {
+    const output = call<string>("function", name, sent);
+    return (output === "" ? undefined : JSON.parse(output)) as T;
+  } catch (error) {
+    if (Object(error).code === "ECANCELED") cutOff?.();
+    throw error;
+  }
 }
 
 /** The variables that the plugin keeps between the calls of a session. Setting one to "" removes it. */

@@ -1,6 +1,6 @@
 // Serves the exports of the second ABI, one call at a time.
 
-import { trace } from "./host";
+import { onCutOff, trace } from "./host";
 import { runFor, runTask } from "./loop";
 import { call, operations } from "./native";
 import { reseed } from "./random";
@@ -57,7 +57,13 @@ export function begin(name: string, input: string): void {
     }
   }
 
+  function tell(timedOut: boolean): void {
+    for (const listener of listeners.splice(0)) listener(timedOut ? "timed out" : "cancelled");
+  }
+
   reseed();
+  // The function's error may end the call before the loop waits again, and the loop would then never hear the cause.
+  onCutOff(() => tell(operations.poll(0).timedOut));
   runFor({
     finish(): boolean {
       if (!outcome) return false;
@@ -70,7 +76,7 @@ export function begin(name: string, input: string): void {
       if (interrupted) outcome ??= ["loop.fail", ""];
       interrupted = true;
       operations.abandon();
-      for (const listener of listeners.splice(0)) listener(timedOut ? "timed out" : "cancelled");
+      tell(timedOut);
     },
     starve(): void {
       const why = "no timer, request or other operation is pending";

@@ -72,10 +72,12 @@ tool({ name: "report" }, (_, call) => {
 });
 
 tool({ name: "wait" }, (_, { progress, signal }) => {
-  signal.onabort = () => session.set("calls", 100);
+  signal.onabort = () => session.set("aborted", true);
   progress(0);
   return new Promise((resolve) => setTimeout(resolve, 1e6));
 });
+
+tool({ name: "aborted" }, () => String(session.get("aborted")));
 
 tool({ name: "ask" }, async () => {
   const answer = await elicit("Who are you?", z.object({ name: z.string() }));

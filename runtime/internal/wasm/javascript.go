@@ -155,7 +155,11 @@ func (in *instance) invokeScript(export string, input []byte) (output []byte, er
 	if int64(len(input)) > in.room() {
 		return nil, c.inputTooLarge(input)
 	}
-	c.lenient = in.spec.Stateful
+	// A tool that has begun must hear of an interruption even if it is busy just then. One that has not must not begin.
+	if err := c.ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.lenient = true
 	err = in.drive(func() error {
 		return in.vm.Call(export, input, func(answer []byte) (err error) {
 			output, err = c.accept(answer)
