@@ -27,6 +27,8 @@ type link struct {
 	transport transport.Interface
 	// streamable is set for streamable HTTP, where each request has a stream of its own.
 	streamable bool
+	// openStream is set for streamable HTTP. It opens the stream on which a legacy server sends what belongs to no request.
+	openStream func(context.Context)
 	close      func()
 	// lastWords and during are set for a process.
 	lastWords func() string
@@ -77,10 +79,6 @@ type connection struct {
 // firstID is above the ids that mcp-go's client uses in the handshake.
 const firstID = 100
 
-// streamHeadStart lets mcp-go open a legacy server's own stream, which it does in the background, before the first call.
-// A server may take a stream that opens during a call for that call's, and send the answer where mcp-go ignores it.
-const streamHeadStart = 100 * time.Millisecond
-
 var clientInfo = mcp.Implementation{Name: "halter", Version: version.Number}
 
 // open connects for x, and does the handshake. closed is called when the connection has been closed, also after a failure.
@@ -111,7 +109,7 @@ func open(x *exchange, connector Connector, held *slot, closed func()) (*connect
 		return c, err
 	}
 	if c.streamable && !c.modern {
-		time.Sleep(streamHeadStart)
+		c.openStream(x.ctx)
 	}
 	x.restoreSubscriptions()
 	return c, nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/plugins"
@@ -33,10 +34,17 @@ func (remote) connect(x *exchange, c *connection) (link, error) {
 	if x.Plugin.Package.Server.Remote.Transport == plugins.SSE {
 		return connectSSE(x, c, address, client)
 	}
-	t, err := transport.NewStreamableHTTP(address,
-		transport.WithHTTPBasicClient(client), transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(int64(c.limits.Output)),
-		//nolint:staticcheck // A legacy server sends its notifications on that stream.
-		transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, time.Minute))
+	stream, listening := newStandaloneStream(c), *client
+	listening.Transport = stream
+	options := []transport.StreamableHTTPCOption{
+		transport.WithHTTPBasicClient(&listening), transport.WithHTTPLogger(silent), transport.WithHTTPMaxMessageBytes(int64(c.limits.Output)),
+	}
+	probe, err := transport.NewStreamableHTTP(address, options...)
+	if err != nil {
+		return link{}, err
+	}
+	//nolint:staticcheck // A legacy server sends its notifications on that stream.
+	t, err := transport.NewStreamableHTTP(address, append(options, transport.WithContinuousListening(), transport.WithContinuousListeningBackoff(time.Second, time.Minute))...)
 	if err != nil {
 		return link{}, err
 	}
@@ -46,13 +54,30 @@ func (remote) connect(x *exchange, c *connection) (link, error) {
 		c.respond(ctx, request, c.post(client, address, t.GetSessionId()))
 		return nil, nil
 	})
-	return link{transport: bothEras{t}, streamable: true, close: func() { _ = t.Close() }}, t.Start(c.alive)
+	return link{transport: bothEras{t, probe}, streamable: true, openStream: stream.open, close: func() { _, _ = t.Close(), probe.Close() }}, t.Start(c.alive)
 }
 
 // bothEras lets a transport that would listen to a legacy server speak to a modern one. It then does not listen.
-type bothEras struct{ *transport.StreamableHTTP }
+type bothEras struct {
+	*transport.StreamableHTTP
+	// probe sends server/discover. mcp-go decides whether to listen only once, at the first result of that request or of
+	// initialize. Some legacy servers give a result for any method, and it would then decide before their era is known.
+	probe *transport.StreamableHTTP
+}
 
 func (bothEras) RequiresLegacyProtocol() bool { return false }
+
+func (b bothEras) SetProtocolVersion(version string) {
+	b.StreamableHTTP.SetProtocolVersion(version)
+	b.probe.SetProtocolVersion(version)
+}
+
+func (b bothEras) SendRequest(ctx context.Context, request transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	if request.Method == string(mcp.MethodServerDiscover) {
+		return b.probe.SendRequest(ctx, request)
+	}
+	return b.StreamableHTTP.SendRequest(ctx, request)
+}
 
 // post returns the function that delivers an answer to a request of the server.
 func (c *connection) post(client *http.Client, address, session string) func(response []byte) error {
