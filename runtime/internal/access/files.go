@@ -31,6 +31,9 @@ func (a *Access) BuiltinFiles() (*files.Tree, error) {
 // tree returns the given mounts together with those that some grants show.
 func (a *Access) tree(granted []plugins.Files, mounts ...files.Mount) (*files.Tree, error) {
 	for _, grant := range granted {
+		if writableAnyway(grant, granted) { // As a mount of its own, it could not be renamed or replaced.
+			continue
+		}
 		if a.ReadOnly {
 			grant.Access = plugins.Read
 		}
@@ -49,6 +52,21 @@ func (a *Access) tree(granted []plugins.Files, mounts ...files.Mount) (*files.Tr
 		}
 	}
 	return files.NewTree(mounts...), nil
+}
+
+// writableAnyway reports whether a grant to write in the workspace adds nothing to the innermost other grants around it.
+func writableAnyway(grant plugins.Files, all []plugins.Files) bool {
+	writesWorkspace := func(f plugins.Files) bool {
+		return f.From == "" && f.Access == plugins.Write && memoryfile.Within(path.Clean(f.Path), files.Workspace)
+	}
+	writable, longest := false, 0
+	for _, other := range all {
+		folder := path.Clean(other.Path)
+		if other != grant && memoryfile.Within(path.Clean(grant.Path), folder) && len(folder) >= longest {
+			writable, longest = writesWorkspace(other) && (writable || len(folder) > longest), len(folder)
+		}
+	}
+	return writable && longest < len(path.Clean(grant.Path)) && writesWorkspace(grant)
 }
 
 func (a *Access) memories() *memories.FS {
@@ -164,6 +182,8 @@ func (a *Access) cureFor(d *files.Denial) string {
 			host = "DIR"
 		}
 		return fmt.Sprintf("a host folder is granted whole: halter grant %s --files %s=%s", a.Plugin.Name, printable.Word(host), printable.Word(shown+":"+string(mode)))
+	} else if d.Write && memoryfile.Within(d.Path, files.Workspace) && a.namedAfterWritableFile(d.Path) {
+		return fmt.Sprintf("if it saves through a temporary file, it needs the whole folder: halter grant %s --files %s", a.Plugin.Name, printable.Word(path.Dir(d.Path)+":write"))
 	} else if memoryfile.Within(d.Path, files.Workspace) || memoryfile.Under(d.Path) != nil {
 		return fmt.Sprintf("halter grant %s --files %s", a.Plugin.Name, printable.Word(d.Path+":"+string(mode)))
 	}
@@ -172,6 +192,19 @@ func (a *Access) cureFor(d *files.Denial) string {
 		folder = d.Path
 	}
 	return fmt.Sprintf("use a path in /workspace, or show a host folder there: halter grant %s --files DIR=%s", a.Plugin.Name, printable.Word(folder+":"+string(mode)))
+}
+
+// namedAfterWritableFile reports whether a path looks like the temporary copy of a file that the plugin may write, such as
+// notes.txt.5f3a.tmp or .notes.txt.1234. Such a name changes at each save, so a grant for it would not help.
+func (a *Access) namedAfterWritableFile(name string) bool {
+	return slices.ContainsFunc(a.Plugin.Grants.Files, func(grant plugins.Files) bool {
+		folder, file := path.Split(path.Clean(grant.Path))
+		suffix, ok := strings.CutPrefix(name, folder+file+".")
+		if !ok {
+			suffix, ok = strings.CutPrefix(name, folder+"."+file+".")
+		}
+		return ok && grant.Access == plugins.Write && !strings.Contains(suffix, "/") && strings.ContainsAny(suffix, "0123456789")
+	})
 }
 
 // isLocalUser reports whether the caller may be told the names of the host's folders. The users of a server may not.

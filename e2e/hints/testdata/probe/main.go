@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 
 	"github.com/halter/halter/sdk"
@@ -39,6 +40,13 @@ func init() {
 		return fmt.Sprint(entries), err
 	})
 	add("write", func(in input) (string, error) { return "written", os.WriteFile(in.At, []byte("new\n"), 0o644) })
+	add("save", func(in input) (string, error) {
+		temporary := fmt.Sprintf("%s.%d.tmp", in.At, rand.Uint32())
+		if err := os.WriteFile(temporary, []byte("saved\n"), 0o644); err != nil {
+			return "", err
+		}
+		return "saved", os.Rename(temporary, in.At)
+	})
 	add("run", func(input) (string, error) {
 		_, err := sdk.Shell(sdk.Command{Args: []string{"true"}})
 		return "ran", err
