@@ -76,7 +76,8 @@ func (a *app) audit() *cobra.Command {
 
 func auditRow(r store.Record) []string {
 	who, what, used := r.User, r.Tool, slices.Concat(r.Denials, r.Hosts, r.Secrets, r.Paths)
-	if r.Error != "" && !slices.Contains(used, r.Error) {
+	// A denied call's error repeats the denial at length. --json shows both.
+	if r.Error != "" && !slices.Contains(used, r.Error) && (r.Outcome != store.Denied || len(r.Denials) == 0) {
 		used = append([]string{r.Error}, used...)
 	}
 	for _, name := range r.Revealed {
