@@ -22,6 +22,7 @@ type collector struct {
 	soft    int64 // as last given to Go
 	peak    int64
 	due     bool
+	freed   *time.Timer
 }
 
 // GovernCollector lets the budget control Go's garbage collector, unless GOMEMLIMIT is set. It is for
@@ -70,8 +71,24 @@ func (c *collector) note(l *ledger) {
 		}
 		l.mu.Unlock()
 		if quiet {
-			runtime.GC() // Buffers in a sync.Pool are freed only by a second collection.
-			debug.FreeOSMemory()
+			giveBack()
 		}
 	})
+}
+
+// NoteFreed reports that much memory outside the holds has become garbage, such as a plugin's code.
+func NoteFreed() {
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	if gc := &process.gc; gc.on && gc.freed == nil {
+		gc.freed = time.AfterFunc(settle, giveBack)
+	} else if gc.on {
+		gc.freed.Reset(settle)
+	}
+}
+
+// giveBack returns free memory to the system.
+func giveBack() {
+	runtime.GC() // Buffers in a sync.Pool are freed only by a second collection.
+	debug.FreeOSMemory()
 }

@@ -4,14 +4,16 @@ package wasmcache
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/halter/halter/internal/atomicfile"
 )
 
 // A Cache is a folder with one wazero cache for each module. wazero checks only part of a cached file before running
@@ -21,11 +23,10 @@ type Cache string
 
 const (
 	cacheFormat = "v1-"
+	ownFolder   = "halter" // beside the folders of wazero
 	sumSuffix   = ".sum"
 	unusedFor   = 60 * 24 * time.Hour
 )
-
-var wellFormedLabel = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // An Entry holds the code of one module.
 type Entry struct {
@@ -33,7 +34,7 @@ type Entry struct {
 	intact map[string]bool
 }
 
-// Open returns the entry for a module, after deleting any damaged files in it.
+// Open returns the entry for a module, or for other bytes that identify one, after deleting any damaged files in it.
 func (d Cache) Open(module []byte) (Entry, bool) {
 	if d == "" {
 		return Entry{}, false
@@ -56,31 +57,68 @@ func (d Cache) Open(module []byte) (Entry, bool) {
 // Seal records the checksums of the files that wazero added.
 func (e Entry) Seal() {
 	for _, file := range e.files() {
-		if e.intact[file] {
-			continue
-		}
-		if sum, err := checksum(file); err == nil {
-			_ = os.WriteFile(file+sumSuffix, []byte(sum), 0o600)
+		if !e.intact[file] {
+			seal(file)
 		}
 	}
 }
 
-// Label records the digest of the original module, which `halter prune` uses to identify the entry.
-func (e Entry) Label(module []byte) {
-	path := filepath.Join(e.Dir, "module")
-	if old, _ := os.ReadFile(path); !wellFormedLabel.Match(old) { // hashing the module at each load would slow the first call
-		_ = os.WriteFile(path, fmt.Appendf(nil, "sha256:%x", sha256.Sum256(module)), 0o600)
+func seal(file string) {
+	if sum, err := checksum(file); err == nil {
+		_ = os.WriteFile(file+sumSuffix, []byte(sum), 0o600)
 	}
+}
+
+// Substitute leaves the code of one module in the entry under the name that wazero gives to another. compile must compile
+// each with a cache in its own folder.
+func (e Entry) Substitute(compile func(nameDir, codeDir string) error) error {
+	if err := os.MkdirAll(filepath.Join(e.Dir, ownFolder), 0o700); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Join(e.Dir, ownFolder), "*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	named, compiled := Entry{Dir: filepath.Join(scratch, "name")}, Entry{Dir: filepath.Join(scratch, "code")}
+	if err := compile(named.Dir, compiled.Dir); err != nil {
+		return err
+	}
+	names, code := named.files(), compiled.files()
+	if len(names) != 1 || len(code) != 1 {
+		return errors.New("wazero made no native code")
+	}
+	target := filepath.Join(e.Dir, strings.TrimPrefix(names[0], named.Dir))
+	if err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.Rename(code[0], target)); err != nil {
+		return err
+	}
+	seal(target)
+	return nil
+}
+
+// Write keeps a file beside the code.
+func (e Entry) Write(name string, data []byte) {
+	if path := filepath.Join(e.Dir, ownFolder, name); atomicfile.Write(path, data, 0o600) == nil {
+		seal(path)
+	}
+}
+
+// Read returns what Write kept, or nothing if that is missing or damaged.
+func (e Entry) Read(name string) (data []byte) {
+	if path := filepath.Join(e.Dir, ownFolder, name); e.intact[path] {
+		data, _ = os.ReadFile(path)
+	}
+	return data
 }
 
 // Shared is the label of the JavaScript engine, which belongs to no one module.
 const Shared = "shared"
 
-// LabelShared gives the entry the label [Shared].
-func (e Entry) LabelShared() {
+// Label records the digest of the original module, or [Shared]. `halter prune` identifies the entry by it.
+func (e Entry) Label(label string) {
 	path := filepath.Join(e.Dir, "module")
-	if old, _ := os.ReadFile(path); string(old) != Shared {
-		_ = os.WriteFile(path, []byte(Shared), 0o600)
+	if old, _ := os.ReadFile(path); string(old) != label {
+		_ = os.WriteFile(path, []byte(label), 0o600)
 	}
 }
 

@@ -137,13 +137,24 @@ func TestGoSDKsOwnModulesAnswerAsOnGoSDK(t *testing.T) {
 	}
 }
 
+// The rewriter rebuilds Go's functions, and must keep every way in which the runtime re-enters one.
+func TestGosRuntimeWorksAsOnGoSDK(t *testing.T) {
+	t.Parallel()
+	want, err := callStock(stock(t, kit(t), extism.Manifest{})(t.Context()), "unwind", `{"n":300}`)
+	testenv.Must(t, err)
+	got, err := load(newEngine(t), kit(t), Spec{}).CallTool(t.Context(), Call{}, "unwind", []byte(`{"n":300}`))
+	if err != nil || !bytes.Equal(got, want) || !bytes.Contains(got, []byte(" 44850 600 ")) {
+		t.Errorf("got %s and error %v, want %s", got, err, want)
+	}
+}
+
 func TestAnySequenceOfCallsAnswersAsFreshInstancesDo(t *testing.T) {
 	t.Parallel()
 	fresh := stock(t, kit(t), extism.Manifest{})
 	heapOnly := newEngine(t)
 	heapOnly.heapOnly = true
 	plugins := []*Plugin{load(newEngine(t), kit(t), Spec{}), load(heapOnly, kit(t), Spec{})}
-	tools := []string{"echo", "remember", "allocate", "collect", "print", "var", "panic", "crash", "regexp", "json", "absent"}
+	tools := []string{"echo", "remember", "allocate", "collect", "unwind", "print", "var", "panic", "crash", "regexp", "json", "absent"}
 	// A fresh instance always gives the same answer, so it is asked once.
 	answers := map[[2]string]answer{}
 	testenv.Property(t, func(rt *rapid.T) {

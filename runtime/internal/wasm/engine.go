@@ -2,21 +2,19 @@ package wasm
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"runtime"
 	"slices"
 	"sync"
 
-	extism "github.com/extism/go-sdk"
-	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/format/jsmodule"
-	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/wasmcache"
 	"github.com/halter/halter/runtime/internal/wasm/jsnative"
-	"github.com/halter/halter/runtime/internal/wasm/rewrite"
 )
 
 // Engine makes plugins, which share its cache of compiled code.
@@ -26,21 +24,21 @@ type Engine struct {
 
 	mu     sync.Mutex
 	loaded map[*Plugin]struct{}
-	shared []*sharedCode // the JavaScript engines in use
+	shared map[codeKey]*sharedCode
 	closed bool
 }
 
 // NewEngine returns an engine that keeps compiled code in cacheDir, or nowhere if that is empty.
 // Several processes may share the folder. It holds native code, so no guest may write there.
 func NewEngine(cacheDir string) *Engine {
-	return &Engine{cache: wasmcache.Cache(cacheDir), loaded: map[*Plugin]struct{}{}}
+	return &Engine{cache: wasmcache.Cache(cacheDir), loaded: map[*Plugin]struct{}{}, shared: map[codeKey]*sharedCode{}}
 }
 
 // Compile checks a module fully and puts its code in the cache. It runs none of it.
 func (e *Engine) Compile(ctx context.Context, module []byte) error {
 	done := make(chan error, 1)
 	go func() {
-		code, err := e.compile(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), module)
+		code, err := e.compile(ctx, module)
 		if err == nil {
 			code.close()
 			e.cache.Prune()
@@ -95,81 +93,59 @@ func (e *Engine) forget(p *Plugin) {
 	delete(e.loaded, p)
 }
 
-// code is a compiled module, linked to the host's functions.
-type code struct {
-	abi         ABI
-	exports     map[string]rewrite.Signature
-	globals     []string
-	memoryBytes int64
-	tableBytes  int64
-	compiled    *extism.CompiledPlugin
-	script      *jsmodule.Program // nil unless the module is JavaScript
-	packaged    jsnative.Package  // the script's files
-	close       func()
+// sharedCode is a compiled module, with the number of loaded plugins that use it.
+type sharedCode struct {
+	users int
+	ready chan struct{} // closed once code or err is set
+	code  *code
+	err   error
 }
 
+// compile returns a module's code. Plugins with the same module share it, as do all programs with the same JavaScript engine.
 func (e *Engine) compile(ctx context.Context, module []byte) (*code, error) {
-	engine, script, err := jsmodule.Split(module)
-	switch {
-	case err != nil:
-		return nil, err
-	case script != nil:
-		return e.compileScript(ctx, engine, script)
-	}
-	return e.compileModule(ctx, module, false)
-}
-
-func (e *Engine) compileModule(ctx context.Context, module []byte, quickJS bool) (*code, error) {
-	m, abi, err := rewriteAndCheck(module, quickJS)
+	module, script, err := jsmodule.Split(module)
 	if err != nil {
 		return nil, err
 	}
-	c := &code{abi: abi, exports: signatures(m), globals: m.Globals, memoryBytes: m.MemoryBytes, tableBytes: m.TableBytes}
-	if entry, ok := e.cache.Open(m.Code); ok {
-		if cache, err := wazero.NewCompilationCacheWithDir(entry.Dir); err == nil && c.link(ctx, m.Code, quickJS, cache) == nil {
-			entry.Seal()
-			if quickJS {
-				entry.LabelShared()
-			} else {
-				entry.Label(module)
-			}
-			return c, nil
-		}
-		entry.Discard()
+	key := codeKey{fmt.Sprintf("sha256:%x", sha256.Sum256(module)), script != nil}
+	e.mu.Lock()
+	shared, known := e.shared[key]
+	if !known {
+		shared = &sharedCode{ready: make(chan struct{})}
+		e.shared[key] = shared
 	}
-	if err := c.link(ctx, m.Code, quickJS, wazero.NewCompilationCache()); err != nil {
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		return nil, hint.With(fmt.Errorf("%w: %s", rewrite.ErrInvalid, brief(err.Error())), rebuild)
+	shared.users++
+	e.mu.Unlock()
+	if script != nil { // Other plugins are likely to be waiting for the same engine.
+		ctx = context.WithoutCancel(ctx)
 	}
-	return c, nil
+	if !known {
+		shared.code, shared.err = e.loadCode(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), key, module)
+		close(shared.ready)
+	}
+	if <-shared.ready; shared.err != nil {
+		e.unshare(key)
+		return nil, shared.err
+	}
+	own := *shared.code
+	if own.close = func() { e.unshare(key) }; script != nil {
+		own.script, own.packaged = script, jsnative.NewPackage(script)
+		if own.exports, err = scriptExports(script); err != nil {
+			own.close()
+			return nil, err
+		}
+	}
+	return &own, nil
 }
 
-// link compiles a rewritten module. It closes cache if it fails.
-func (c *code) link(ctx context.Context, module []byte, quickJS bool, cache wazero.CompilationCache) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("the compiler failed: %v", p)
+func (e *Engine) unshare(key codeKey) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	shared := e.shared[key]
+	if shared.users--; shared.users == 0 {
+		if delete(e.shared, key); shared.err == nil {
+			shared.code.close()
+			budget.NoteFreed()
 		}
-		if err != nil {
-			_ = cache.Close(ctx)
-		}
-	}()
-	c.close = func() {
-		_ = c.compiled.Close(context.Background())
-		_ = cache.Close(context.Background())
 	}
-	c.compiled, err = extism.NewCompiledPlugin(
-		experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(listenerFor)),
-		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: module}}},
-		extism.PluginConfig{EnableWasi: true, RuntimeConfig: wazero.NewRuntimeConfig().WithCompilationCache(cache)},
-		hostFunctions(quickJS),
-	)
-	return err
-}
-
-func (c *code) has(export string) bool {
-	_, ok := c.exports[export]
-	return ok
 }

@@ -59,9 +59,9 @@ func (c *call) explain(err error) error {
 	if c.cause != nil {
 		return c.cause
 	}
-	// For an error during a guest's start, go-sdk passes on only the text, so the text has to be parsed.
+	// wazero gives a trap and its trace only as text.
 	trap, trace, _ := strings.Cut(err.Error(), "\nwasm stack trace:")
-	trap = strings.TrimPrefix(strings.TrimPrefix(trap, "failed to initialize runtime: "), "wasm error: ")
+	trap = strings.TrimPrefix(trap, "wasm error: ")
 	if trace != "" && !c.log.traced {
 		c.log.send(slog.LevelError, trap+", in:"+readableTrace(trace))
 	}

@@ -1,11 +1,8 @@
 package wasm
 
 import (
-	"cmp"
 	"fmt"
 	"sync/atomic"
-
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/message/hint"
@@ -17,32 +14,18 @@ import (
 // allocations need no lock.
 const chargeStep = 1 << 20
 
-// makeMemories creates the memories before wazero asks for them, because wazero panics if it cannot
-// have a module's first pages.
-func (in *instance) makeMemories() error {
-	in.kernelMemory = memory.New(stockKernelBytes, in.heapOnly, func(int64) bool { return true })
+// makeMemory creates the memory before wazero asks for it, because wazero panics if it cannot have a module's first pages.
+func (in *instance) makeMemory() error {
 	in.memory = memory.New(in.spec.Limits.Memory, in.heapOnly, in.mayGrow)
-	if in.kernelMemory.Reallocate(stockKernelBytes) == nil || in.memory.Reallocate(uint64(in.memoryBytes)) == nil {
-		return systemRefused(cmp.Or(in.kernelMemory.Refusal, in.memory.Refusal))
+	if in.memory.Reallocate(uint64(in.memoryBytes)) == nil {
+		return systemRefused(in.memory.Refusal)
 	}
 	return nil
 }
 
-// stockKernelBytes is the size of go-sdk's own kernel, which is instantiated and never used.
-const stockKernelBytes = 16 << 16
-
-// allocator hands go-sdk the memory of its own kernel, and then that of the guest.
-func (in *instance) allocator() experimental.MemoryAllocatorFunc {
-	next := in.kernelMemory
-	return func(_, _ uint64) experimental.LinearMemory {
-		defer func() { next = in.memory }()
-		return next
-	}
-}
-
 // mayGrow is asked before the guest's memory grows to a size.
 func (in *instance) mayGrow(size int64) bool {
-	if in.plugin == nil { // These are the first pages, which instantiate has checked.
+	if in.module == nil { // These are the first pages, which instantiate has checked.
 		return true
 	}
 	in.call.check() // growing costs no fuel, and may copy all of the memory

@@ -25,7 +25,6 @@ func TestAGuestSeesNoEnvironment(t *testing.T) {
 
 func TestGuestOutputReachesOnlyTheLogAndIsEscaped(t *testing.T) {
 	module := kit(t)
-	t.Setenv("EXTISM_ENABLE_WASI_OUTPUT", "1")
 	stdio, err := os.CreateTemp(t.TempDir(), "")
 	testenv.Must(t, err)
 	defer stdio.Close()

@@ -10,14 +10,16 @@ import (
 	"slices"
 	"strings"
 
-	extism "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/halter/halter/runtime/internal/wasm/rewrite"
 )
 
 const (
+	extismModule = "extism:host/env"
 	userModule   = "extism:host/user"
 	halterModule = "halter:host/v1"
 
@@ -26,7 +28,8 @@ const (
 	i32  = string(rune(api.ValueTypeI32))
 	i64  = string(rune(api.ValueTypeI64))
 
-	levelTrace = slog.LevelDebug - 4
+	levelTrace  = slog.LevelDebug - 4
+	extismDebug = 1 // Extism's number for that level
 )
 
 // A hostFunction reads its parameters from values, and writes its result to values[0].
@@ -65,7 +68,7 @@ var extismFunctions = []hostFunction{
 	{"http_status_code", none, i32, func(in *instance, v []uint64) { v[0] = uint64(in.call.status) }},
 	{"http_headers", none, i64, httpHeaders},
 
-	{"get_log_level", none, i32, func(_ *instance, v []uint64) { v[0] = uint64(extism.LogLevelDebug.ExtismCompat()) }},
+	{"get_log_level", none, i32, func(_ *instance, v []uint64) { v[0] = extismDebug }},
 	logFunction("log_trace", levelTrace),
 	logFunction("log_debug", slog.LevelDebug),
 	logFunction("log_info", slog.LevelInfo),
@@ -202,27 +205,39 @@ func functionsFor(quickJS bool) map[string][]hostFunction {
 	if quickJS {
 		return map[string][]hostFunction{quickJSModule: quickJSFunctions}
 	}
-	return map[string][]hostFunction{rewrite.ExtismModule: extismFunctions, userModule: userFunctions, halterModule: halterFunctions}
+	return map[string][]hostFunction{extismModule: extismFunctions, userModule: userFunctions, halterModule: halterFunctions}
 }
 
-// hostFunctions returns what a rewritten module is linked to.
-func hostFunctions(quickJS bool) (all []extism.HostFunction) {
+// provide adds the functions that a rewritten module imports to its runtime. Each takes time to compile, so the others are left out.
+func provide(ctx context.Context, runtime wazero.Runtime, imports []rewrite.Import, quickJS bool) error {
 	modules := functionsFor(quickJS)
 	modules[rewrite.TickModule] = []hostFunction{{rewrite.Tick, none, i32, tick}}
+	imported := map[[2]string]bool{{rewrite.TickModule, rewrite.Tick}: true}
+	for _, imp := range imports {
+		imported[[2]string{imp.Module, imp.Name}] = true
+	}
 	for module, functions := range modules {
-		if module == rewrite.ExtismModule {
-			module = rewrite.KernelModule
-		}
+		var builder wazero.HostModuleBuilder
 		for _, f := range functions {
-			run := f.run
-			linked := extism.NewHostFunctionWithStack(f.name, func(ctx context.Context, _ *extism.CurrentPlugin, values []uint64) {
-				run(instanceOf(ctx), values)
-			}, []byte(f.params), []byte(f.results))
-			linked.SetNamespace(module)
-			all = append(all, linked)
+			if !imported[[2]string{module, f.name}] {
+				continue
+			} else if builder == nil {
+				builder = runtime.NewHostModuleBuilder(module)
+			}
+			run := api.GoFunc(func(ctx context.Context, values []uint64) { f.run(instanceOf(ctx), values) })
+			builder.NewFunctionBuilder().WithGoFunction(run, []byte(f.params), []byte(f.results)).Export(f.name)
+		}
+		if builder != nil {
+			if _, err := builder.Instantiate(ctx); err != nil {
+				return err
+			}
 		}
 	}
-	return all
+	if !slices.ContainsFunc(imports, func(imp rewrite.Import) bool { return imp.Module == wasi.ModuleName }) {
+		return nil
+	}
+	_, err := wasi.Instantiate(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(checkedWASI)), runtime)
+	return err
 }
 
 // provided returns the type of a function that a guest may import.

@@ -41,7 +41,11 @@ func Inspect(module []byte) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	m, abi, err := rewriteAndCheck(module, script != nil)
+	m, err := rewritten(rewrite.Check(module))
+	if err != nil {
+		return Info{}, err
+	}
+	abi, err := checkLinks(m, script != nil)
 	if err != nil {
 		return Info{}, err
 	}
@@ -62,30 +66,34 @@ func Inspect(module []byte) (Info, error) {
 	return info, nil
 }
 
-func rewriteAndCheck(module []byte, quickJS bool) (*rewrite.Module, ABI, error) {
-	m, err := rewrite.Rewrite(module)
+// rewritten passes on a result of package rewrite, with a hint if the module is of no use.
+func rewritten(m *rewrite.Module, err error) (*rewrite.Module, error) {
 	switch {
 	case errors.Is(err, rewrite.ErrNotWasm):
-		return nil, 0, hint.With(err, "name the compiled .wasm file; text in .wat form needs wat2wasm first")
+		return nil, hint.With(err, "name the compiled .wasm file; text in .wat form needs wat2wasm first")
 	case errors.Is(err, rewrite.ErrComponent):
-		return nil, 0, hint.With(err, "build a core module, for the target wasip1 (in Rust, wasm32-wasip1)")
+		return nil, hint.With(err, "build a core module, for the target wasip1 (in Rust, wasm32-wasip1)")
 	case errors.Is(err, rewrite.ErrTooLarge):
-		return nil, 0, hint.With(err, "build it without debug information, or split it")
+		return nil, hint.With(err, "build it without debug information, or split it")
 	case err != nil:
-		return nil, 0, hint.With(err, rebuild)
+		return nil, hint.With(err, rebuild)
 	case !m.HasMemory:
-		return nil, 0, hint.With(errors.New("the module has no memory"), "build it with an Extism PDK or halter's SDK")
+		return nil, hint.With(errors.New("the module has no memory"), "build it with an Extism PDK or halter's SDK")
 	}
+	return m, nil
+}
+
+// checkLinks checks a module's imports and exports, and returns its ABI.
+func checkLinks(m *rewrite.Module, quickJS bool) (ABI, error) {
 	for _, imp := range m.Imports {
 		if err := checkImport(imp, quickJS); err != nil {
-			return nil, 0, err
+			return 0, err
 		}
 	}
 	if quickJS {
-		return m, Second, checkQuickJS(m)
+		return Second, checkQuickJS(m)
 	}
-	abi, err := detectABI(signatures(m))
-	return m, abi, err
+	return detectABI(signatures(m))
 }
 
 func signatures(m *rewrite.Module) map[string]rewrite.Signature {
@@ -105,7 +113,7 @@ func checkImport(imp rewrite.Import, quickJS bool) error {
 			next = "it was built for JavaScript; build it for wasip1"
 		} else if strings.HasPrefix(imp.Name, "sock_") || strings.HasPrefix(imp.Module, "wasi:sockets") {
 			next = "a plugin has no sockets; its author must send HTTP with halter's SDK or an Extism PDK"
-		} else if _, moved := provided(rewrite.ExtismModule, strings.TrimPrefix(imp.Name, "extism_"), quickJS); moved {
+		} else if _, moved := provided(extismModule, strings.TrimPrefix(imp.Name, "extism_"), quickJS); moved {
 			next = "rebuild it with version 1.0 or later of its Extism PDK"
 		}
 		return hint.With(fmt.Errorf("the module imports %s, which halter does not provide", name), "%s", next)

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"time"
 
-	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/sys"
@@ -30,18 +29,16 @@ type instance struct {
 	*program
 	call *call // nil between calls
 
-	plugin       *extism.Plugin
-	module       api.Module
-	memory       *memory.Memory
-	kernelMemory *memory.Memory // of go-sdk's own kernel
-	globals      []api.MutableGlobal
-	dirty        api.Global
-	functions    map[entry]*function
-	running      []*function // only the calls into a JavaScript engine nest
-	values       [1]uint64
-	kernel       kernel
-	vm           *quickjs.VM // nil unless the guest is JavaScript
-	logged       logTail     // of a stateful JavaScript guest
+	module    api.Module
+	memory    *memory.Memory
+	globals   []api.MutableGlobal
+	dirty     api.Global
+	functions map[entry]*function
+	running   []*function // only the calls into a JavaScript engine nest
+	values    [1]uint64
+	kernel    kernel
+	vm        *quickjs.VM // nil unless the guest is JavaScript
+	logged    logTail     // of a stateful JavaScript guest
 
 	draws      int  // how often the guest asked for random bytes
 	openFiles  int  // not counting the preopened folders
@@ -59,7 +56,7 @@ type entry struct {
 	depth  int
 }
 
-// instantiate returns an instance that serves c, and has run none of the guest's code.
+// instantiate returns an instance that serves c. It has run none of the guest's code, and its memory may still be empty.
 func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
 	if needed := prog.memoryBytes + prog.tableBytes; needed > c.limits.Memory {
 		return nil, c.overLimit("memory", reworded(callerr.ErrMemory, "the plugin needs %s of memory to start, and its limit is %s", size(needed), size(c.limits.Memory)))
@@ -71,17 +68,17 @@ func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
 	if prog.script != nil {
 		in.vm = in.newDriver()
 	}
-	if err := in.makeMemories(); err != nil {
+	if err := in.makeMemory(); err != nil {
 		in.close()
 		return nil, err
 	}
-	ctx := experimental.WithMemoryAllocator(guestContext{in}, in.allocator())
-	plugin, err := prog.compiled.Instance(ctx, extism.PluginInstanceConfig{ModuleConfig: in.moduleConfig(argv)})
+	own := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return in.memory })
+	module, err := prog.runtime.InstantiateModule(experimental.WithMemoryAllocator(guestContext{in}, own), prog.compiled, in.moduleConfig(argv))
 	if err != nil {
 		in.close()
 		return nil, fmt.Errorf("the plugin could not start: %s", brief(err.Error()))
 	}
-	in.plugin = plugin
+	in.module = module
 	in.dirty = in.module.ExportedGlobal(rewrite.Dirty)
 	for _, name := range prog.globals {
 		in.globals = append(in.globals, in.module.ExportedGlobal(name).(api.MutableGlobal))
@@ -89,16 +86,34 @@ func (prog *program) instantiate(c *call, argv []string) (*instance, error) {
 	return in, nil
 }
 
-// started returns a new instance whose runtime is ready for calls.
-func (prog *program) started(c *call) (*instance, error) {
-	in, err := prog.instantiate(c, nil)
+// fresh returns a new instance that has its module's data, and has run its start function under the limits.
+func (prog *program) fresh(c *call, argv []string) (*instance, error) {
+	in, err := prog.instantiate(c, argv)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = in.run(rewrite.Start); err == nil { // The module's start function runs only now, under the limits.
-		// This call does nothing itself, but go-sdk initializes the guest's language runtime before the first call.
-		if _, _, err = in.plugin.CallWithContext(guestContext{in}, rewrite.Attach, nil); err != nil || c.cause != nil {
-			err = c.explain(err)
+	if prog.image != nil {
+		err = in.memory.Restore(prog.image, in.module.Memory())
+	}
+	if err != nil {
+		err = systemRefused(err)
+	} else if _, err = in.run(rewrite.Start); err == nil {
+		return in, nil
+	}
+	in.close()
+	return nil, err
+}
+
+// started returns a new instance whose runtime is ready for calls.
+func (prog *program) started(c *call) (*instance, error) {
+	in, err := prog.fresh(c, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, starter := range prog.starters {
+		if failure := in.enterWith(starter.Name, make([]uint64, len(starter.Params)+len(starter.Results))); failure != nil {
+			err = c.explain(failure)
+			break
 		}
 	}
 	if err == nil && in.vm != nil {
@@ -223,14 +238,10 @@ func (in *instance) close() {
 	if in.detachScript(); in.vm != nil {
 		in.vm.Reset()
 	}
-	if in.plugin != nil {
-		_ = in.plugin.Close(context.Background()) // An error can only come from a file that the guest left open.
+	if in.module != nil {
+		_ = in.module.Close(context.Background()) // An error can only come from a file that the guest left open.
 	}
-	for _, m := range []*memory.Memory{in.memory, in.kernelMemory} {
-		if m != nil {
-			m.Close()
-		}
-	}
+	in.memory.Close()
 }
 
 // guestContext is the context that wazero passes to host functions. It does not wrap the caller's context, so finding
@@ -242,10 +253,7 @@ func (guestContext) Done() <-chan struct{}       { return nil }
 func (guestContext) Err() error                  { return nil }
 
 func (g guestContext) Value(key any) any {
-	switch key.(type) {
-	case extism.PluginCtxKey: // go-sdk wants its plugin before it calls a host function
-		return g.in.plugin
-	case guestContext:
+	if key == (guestContext{}) {
 		return g.in
 	}
 	return nil

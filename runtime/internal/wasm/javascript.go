@@ -1,8 +1,6 @@
 package wasm
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,55 +55,6 @@ func scriptExports(p *jsmodule.Program) (map[string]rewrite.Signature, error) {
 		err = hint.With(errors.New("the plugin's JavaScript does not serve the exports of the second ABI"), "get the plugin again, or rebuild it")
 	}
 	return exports, err
-}
-
-// sharedCode is a compiled JavaScript engine, with the number of loaded plugins that use it.
-type sharedCode struct {
-	module []byte
-	users  int
-	ready  chan struct{} // closed once code or err is set
-	code   *code
-	err    error
-}
-
-// compileScript returns the code for a program. All programs with the same engine share its compiled code.
-func (e *Engine) compileScript(ctx context.Context, engine []byte, p *jsmodule.Program) (*code, error) {
-	exports, err := scriptExports(p)
-	if err != nil {
-		return nil, err
-	}
-	e.mu.Lock()
-	at := slices.IndexFunc(e.shared, func(s *sharedCode) bool { return bytes.Equal(s.module, engine) })
-	first := at < 0
-	if first {
-		at, e.shared = len(e.shared), append(e.shared, &sharedCode{module: bytes.Clone(engine), ready: make(chan struct{})})
-	}
-	shared := e.shared[at]
-	shared.users++
-	e.mu.Unlock()
-	if first {
-		shared.code, shared.err = e.compileModule(context.WithoutCancel(ctx), engine, true)
-		close(shared.ready)
-	}
-	if <-shared.ready; shared.err != nil {
-		e.unshare(shared)
-		return nil, shared.err
-	}
-	own := *shared.code
-	own.packaged = jsnative.NewPackage(p)
-	own.script, own.abi, own.exports, own.close = p, Second, exports, func() { e.unshare(shared) }
-	return &own, nil
-}
-
-func (e *Engine) unshare(shared *sharedCode) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if shared.users--; shared.users == 0 {
-		e.shared = slices.DeleteFunc(e.shared, func(s *sharedCode) bool { return s == shared })
-		if shared.err == nil {
-			shared.code.close()
-		}
-	}
 }
 
 func (in *instance) newDriver() *quickjs.VM {

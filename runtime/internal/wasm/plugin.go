@@ -10,7 +10,6 @@ import (
 
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime/internal/callerr"
-	"github.com/halter/halter/runtime/internal/wasm/rewrite"
 )
 
 // Plugin is a module with its settings and limits. It is safe for parallel use.
@@ -259,14 +258,11 @@ func (prog *program) checkExport(name string) error {
 // runOnce calls an export that starts the guest's runtime itself, in an instance of its own.
 func (prog *program) runOnce(c *call, argv []string, export string, input []byte) ([]byte, error) {
 	defer c.end()
-	in, err := prog.instantiate(c, argv)
+	in, err := prog.fresh(c, argv)
 	if err != nil {
 		return nil, err
 	}
 	defer in.close()
-	if _, err := in.run(rewrite.Start); err != nil {
-		return nil, err
-	}
 	return in.invoke(export, input)
 }
 

@@ -83,11 +83,16 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 	if len(sums) == 0 {
 		t.Fatal("nothing was cached")
 	}
+	callOnce := func() {
+		p := load(e, module, Spec{})
+		wantOutput(t, p, Call{}, "count", "", "1")
+		p.Close()
+	}
 	for _, sum := range sums {
 		file := strings.TrimSuffix(sum, ".sum")
 		before, err := os.Stat(file)
 		testenv.Must(t, err)
-		wantOutput(t, load(e, module, Spec{}), Call{}, "count", "", "1")
+		callOnce()
 		if after, err := os.Stat(file); err != nil || !after.ModTime().Equal(before.ModTime()) {
 			t.Errorf("intact code was compiled again, with error %v", err)
 		}
@@ -95,7 +100,7 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 		testenv.Must(t, err)
 		damaged[40] ^= 0x10 // among the offsets of functions, which wazero does not check
 		testenv.Must(t, os.WriteFile(file, damaged, 0o600))
-		wantOutput(t, load(e, module, Spec{}), Call{}, "count", "", "1")
+		callOnce()
 		if now, err := os.ReadFile(file); err != nil || bytes.Equal(now, damaged) {
 			t.Errorf("damaged code was kept, with error %v", err)
 		}
@@ -103,6 +108,46 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 	for _, unusable := range []string{"", sums[0]} {
 		e := NewEngine(unusable)
 		wantOutput(t, load(e, module, Spec{}), Call{}, "count", "", "1")
+		e.Close()
+	}
+}
+
+func TestAnOutlineNeverRunsInPlaceOfItsCode(t *testing.T) {
+	t.Parallel()
+	dir, module := t.TempDir(), guest(t, "")
+	for range 3 {
+		e := NewEngine(dir)
+		wantOutput(t, load(e, module, Spec{}), Call{}, "count", "", "1")
+		e.Close()
+		code, _ := filepath.Glob(filepath.Join(dir, "*", "wazero-*", "*"))
+		if len(code) != 2 {
+			t.Fatalf("the cache holds %v, want the code and its checksum", code)
+		}
+		testenv.Must(t, os.Remove(code[0]))
+	}
+}
+
+func TestCachedCodeHasItsData(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	module := guest(t, `(data (i32.const 2000) "abcd") (data $later "xy") (data (i32.const 2002) "Z")
+		(func (export "data") (local $block i64) (local $i i32)
+			(memory.init $later (i32.const 2004) (i32.const 0) (i32.const 2))
+			(local.set $block (call $alloc (i64.const 6)))
+			(loop (call $store_u8 (i64.add (local.get $block) (i64.extend_i32_u (local.get $i))) (i32.load8_u offset=2000 (local.get $i)))
+				(br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 6))))
+			(call $output_set (local.get $block) (i64.const 6))
+			(i32.store8 (i32.const 2000) (i32.const 0)))`)
+	for _, heapOnly := range []bool{false, false, true} {
+		e := NewEngine(dir)
+		e.heapOnly = heapOnly
+		first, second := load(e, module, Spec{}), load(e, module, Spec{Stateful: true})
+		for _, p := range []*Plugin{first, first, second} {
+			wantOutput(t, p, Call{}, "data", "", "abZdxy")
+		}
+		if first.program.compiled != second.program.compiled {
+			t.Error("two plugins with one module have code of their own")
+		}
 		e.Close()
 	}
 }

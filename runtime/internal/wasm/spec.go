@@ -1,4 +1,4 @@
-// Package wasm runs plugins: Extism modules and WASI commands, on extism/go-sdk and wazero.
+// Package wasm runs plugins: Extism modules and WASI commands, on wazero.
 //
 // An [Engine] makes a [Plugin] from a [Spec]. A plugin loads at its first call and unloads when
 // idle. A guest reaches nothing but the [Host] of the call that it is serving, and starts each call
@@ -35,7 +35,7 @@ type Spec struct {
 	// Mounts are the guest paths to preopen. Each resolves through the current call's Host.
 	Mounts []string
 	Limits Limits
-	// idleAfter is how long unused instances and code stay loaded. The default is five minutes.
+	// idleAfter is how long unused instances and code stay loaded. The default is two minutes.
 	idleAfter time.Duration
 	// forgetAfter is how long a session's state outlives its last call. The default is an hour.
 	forgetAfter time.Duration
@@ -57,7 +57,7 @@ type Limits struct {
 
 func (s Spec) withDefaults() Spec {
 	const mostMemory = 4<<30 - 1<<16 // wazero reports the size of a memory in 32 bits
-	s.idleAfter = cmp.Or(s.idleAfter, 5*time.Minute)
+	s.idleAfter = cmp.Or(s.idleAfter, 2*time.Minute)
 	s.forgetAfter = cmp.Or(s.forgetAfter, time.Hour)
 	s.Limits = Limits{
 		Timeout:     cmp.Or(s.Limits.Timeout, 30*time.Second),

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,7 +35,9 @@ func (in *instance) moduleConfig(argv []string) wazero.ModuleConfig {
 	for _, path := range in.spec.Mounts {
 		files = files.(sysfs.FSConfig).WithSysFSMount(&mount{in, path}, path)
 	}
-	return ownOutput{wazero.NewModuleConfig().
+	return wazero.NewModuleConfig().
+		WithName("").
+		WithStartFunctions().
 		WithArgs(argv...).
 		WithFSConfig(files).
 		WithStdin(stream(in.readStdin)).
@@ -45,18 +46,7 @@ func (in *instance) moduleConfig(argv []string) wazero.ModuleConfig {
 		WithRandSource(stream(in.readRandom)).
 		WithSysWalltime().
 		WithNanotime(func() int64 { return int64(uptime()) }, 1).
-		WithNanosleep(in.sleep)}
-}
-
-// ownOutput keeps go-sdk from handing the guest this process's stdout, as it does when
-// EXTISM_ENABLE_WASI_OUTPUT is set. go-sdk's last step is WithName, which returns wazero's own type.
-type ownOutput struct{ wazero.ModuleConfig }
-
-func (o ownOutput) WithStdout(io.Writer) wazero.ModuleConfig { return o }
-func (o ownOutput) WithStderr(io.Writer) wazero.ModuleConfig { return o }
-
-func (o ownOutput) WithStartFunctions(names ...string) wazero.ModuleConfig {
-	return ownOutput{o.ModuleConfig.WithStartFunctions(names...)}
+		WithNanosleep(in.sleep)
 }
 
 // stream is a function that serves as a reader or a writer.
@@ -125,20 +115,15 @@ func (c *call) print(text []byte) {
 	}
 }
 
-// listenerFor adds two hooks that go-sdk has no option for: one captures the guest's module, and one checks calls to WASI.
-func listenerFor(def api.FunctionDefinition) experimental.FunctionListener {
-	if def.GoFunction() == nil {
-		if slices.Contains(def.ExportNames(), rewrite.Attach) {
-			return before(func(in *instance, module api.Module, _ []uint64) { in.module = module })
-		}
-		return nil
-	}
+// checkedWASI returns what halter checks before a function of WASI runs.
+func checkedWASI(def api.FunctionDefinition) experimental.FunctionListener {
 	name := def.Name()
-	if def.ModuleName() != wasi.ModuleName || name == "clock_time_get" || name == "random_get" || name == "sched_yield" {
+	if name == "clock_time_get" || name == "random_get" || name == "sched_yield" {
 		return nil
 	}
 	bounded, isBounded := boundedParameter[name]
-	return before(func(in *instance, _ api.Module, params []uint64) {
+	return experimental.FunctionListenerFunc(func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
+		in := instanceOf(ctx)
 		in.call.check()
 		if isBounded && uint32(params[bounded]) > maxVector {
 			in.call.abort(fmt.Errorf("the plugin passed %d to %s, and the limit is %d", uint32(params[bounded]), name, maxVector))
@@ -152,12 +137,6 @@ func listenerFor(def api.FunctionDefinition) experimental.FunctionListener {
 
 var boundedParameter = map[string]int{
 	"fd_read": 2, "fd_pread": 2, "fd_write": 2, "fd_pwrite": 2, "poll_oneoff": 2, "fd_renumber": 1,
-}
-
-func before(hook func(in *instance, module api.Module, params []uint64)) experimental.FunctionListener {
-	return experimental.FunctionListenerFunc(func(ctx context.Context, module api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
-		hook(instanceOf(ctx), module, params)
-	})
 }
 
 var wasiSignatures = sync.OnceValue(func() map[string]rewrite.Signature {

@@ -28,6 +28,12 @@ func (h *heap) resize(size int) ([]byte, error) {
 	return h.data, nil
 }
 
+func (*heap) blank(size int, fill func([]byte)) (*Snapshot, error) {
+	s := &Snapshot{data: make([]byte, size)}
+	fill(s.data)
+	return s, nil
+}
+
 func (h *heap) snapshot() (*Snapshot, error) { return &Snapshot{data: slices.Clone(h.data)}, nil }
 
 // restore reallocates the bytes only if their size changes, because only then does wazero learn the new address.

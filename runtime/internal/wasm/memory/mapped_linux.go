@@ -118,7 +118,16 @@ func (m *mapped) shrink(size int) error {
 }
 
 func (m *mapped) snapshot() (*Snapshot, error) {
-	if m.size == 0 {
+	if m.base != nil && len(m.base.data) == m.size {
+		if written, err := m.writtenPages(m.size); err == nil && len(written) == 0 {
+			return &Snapshot{data: m.base.data, file: m.base.file, release: func() {}}, nil
+		}
+	}
+	return m.blank(m.size, func(data []byte) { copySparse(data, m.area[:m.size]) })
+}
+
+func (*mapped) blank(size int, fill func([]byte)) (*Snapshot, error) {
+	if size == 0 {
 		return &Snapshot{}, nil
 	}
 	file, err := unix.MemfdCreate("halter-snapshot", unix.MFD_CLOEXEC)
@@ -126,14 +135,14 @@ func (m *mapped) snapshot() (*Snapshot, error) {
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}
 	var data []byte
-	if err = unix.Ftruncate(file, int64(m.size)); err == nil {
-		data, err = unix.Mmap(file, 0, m.size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err = unix.Ftruncate(file, int64(size)); err == nil {
+		data, err = unix.Mmap(file, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	}
 	if err != nil {
 		_ = unix.Close(file)
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}
-	copySparse(data, m.area[:m.size])
+	fill(data)
 	return &Snapshot{data: data, file: file, release: func() {
 		_ = unix.Munmap(data)
 		_ = unix.Close(file)
@@ -174,8 +183,8 @@ func (m *mapped) restore(s *Snapshot) error {
 // attach maps a snapshot over the start of the area, and empties the rest.
 func (m *mapped) attach(s *Snapshot) error {
 	switch {
-	case m.base != nil:
-		return fmt.Errorf("a memory cannot change its snapshot: %w", unix.EINVAL)
+	case m.base != nil && len(m.base.data) > len(s.data):
+		return fmt.Errorf("a memory cannot change to a smaller snapshot: %w", unix.EINVAL)
 	case len(s.data) == 0:
 	case s.release == nil:
 		return fmt.Errorf("the snapshot is not in a file: %w", unix.EINVAL)

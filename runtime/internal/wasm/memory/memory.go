@@ -15,6 +15,8 @@ import (
 type store interface {
 	// resize returns the first size bytes. Those past the previous size are zero. After an error nothing has changed.
 	resize(size int) ([]byte, error)
+	// blank returns a snapshot for this kind of store, whose bytes are zero until fill changes them.
+	blank(size int, fill func([]byte)) (*Snapshot, error)
 	// snapshot saves the current bytes.
 	snapshot() (*Snapshot, error)
 	// restore makes the size and bytes those of a snapshot from the same kind of store.
@@ -39,6 +41,11 @@ type Snapshot struct {
 	release func()
 }
 
+// NewSnapshot returns a snapshot of size bytes, which are zero until fill changes them. heapOnly is as for [New].
+func NewSnapshot(size int, heapOnly bool, fill func([]byte)) (*Snapshot, error) {
+	return newStore(0, heapOnly).blank(size, fill)
+}
+
 // Close frees the snapshot. No memory may be restored to it afterwards.
 func (s *Snapshot) Close() {
 	if s.release != nil {
@@ -60,14 +67,16 @@ type Memory struct {
 // New returns an empty memory that can grow to capacity bytes, as long as mayGrow agrees. With heapOnly, the memory is
 // a plain Go slice even on Linux.
 func New(capacity int64, heapOnly bool, mayGrow func(size int64) bool) *Memory {
-	m := &Memory{capacity: capacity, mayGrow: mayGrow}
+	return &Memory{store: newStore(int(capacity), heapOnly), capacity: capacity, mayGrow: mayGrow}
+}
+
+func newStore(capacity int, heapOnly bool) store {
 	if !heapOnly {
-		m.store = newMapped(int(capacity))
+		if mapped := newMapped(capacity); mapped != nil {
+			return mapped
+		}
 	}
-	if m.store == nil {
-		m.store = &heap{capacity: int(capacity)}
-	}
-	return m
+	return &heap{capacity: capacity}
 }
 
 // Size returns the current size in bytes.
@@ -93,10 +102,11 @@ func (*Memory) Free() {}
 // Close frees the memory. No guest may be running on it.
 func (m *Memory) Close() { m.store.release() }
 
-// Snapshot saves the current content.
+// Snapshot saves the current content. It may share that with the snapshot that the memory was last restored to, which must
+// then outlive it.
 func (m *Memory) Snapshot() (*Snapshot, error) { return m.store.snapshot() }
 
-// Restore puts back the size and content of a snapshot. View is wazero's view of this memory. After an error, only
+// Restore puts back the size and content of a snapshot, which is no smaller than any before it. View is wazero's view of this memory. After an error, only
 // Close may be called.
 func (m *Memory) Restore(s *Snapshot, view api.Memory) error {
 	if int64(len(s.data)) > m.capacity {

@@ -48,6 +48,11 @@ func (b *body) read(section *reader) []byte {
 		refuse(ErrTooLarge, "a function has %d bytes, and the limit is %d MiB", r.left(), maxFunctionSize>>20)
 	}
 	typ := b.functions[function]
+	if b.fromGo && isGoFunction(b.types[typ]) {
+		if rebuilt := b.rebuildGo(*r); rebuilt != nil {
+			b.r = reader{data: rebuilt}
+		}
+	}
 	b.bodyState = bodyState{localCount: len(b.types[typ].Params), prologue: true}
 	groups := r.count("groups of locals", maxLocals)
 	localsFrom := r.at

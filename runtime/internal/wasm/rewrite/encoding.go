@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"unicode/utf8"
@@ -41,6 +42,15 @@ func (r *reader) bytes(n uint32) []byte {
 	}
 	r.at += int(n)
 	return r.data[r.at-int(n) : r.at]
+}
+
+// skip passes over some bytes, if they come next.
+func (r *reader) skip(code ...byte) bool {
+	found := bytes.HasPrefix(r.data[r.at:], code)
+	if found {
+		r.at += len(code)
+	}
+	return found
 }
 
 // sub returns a reader of the next n bytes, and skips them.

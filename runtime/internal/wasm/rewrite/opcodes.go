@@ -8,6 +8,7 @@ const (
 	typeExternref = 0x6f
 	typeFuncref   = 0x70
 	typeV128      = 0x7b
+	typeI64       = 0x7e
 	typeI32       = 0x7f
 )
 
@@ -38,6 +39,9 @@ const (
 	opTableGet     = 0x25
 	opTableSet     = 0x26
 	opFirstAccess  = 0x28
+	opI32Load8U    = 0x2d
+	opFirstStore   = 0x36
+	opI64Store     = 0x37
 	opLastAccess   = 0x3e
 	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
@@ -46,9 +50,16 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opFirstNumeric = 0x45
+	opI32Eqz       = 0x45
+	opI32LtU       = 0x49
 	opI32GeS       = 0x4e
+	opI64Eqz       = 0x50
+	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
+	opI64Add       = 0x7c
+	opI32Wrap      = 0xa7
+	opI64ExtendU   = 0xad
 	opLastNumeric  = 0xc4
 	opRefNull      = 0xd0
 	opRefIsNull    = 0xd1
@@ -71,7 +82,14 @@ const (
 	opTableFill
 )
 
-const opV128Const = 12 // after opVector
+// These follow opVector.
+const (
+	opV128Load  = 0
+	opV128Store = 11
+	opV128Const = 12
+)
+
+func isAccess(op byte) bool { return op >= opFirstAccess && op <= opLastAccess }
 
 var unassignedVectorOps = []uint32{
 	154, 162, 165, 166, 175, 176, 178, 179, 180, 187, 194, 197, 198, 207, 208, 210, 211, 212, 226, 238,
@@ -82,7 +100,7 @@ func (r *reader) skipImmediates(op byte) {
 	switch {
 	case op >= opFirstNumeric && op <= opLastNumeric:
 		return
-	case op >= opFirstAccess && op <= opLastAccess:
+	case isAccess(op):
 		r.memoryAccess()
 		return
 	}

@@ -1,8 +1,8 @@
 // Package rewrite prepares a WebAssembly 2.0 module for the engine.
 //
 // The rewritten module counts down fuel as it runs and calls the host when none is left, which is how deadlines work.
-// It exports its mutable globals, and sets a flag when it changes state that the host cannot restore. Its Extism
-// imports point at halter's kernel.
+// It exports its mutable globals, and sets a flag when it changes state that the host cannot restore. Functions
+// that Go compiled are rebuilt to run faster.
 //
 // The parser checks structure and indexes, so that a module cannot refer to the functions and globals that are added to
 // it. It leaves type checking to wazero, which validates the result.
@@ -16,16 +16,11 @@ import (
 
 // Names in a rewritten module. A module that already uses one of halter's names is refused.
 const (
-	// ExtismModule is where guests import the Extism kernel from. It is renamed to KernelModule.
-	ExtismModule = "extism:host/env"
-	KernelModule = "halter:kernel"
 	// TickModule has one function, Tick, which returns the next amount of fuel as an i32.
 	// A unit of fuel stands for about one byte of code executed.
 	TickModule = "halter:fuel"
 	Tick       = "tick"
 
-	// Attach is an exported function that does nothing. It is also the start function.
-	Attach = exportPrefix + "attach"
 	// Start is an exported function that calls the module's own start function, if it had one.
 	Start = exportPrefix + "start"
 	// Dirty is an exported global. It is 1 once a table, a segment, or a global that is not a
@@ -65,7 +60,10 @@ type Export struct {
 
 // Module is a rewritten module, with facts about the original.
 type Module struct {
-	Code    []byte
+	Code []byte
+	// Outline is Code with functions that do nothing but trap, and without Data. It is much quicker to decode.
+	Outline []byte
+	Data    []Segment
 	Imports []Import
 	Exports []Export
 	// Globals are the names under which the mutable numeric globals are exported.
@@ -76,8 +74,20 @@ type Module struct {
 	MemoryBytes, TableBytes int64
 }
 
+// Version stands for the source of this package, so that a cache can tell what another version made.
+const Version = "3056c983279f143d"
+
 // Rewrite checks and instruments a module.
-func Rewrite(module []byte) (result *Module, err error) {
+func Rewrite(module []byte) (*Module, error) {
+	return read(module, true)
+}
+
+// Check refuses the modules that [Rewrite] refuses, and returns only the facts about the others. It is quicker.
+func Check(module []byte) (*Module, error) {
+	return read(module, false)
+}
+
+func read(module []byte, write bool) (result *Module, err error) {
 	if err := checkHeader(module); err != nil {
 		return nil, err
 	}
@@ -90,10 +100,15 @@ func Rewrite(module []byte) (result *Module, err error) {
 			panic(p)
 		}
 	}()
-	w := &rewriter{start: -1, declared: map[uint32]bool{}, references: map[uint32]uint32{}, blockTypes: map[uint32]uint32{}}
+	w := &rewriter{start: -1, dataFits: true, declared: map[uint32]bool{}, references: map[uint32]uint32{}, blockTypes: map[uint32]uint32{}}
+	w.fromGo = write && madeByGo(reader{module, len(header)})
 	w.readSections(&reader{module, len(header)})
+	if write {
+		w.addOwn()
+		w.Code = w.encode(len(module) + len(module)/8)
+		w.Outline = w.outline(w.Code)
+	}
 	out := w.Module
-	out.Code = w.assemble(len(module))
 	return &out, nil
 }
 
@@ -125,11 +140,14 @@ type rewriter struct {
 	globalTypes []byte
 	start       int64
 	locals      int64
+	fromGo      bool
 	declared    map[uint32]bool   // functions that ref.func may name
 	references  map[uint32]uint32 // function → added global that holds a reference to it
 	blockTypes  map[uint32]uint32 // function type → added type with only its results
 	sections    [sectionDataCount + 1]list
 	dataCount   []byte
+	passiveData list // the data section with each active segment made empty
+	dataFits    bool // every active segment is in Data
 	names       list
 	referenced  []uint32 // the keys of references, in order
 }
@@ -150,15 +168,8 @@ func (w *rewriter) export(name string, kind byte, index uint32) {
 	w.sections[sectionExport].add(appendU32(append(appendSized(nil, name), kind), index)...)
 }
 
-// addFunction appends an exported function without parameters or results, and returns its index.
-func (w *rewriter) addFunction(name string, voidType uint32, code []byte) uint32 {
-	index := w.tickFunction() + 1 + w.sections[sectionFunction].add(appendU32(nil, voidType)...)
-	w.sections[sectionCode].add(appendSized(nil, append(append([]byte{0}, code...), opEnd))...)
-	w.export(name, kindFunction, index)
-	return index
-}
-
-func (w *rewriter) assemble(sizeBefore int) []byte {
+// addOwn adds halter's own import, globals and export.
+func (w *rewriter) addOwn() {
 	tickType := w.sections[sectionType].add(typeFunction, 0, 1, typeI32)
 	voidType := w.sections[sectionType].add(typeFunction, 0, 0)
 	tick := appendSized(appendSized(nil, TickModule), Tick)
@@ -171,21 +182,21 @@ func (w *rewriter) assemble(sizeBefore int) []byte {
 		globals.add(append(appendU32([]byte{typeFuncref, 0, opRefFunc}, w.moved(function)), opEnd)...)
 	}
 
-	attach := w.addFunction(Attach, voidType, nil)
 	var start []byte
 	if w.start >= 0 {
 		start = appendU32([]byte{opCall}, w.moved(uint32(w.start)))
 	}
-	w.addFunction(Start, voidType, start)
+	index := w.tickFunction() + 1 + w.sections[sectionFunction].add(appendU32(nil, voidType)...)
+	w.sections[sectionCode].add(appendSized(nil, append(append([]byte{0}, start...), opEnd))...)
+	w.export(Start, kindFunction, index)
+}
 
-	out := append(make([]byte, 0, sizeBefore+sizeBefore/8), header...)
+func (w *rewriter) encode(capacity int) []byte {
+	out := append(make([]byte, 0, capacity), header...)
 	for _, id := range sectionOrder {
-		switch {
-		case id == sectionStart:
-			out = appendSized(append(out, id), appendU32(nil, attach))
-		case id == sectionDataCount && w.dataCount != nil:
+		if id == sectionDataCount && w.dataCount != nil {
 			out = appendSized(append(out, id), w.dataCount)
-		default:
+		} else {
 			out = w.sections[id].appendSection(out, id)
 		}
 	}

@@ -148,7 +148,7 @@ func (w *rewriter) readType(r *reader) []byte {
 
 func (w *rewriter) readImport(r *reader) []byte {
 	module, name := r.name(), r.name()
-	if module == KernelModule || module == TickModule {
+	if module == TickModule {
 		r.invalid("the import module %q is reserved", module)
 	}
 	switch kind := r.byte(); {
@@ -162,10 +162,7 @@ func (w *rewriter) readImport(r *reader) []byte {
 	w.readFunction(r)
 	typ := w.functions[len(w.functions)-1]
 	w.Imports = append(w.Imports, Import{module, name, w.types[typ]})
-	if module == ExtismModule {
-		module = KernelModule
-	}
-	return appendU32(append(appendSized(appendSized(nil, module), name), kindFunction), typ)
+	return nil
 }
 
 func (w *rewriter) readFunction(r *reader) []byte {

@@ -60,6 +60,7 @@ var tools = map[string]func(input) (string, error){
 		}
 		return fmt.Sprint(sum), nil
 	},
+	"unwind":  unwind,
 	"collect": func(input) (string, error) { runtime.GC(); return "collected", nil },
 	"print": func(in input) (string, error) {
 		for range max(in.N, 1) {

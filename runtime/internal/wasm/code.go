@@ -1,0 +1,178 @@
+package wasm
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/halter/halter/internal/format/jsmodule"
+	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/wasmcache"
+	"github.com/halter/halter/runtime/internal/wasm/jsnative"
+	"github.com/halter/halter/runtime/internal/wasm/memory"
+	"github.com/halter/halter/runtime/internal/wasm/rewrite"
+)
+
+// code is a compiled module, linked to the host's functions.
+type code struct {
+	abi         ABI
+	exports     map[string]rewrite.Signature
+	starters    []rewrite.Export // what starts the runtime of the guest's language
+	globals     []string
+	memoryBytes int64
+	tableBytes  int64
+	image       *memory.Snapshot // the memory before any code has run, or nil if wazero fills it
+	runtime     wazero.Runtime
+	compiled    wazero.CompiledModule
+	script      *jsmodule.Program // nil unless the module is JavaScript
+	packaged    jsnative.Package  // the script's files
+	close       func()
+}
+
+// A codeKey says what a module was compiled from, and for.
+type codeKey struct {
+	digest  string
+	quickJS bool
+}
+
+// outlineFile holds a [rewrite.Module] without its Code, beside the native code in the cache.
+const outlineFile = "outline"
+
+// loadCode takes a module's code from the cache, or compiles it.
+func (e *Engine) loadCode(ctx context.Context, key codeKey, module []byte) (*code, error) {
+	entry, cached := e.cache.Open(fmt.Append(nil, rewrite.Version, key))
+	m, c := loadOutline(ctx, entry, key.quickJS)
+	if c == nil {
+		var err error
+		if m, err = rewritten(rewrite.Rewrite(module)); err != nil {
+			return nil, err
+		}
+		if cached {
+			c = compileInto(ctx, entry, m, key.quickJS)
+		}
+		if c == nil {
+			if c, err = link(ctx, m, m.Code, key.quickJS, wazero.NewRuntimeConfig(), ""); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if cached && key.quickJS {
+		entry.Label(wasmcache.Shared)
+	} else if cached {
+		entry.Label(key.digest)
+	}
+	if err := c.makeImage(m.Data, module, e.heapOnly); err != nil {
+		c.close()
+		return nil, systemRefused(err)
+	}
+	return c, nil
+}
+
+// loadOutline loads cached code. Given the whole module, wazero would decode, validate and hash all of it again, which takes
+// most of a load. It is given the module's outline instead, under whose name the cache holds the whole module's native code.
+func loadOutline(ctx context.Context, entry wasmcache.Entry, quickJS bool) (*rewrite.Module, *code) {
+	var m rewrite.Module
+	if gob.NewDecoder(bytes.NewReader(entry.Read(outlineFile))).Decode(&m) != nil {
+		return nil, nil
+	}
+	// If the code is missing, wazero must not compile the outline in its place. Its workers do nothing once they are cancelled.
+	ctx, cancel := context.WithCancel(experimental.WithCompilationWorkers(ctx, 2))
+	cancel()
+	c, _ := link(ctx, &m, m.Outline, quickJS, wazero.NewRuntimeConfigCompiler(), entry.Dir)
+	return &m, c
+}
+
+// compileInto compiles a module, and leaves its outline and native code in the cache. It returns nil if either fails.
+func compileInto(ctx context.Context, entry wasmcache.Entry, m *rewrite.Module, quickJS bool) (c *code) {
+	err := entry.Substitute(func(outlineDir, wholeDir string) (err error) {
+		if c, err = link(ctx, m, m.Code, quickJS, wazero.NewRuntimeConfig(), wholeDir); err != nil {
+			return err
+		}
+		outline, err := link(ctx, m, m.Outline, quickJS, wazero.NewRuntimeConfig(), outlineDir)
+		if err == nil {
+			outline.close()
+		}
+		return err
+	})
+	var encoded bytes.Buffer
+	facts := *m
+	if facts.Code = nil; err == nil && gob.NewEncoder(&encoded).Encode(facts) == nil {
+		entry.Write(outlineFile, encoded.Bytes())
+	} else if c == nil {
+		entry.Discard()
+	}
+	return c
+}
+
+// link compiles binary, which is the code or the outline of m, with a cache in cacheDir unless that is empty.
+func link(ctx context.Context, m *rewrite.Module, binary []byte, quickJS bool, config wazero.RuntimeConfig, cacheDir string) (_ *code, err error) {
+	c := &code{exports: signatures(m), starters: starters(m), globals: m.Globals, memoryBytes: m.MemoryBytes, tableBytes: m.TableBytes}
+	if c.abi, err = checkLinks(m, quickJS); err != nil {
+		return nil, err
+	}
+	cache := wazero.NewCompilationCache()
+	if cacheDir != "" {
+		if cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
+			return nil, err
+		}
+	}
+	c.close = func() {
+		if c.image != nil {
+			c.image.Close()
+		}
+		if c.runtime != nil {
+			_ = c.runtime.Close(context.Background())
+		}
+		_ = cache.Close(context.Background())
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the compiler failed: %v", p)
+		}
+		if err != nil {
+			if c.close(); !errors.Is(err, ctx.Err()) {
+				err = hint.With(fmt.Errorf("%w: %s", rewrite.ErrInvalid, brief(err.Error())), rebuild)
+			}
+		}
+	}()
+	c.runtime = wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
+	if c.compiled, err = c.runtime.CompileModule(ctx, binary); err != nil {
+		return nil, err
+	}
+	return c, provide(ctx, c.runtime, m.Imports, quickJS)
+}
+
+// starters returns the exports that Extism calls before any other: those of a WASI reactor or command, and Haskell's.
+func starters(m *rewrite.Module) []rewrite.Export {
+	find := func(name, params string) []rewrite.Export {
+		at := slices.IndexFunc(m.Exports, func(e rewrite.Export) bool { return e.Name == name && string(e.Params) == params })
+		return slices.Clone(m.Exports[max(at, 0) : at+1])
+	}
+	if found := append(find(reactorExport, none), find("hs_init", i32+i32)...); len(found) > 0 {
+		return found
+	}
+	return find("__wasm_call_ctors", none)
+}
+
+// makeImage puts a module's data in the memory that each of its instances starts from.
+func (c *code) makeImage(data []rewrite.Segment, module []byte, heapOnly bool) (err error) {
+	if len(data) > 0 {
+		c.image, err = memory.NewSnapshot(int(c.memoryBytes), heapOnly, func(image []byte) {
+			for _, s := range data {
+				copy(image[s.Address:], module[s.From:][:s.Size])
+			}
+		})
+	}
+	return err
+}
+
+func (c *code) has(export string) bool {
+	_, ok := c.exports[export]
+	return ok
+}
