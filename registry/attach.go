@@ -145,3 +145,21 @@ func (l signatureList) complete(ctx context.Context, signatures []oci.Node) (boo
 	}
 	return false, err
 }
+
+// fetchAttached connects to the repository of ref, and calls fetch for what is attached to digest there.
+func fetchAttached[T any](ctx context.Context, c *Client, noun, ref, digest string, fetch func(context.Context, *transfer.Repo, string) ([]T, error)) (_ []T, err error) {
+	r, err := parseRepository(ref)
+	if err != nil {
+		return nil, err
+	}
+	defer addOperation(&err, "fetching the "+noun+" of", r.Repository())
+	if err := oci.CheckDigest(digest); err != nil {
+		return nil, err
+	}
+	repo, err := c.connect(ctx, r, transfer.Pull)
+	if err != nil {
+		return nil, err
+	}
+	defer repo.Close()
+	return fetch(ctx, repo, digest)
+}

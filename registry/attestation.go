@@ -46,20 +46,11 @@ func (a Attestation) Type() string {
 // Attestations fetches what others have attached to digest in the repository of ref: its referrers that are not
 // signatures, and cosign's tags for attestations and SBOMs. What is attached to those in turn, such as their own
 // signatures, comes too. It accepts up to 100, of up to 256 MiB in all.
-func (c *Client) Attestations(ctx context.Context, ref, digest string) (all []Attestation, err error) {
-	r, err := parseRepository(ref)
-	if err != nil {
-		return nil, err
-	}
-	defer addOperation(&err, "fetching the attestations of", r.Repository())
-	if err := oci.CheckDigest(digest); err != nil {
-		return nil, err
-	}
-	repo, err := c.connect(ctx, r, transfer.Pull)
-	if err != nil {
-		return nil, err
-	}
-	defer repo.Close()
+func (c *Client) Attestations(ctx context.Context, ref, digest string) ([]Attestation, error) {
+	return fetchAttached(ctx, c, "attestations", ref, digest, fetchAttestations)
+}
+
+func fetchAttestations(ctx context.Context, repo *transfer.Repo, digest string) (all []Attestation, err error) {
 	for subjects := []string{digest}; len(subjects) > 0; subjects = subjects[1:] {
 		found, err := attachedTo(ctx, repo, subjects[0], subjects[0] != digest)
 		if err != nil {

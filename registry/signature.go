@@ -127,21 +127,8 @@ func (s Signature) parse(digest string) (c *cosign.Unverified, err error) {
 
 // Signatures fetches the signatures of digest from the repository of ref, whose own tag and digest are ignored. It
 // accepts up to 100 in each format, of up to 1 MiB each. Finding no signature is not an error.
-func (c *Client) Signatures(ctx context.Context, ref, digest string) (all []Signature, err error) {
-	r, err := parseRepository(ref)
-	if err != nil {
-		return nil, err
-	}
-	defer addOperation(&err, "fetching the signatures of", r.Repository())
-	if err := oci.CheckDigest(digest); err != nil {
-		return nil, err
-	}
-	repo, err := c.connect(ctx, r, transfer.Pull)
-	if err != nil {
-		return nil, err
-	}
-	defer repo.Close()
-	return fetchSignatures(ctx, repo, digest)
+func (c *Client) Signatures(ctx context.Context, ref, digest string) ([]Signature, error) {
+	return fetchAttached(ctx, c, "signatures", ref, digest, fetchSignatures)
 }
 
 func fetchSignatures(ctx context.Context, repo *transfer.Repo, digest string) ([]Signature, error) {

@@ -98,15 +98,12 @@ func (w *wiredWorld) allow(hosts ...string) {
 
 func (w *wiredWorld) grantNetwork(more install.SandboxNetwork) {
 	w.t.Helper()
-	w.operate(func(i *install.Installer) error { _, err := i.GrantNetwork(w.t.Context(), "default", more); return err })
+	w.operate(func(i *install.Installer) error { return i.GrantNetwork(w.t.Context(), "default", more) })
 }
 
 func (w *wiredWorld) revokeNetwork(less install.SandboxNetwork) {
 	w.t.Helper()
-	w.operate(func(i *install.Installer) error {
-		_, err := i.RevokeNetwork(w.t.Context(), "default", less)
-		return err
-	})
+	w.operate(func(i *install.Installer) error { return i.RevokeNetwork(w.t.Context(), "default", less) })
 }
 
 // serve starts a server in the sandbox, and returns its job once it listens.

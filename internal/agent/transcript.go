@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/halter/halter/internal/agent/model"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/internal/message/shorten"
 )
 
 // These texts are sent to the model instead of a tool's result or a user's message.
@@ -222,15 +222,5 @@ func TextOf(parts []model.Part) string {
 
 // clip cuts the middle out of a text that is longer than most bytes.
 func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	head, tail := most/2, len(text)-most/2
-	for head > 0 && !utf8.RuneStart(text[head]) {
-		head--
-	}
-	for tail < len(text) && !utf8.RuneStart(text[tail]) {
-		tail++
-	}
-	return fmt.Sprintf("%s\n[%d bytes are left out here]\n%s", text[:head], tail-head, text[tail:])
+	return shorten.Middle(text, most, func(n int) string { return fmt.Sprintf("\n[%d bytes are left out here]\n", n) })
 }

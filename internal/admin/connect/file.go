@@ -10,6 +10,7 @@ import (
 
 	"github.com/halter/halter/internal/atomicfile"
 	"github.com/halter/halter/internal/format/textfile"
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -99,7 +100,4 @@ func resolve(path string) string {
 	return filepath.Join(path, rest)
 }
 
-func inside(path, dir string) bool {
-	relative, err := filepath.Rel(resolve(dir), resolve(path))
-	return err == nil && filepath.IsLocal(relative)
-}
+func inside(path, dir string) bool { return config.Inside(resolve(path), resolve(dir)) }

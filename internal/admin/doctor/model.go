@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/halter/halter/internal/agent"
+	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/runtime"
 )
 
 // operator is the user of a run that is started on the command line. doctor spends nobody else's key.
-var operator = secrets.Owner{Tenant: "default", User: "local"}
+var operator = logins.Local
 
 // model checks the model's secrets, and then sends it a request. all holds every secret of the home.
 func (c *checkup) model(ctx context.Context, vault *secrets.Vault, all []*secrets.Secret) {

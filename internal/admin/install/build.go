@@ -165,7 +165,7 @@ func (i *Installer) moduleOf(ctx context.Context, dir string, manifest *plugins.
 }
 
 func (i *Installer) typeScript(ctx context.Context, dir string) (compiled, error) {
-	kit, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Kit(ctx)
+	kit, err := i.builtIns().Kit(ctx)
 	if err != nil {
 		return compiled{}, err
 	}

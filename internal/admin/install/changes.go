@@ -125,12 +125,8 @@ func PackageNoun(s *plugins.Server) string {
 
 // CommandLine returns a server's command and arguments as a person would type them.
 func CommandLine(s *plugins.Server) string {
-	words := slices.Clone(s.Command)
 	if s.Process != nil { // This is what runs, whatever the package calls it.
-		words = slices.Clone(s.Process.Argv)
+		return printable.Words(s.Process.Argv)
 	}
-	for j, word := range words {
-		words[j] = printable.Word(word)
-	}
-	return strings.Join(words, " ")
+	return printable.Words(s.Command)
 }

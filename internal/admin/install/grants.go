@@ -77,36 +77,27 @@ func (i *Installer) Revoke(ctx context.Context, from Grantee, less plugins.Capab
 
 // SetGit sets what the commands of a sandbox profile may do with the workspace's repository.
 func (i *Installer) SetGit(ctx context.Context, name, level string) error {
-	return i.changeGit(ctx, name, func(string) (string, error) { return level, i.managed.CheckGit(level) })
+	return i.changeProfile(ctx, name, func(profile *config.Sandbox) error {
+		profile.Git = level
+		return i.managed.CheckGit(level)
+	})
 }
 
 // RevokeGit returns a profile that has at least this level of git to the default. It does not leave the level read,
 // which shows more than the default does.
 func (i *Installer) RevokeGit(ctx context.Context, name, level string) error {
-	return i.changeGit(ctx, name, func(had string) (string, error) {
-		if !config.GitIncludes(had, level) {
-			return "", hint.With(fmt.Errorf("there is no grant of git %s", level), "its level is: %s", cmp.Or(had, "the default"))
+	return i.changeProfile(ctx, name, func(profile *config.Sandbox) error {
+		if !config.GitIncludes(profile.Git, level) {
+			return hint.With(fmt.Errorf("there is no grant of git %s", level), "its level is: %s", cmp.Or(profile.Git, "the default"))
 		}
-		return "", nil
-	})
-}
-
-func (i *Installer) changeGit(ctx context.Context, name string, edit func(had string) (string, error)) error {
-	return i.change(ctx, func(state *config.State) error {
-		profile, err := state.Config.Profile(name)
-		if err != nil {
-			return err
-		} else if profile.Git, err = edit(profile.Git); err != nil {
-			return err
-		}
-		state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{name: profile})
+		profile.Git = ""
 		return nil
 	})
 }
 
 func (i *Installer) regrant(ctx context.Context, of Grantee, edit func(plugins.Capabilities) (plugins.Capabilities, error)) (all plugins.Capabilities, err error) {
-	err = i.change(ctx, func(state *config.State) error {
-		if of.Plugin != "" {
+	if of.Plugin != "" {
+		err = i.change(ctx, func(state *config.State) error {
 			entry, err := i.entry(state, of.Plugin)
 			if err == nil {
 				all, err = edit(entry.Grants)
@@ -114,20 +105,18 @@ func (i *Installer) regrant(ctx context.Context, of Grantee, edit func(plugins.C
 				state.Config.Plugins[of.Plugin] = entry
 			}
 			return err
-		}
-		profile, err := state.Config.Profile(of.Sandbox)
-		if err != nil {
-			return err
-		}
+		})
+		return all, err
+	}
+	err = i.changeProfile(ctx, of.Sandbox, func(profile *config.Sandbox) (err error) {
 		if all, err = edit(profile.Grants()); err != nil {
 			return err
 		} else if len(all.Allow) > 0 {
 			return hint.With(errors.New("--allow is for plugins"), "a sandbox takes --host, --secret, --files, --git, --port and --ssh")
-		} else if slices.ContainsFunc(all.Secrets, func(s plugins.Secret) bool { return s.Reveal }) {
+		} else if slices.ContainsFunc(all.Secrets, isRevealed) {
 			return config.ErrRevealToShell
 		}
 		profile.Hosts, profile.Files, profile.Secrets = all.Hosts, all.Files, all.Secrets
-		state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{of.Sandbox: profile})
 		return nil
 	})
 	return all, err

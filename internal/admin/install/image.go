@@ -53,10 +53,8 @@ func (i *Installer) fromImage(ctx context.Context, source string, r *recipe) (*C
 	if len(process.Argv) == 0 {
 		return nil, hint.With(fmt.Errorf("%s has no entrypoint and no command", source), "give the server's command after --")
 	}
-	manifest := &plugins.Manifest{
-		Name: serverName(strings.TrimPrefix(ref.Path, "library/"), ""), Image: ref.Repository() + "@" + image.digest,
-		Description: fmt.Sprintf("%.500s", image.Labels["org.opencontainers.image.description"]), State: plugins.StateSession,
-	}
+	manifest := serverManifest(serverName(strings.TrimPrefix(ref.Path, "library/"), ""), "", image.Labels["org.opencontainers.image.description"])
+	manifest.Image = ref.Repository() + "@" + image.digest
 	if ref.Tag != "latest" {
 		manifest.Version = fmt.Sprintf("%.64s", ref.Tag)
 	}

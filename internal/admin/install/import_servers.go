@@ -101,10 +101,7 @@ func (m *Move) checkLogin() error {
 		words = append(words, "--client-secret", secret)
 		first = "store the client's secret for the host of its authorization server with `halter secret set " + secret + " --host HOST`, and "
 	}
-	for j := range words {
-		words[j] = printable.Word(words[j])
-	}
-	return hint.With(errors.New("it logs in with OAuth settings of its own"), "%sadd it by itself: halter add %s", first, strings.Join(words, " "))
+	return hint.With(errors.New("it logs in with OAuth settings of its own"), "%sadd it by itself: halter add %s", first, printable.Words(words))
 }
 
 // nameServer gives a server the first name, of its own and those with a number, that is free or already that server's.

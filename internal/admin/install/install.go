@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/logins"
 	"github.com/halter/halter/internal/home/secrets"
@@ -87,6 +88,11 @@ func withClient[T any](i *Installer, step string, use func(*registry.Client) (T,
 	report, end := i.Progress(step)
 	defer end()
 	return use(&registry.Client{Mirrors: i.state.Config.Mirrors, RootCAs: authorities, Offline: i.offline(), Progress: report, KeepTags: i.KeepTags, Moved: i.Moved})
+}
+
+// builtIns returns the loader of the standard plugins and the JavaScript kit.
+func (i *Installer) builtIns() builtin.Loader {
+	return builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}
 }
 
 func (i *Installer) offline() bool { return i.state.Config.Offline || i.managed.Offline }

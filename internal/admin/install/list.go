@@ -63,7 +63,7 @@ func runsIn(pkg *plugins.Package) string {
 	switch {
 	case pkg.Format == 0:
 		return ""
-	case pkg.Server != nil && pkg.Server.Remote != nil:
+	case isRemote(pkg):
 		return config.InRemote
 	case pkg.Server != nil && pkg.Server.Process != nil, len(pkg.Tools) > 0 && !slices.ContainsFunc(pkg.Tools, inWasm):
 		return config.InSandbox

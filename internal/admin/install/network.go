@@ -22,8 +22,8 @@ type SandboxNetwork struct {
 // IsZero reports whether n names no grant.
 func (n SandboxNetwork) IsZero() bool { return len(n.Ports)+len(n.SSH)+len(n.SSHKey) == 0 }
 
-// GrantNetwork adds ports and SSH hosts to a sandbox profile, and replaces its SSH key if more names one. It returns the profile.
-func (i *Installer) GrantNetwork(ctx context.Context, name string, more SandboxNetwork) (config.Sandbox, error) {
+// GrantNetwork adds ports and SSH hosts to a sandbox profile, and replaces its SSH key if more names one.
+func (i *Installer) GrantNetwork(ctx context.Context, name string, more SandboxNetwork) error {
 	return i.changeNetwork(ctx, name, more, func(profile *config.Sandbox, more config.Sandbox) error {
 		profile.Ports = slices.Compact(slices.Sorted(slices.Values(slices.Concat(profile.Ports, more.Ports))))
 		profile.SSH = slices.Concat(profile.SSH, remaining(more.SSH, profile.SSH, sameSSHHost))
@@ -32,8 +32,8 @@ func (i *Installer) GrantNetwork(ctx context.Context, name string, more SandboxN
 	})
 }
 
-// RevokeNetwork takes ports, SSH hosts and the SSH key away from a sandbox profile, and returns the profile.
-func (i *Installer) RevokeNetwork(ctx context.Context, name string, less SandboxNetwork) (config.Sandbox, error) {
+// RevokeNetwork takes ports, SSH hosts and the SSH key away from a sandbox profile.
+func (i *Installer) RevokeNetwork(ctx context.Context, name string, less SandboxNetwork) error {
 	return i.changeNetwork(ctx, name, less, func(profile *config.Sandbox, less config.Sandbox) error {
 		absent := config.Sandbox{Ports: remaining(less.Ports, profile.Ports, equal), SSH: remaining(less.SSH, profile.SSH, sameSSHHost)}
 		if key, _ := i.home.Resolve(profile.SSHKey); less.SSHKey != profile.SSHKey && less.SSHKey != key {
@@ -60,24 +60,15 @@ func sameSSHHost(a, b string) bool {
 	return slices.Equal(config.SSHAddresses([]string{a}), config.SSHAddresses([]string{b}))
 }
 
-func (i *Installer) changeNetwork(ctx context.Context, name string, n SandboxNetwork, edit func(profile *config.Sandbox, named config.Sandbox) error) (profile config.Sandbox, err error) {
+func (i *Installer) changeNetwork(ctx context.Context, name string, n SandboxNetwork, edit func(profile *config.Sandbox, named config.Sandbox) error) error {
 	named := config.Sandbox{Ports: n.Ports, SSHKey: n.SSHKey}
 	for _, entry := range n.SSH {
 		host, err := config.SSHHost(entry)
 		if err != nil {
-			return profile, err
+			return err
 		} else if !slices.Contains(named.SSH, host) {
 			named.SSH = append(named.SSH, host)
 		}
 	}
-	err = i.change(ctx, func(state *config.State) (err error) {
-		if profile, err = state.Config.Profile(name); err != nil {
-			return err
-		} else if err := edit(&profile, named); err != nil {
-			return err
-		}
-		state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{name: profile})
-		return nil
-	})
-	return profile, err
+	return i.changeProfile(ctx, name, func(profile *config.Sandbox) error { return edit(profile, named) })
 }

@@ -62,7 +62,7 @@ func (i *Installer) buildAPI(ctx context.Context, document *openapi.Document, op
 	if err != nil {
 		return nil, nil, err
 	}
-	kit, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Kit(ctx)
+	kit, err := i.builtIns().Kit(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -102,11 +102,7 @@ func (i *Installer) newerOnPyPI(ctx context.Context, u *Update) error {
 	} else if i.offline() {
 		return hint.With(errors.New("halter is set to be offline"), "ask on a machine that has a network")
 	}
-	authorities, err := i.home.Authorities(i.state.Config)
-	if err != nil {
-		return err
-	}
-	client, err := pypi.NewClient(authorities)
+	client, err := i.pypiClient()
 	if err != nil {
 		return err
 	}

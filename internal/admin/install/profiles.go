@@ -31,6 +31,20 @@ func (i *Installer) ReplaceProfile(ctx context.Context, name string, seen, next 
 	})
 }
 
+// changeProfile lets edit change a sandbox profile that exists.
+func (i *Installer) changeProfile(ctx context.Context, name string, edit func(*config.Sandbox) error) error {
+	return i.change(ctx, func(state *config.State) error {
+		profile, err := state.Config.Profile(name)
+		if err != nil {
+			return err
+		} else if err := edit(&profile); err != nil {
+			return err
+		}
+		state.Config.Sandboxes = overlaid(state.Config.Sandboxes, map[string]config.Sandbox{name: profile})
+		return nil
+	})
+}
+
 // RemoveProfile deletes a sandbox profile.
 func (i *Installer) RemoveProfile(ctx context.Context, name string) error {
 	return i.change(ctx, func(state *config.State) error {

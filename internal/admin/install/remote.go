@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/halter/halter/internal/home/logins"
-	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/network/hosts"
@@ -142,15 +140,10 @@ func needed(pkg *plugins.Package, settings map[string]string, granted []string) 
 		return plugins.Capabilities{}, hint.With(fmt.Errorf("%s is not a public address, and only a person can grant such an address", host),
 			"run the command again with --host %s", printable.Word(host.String()))
 	}
-	if len(pkg.Server.Secrets) > 0 && parsed.Scheme == "http" && !hosts.Localhost(parsed.Hostname()) && !isLoopback(parsed.Hostname()) {
+	if len(pkg.Server.Secrets) > 0 && parsed.Scheme == "http" && !hosts.Loopback(parsed.Hostname()) {
 		return plugins.Capabilities{}, hint.With(fmt.Errorf("halter sends no secret over plain HTTP, so it cannot send %s to %s", pkg.Server.Secrets[0], host), "use the server's https address")
 	}
 	return remoteRequest(pkg.Server, address, host.String()), nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback()
 }
 
 // withPrivateAddress returns what a package asks for. A remote server's package cannot ask for an address that is
@@ -227,7 +220,7 @@ func (i *Installer) keysForListing(ctx context.Context, asked []plugins.Secret, 
 			secret.Use = r.Grants.Secrets[j].Use
 		}
 		answer, answered := r.answers.secrets[secret.Stored()]
-		known, err := i.vault.FindFor(ctx, i.state.Config.Secrets, secrets.Owner{Tenant: "default", User: "local"}, secret.Stored())
+		known, err := i.vault.FindFor(ctx, i.state.Config.Secrets, logins.Local, secret.Stored())
 		if err != nil {
 			return nil, nil, err
 		} else if known != nil && !answered {

@@ -130,7 +130,7 @@ func (i *Installer) buildForWasm(ctx context.Context, source string, r *recipe, 
 	} else if !isJavaScript {
 		return nil, beyondwasm.Missing(fmt.Sprintf("the bin %s is not JavaScript, and running other programs", printable.Word(command)))
 	}
-	kit, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Kit(ctx)
+	kit, err := i.builtIns().Kit(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,14 @@ import (
 
 const pypiPrefix = "pypi:"
 
+func (i *Installer) pypiClient() (*pypi.Client, error) {
+	authorities, err := i.home.Authorities(i.state.Config)
+	if err != nil {
+		return nil, err
+	}
+	return pypi.NewClient(authorities)
+}
+
 // fromPyPI builds the server that a source such as pypi:NAME@VERSION names.
 func (i *Installer) fromPyPI(ctx context.Context, source string, r *recipe) (*Candidate, error) {
 	spec, err := pypi.ParseSpec(strings.TrimPrefix(source, pypiPrefix))
@@ -30,11 +38,7 @@ func (i *Installer) fromPyPI(ctx context.Context, source string, r *recipe) (*Ca
 	case i.offline():
 		return nil, hint.With(fmt.Errorf("cannot download %s: halter is set to be offline", source), "add it on a machine that has a network, and bring it here in a bundle")
 	}
-	authorities, err := i.home.Authorities(i.state.Config)
-	if err != nil {
-		return nil, err
-	}
-	client, err := pypi.NewClient(authorities)
+	client, err := i.pypiClient()
 	if err != nil {
 		return nil, err
 	}

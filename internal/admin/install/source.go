@@ -233,7 +233,7 @@ func (i *Installer) standard(ctx context.Context, source string) (*Candidate, er
 	if err != nil {
 		return nil, err
 	}
-	module, err := builtin.Loader{Cache: i.home.Cache, Log: i.log, Progress: i.Progress}.Module(ctx, name)
+	module, err := i.builtIns().Module(ctx, name)
 	if err != nil {
 		return nil, err
 	}

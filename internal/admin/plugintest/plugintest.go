@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/admin/install"
+	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/network/fakeweb"
@@ -181,9 +182,7 @@ func readIn(workspace, name string) (string, error) {
 }
 
 func decoded(data []byte) (value any) {
-	decoder := json.NewDecoder(strings.NewReader(string(data)))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value) // invalid JSON gives nil, which does not match an expected object or value
+	_ = plainjson.Decode(data, &value) // invalid JSON gives nil, which does not match an expected object or value
 	return value
 }
 

@@ -122,7 +122,7 @@ func readSource(file, project string) (*ImageSource, error) {
 	}
 	if !copies.MatchString(s.Dockerfile) {
 		s.Context = ""
-	} else if !inside(s.Context, s.top) || config.HoldsUserHome(s.Context) {
+	} else if !config.Inside(s.Context, s.top) || config.HoldsUserHome(s.Context) {
 		return nil, hint.With(fmt.Errorf("the build would read %s, which is not a folder of the project", s.Context), "build the image yourself, and name it with --image")
 	}
 	return s, nil
@@ -133,7 +133,7 @@ func (s *ImageSource) read(file string) (string, error) {
 		return "", err
 	} else if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a file", file)
-	} else if !inside(realPath(file), s.top) {
+	} else if !config.Inside(realPath(file), s.top) {
 		return "", fmt.Errorf("%s lies outside %s", realPath(file), s.top)
 	}
 	data, err := textfile.ReadAtMost(realPath(file), maxRecipe)

@@ -39,7 +39,7 @@ func (t userTools) locate(ctx context.Context, p program) toolchain {
 	c.bin = filepath.Dir(found)
 	c.rank = slices.Index(t.path, c.bin)
 	for _, m := range versionManagers {
-		if root := t.folder(m.root, m.inHome); inside(found, root) && !config.HoldsUserHome(root) {
+		if root := t.folder(m.root, m.inHome); config.Inside(found, root) && !config.HoldsUserHome(root) {
 			if c.folders, c.env[m.root] = []string{root}, root; os.Getenv(m.version) != "" {
 				c.env[m.version] = os.Getenv(m.version)
 			}
@@ -63,7 +63,7 @@ func (t userTools) locate(ctx context.Context, p program) toolchain {
 	switch prefix := filepath.Dir(c.bin); {
 	case ofSystem(root) || t.distrusts(root) || config.HoldsUserHome(root) || config.HoldsUserHome(filepath.Dir(target)):
 		return toolchain{program: p}
-	case inside(c.bin, root):
+	case config.Inside(c.bin, root):
 	case realPath(filepath.Join(filepath.Dir(target), p.name)) == target:
 		if c.bin = filepath.Dir(target); root == target {
 			c.folders = t.filesOf(p, c.bin)
@@ -71,7 +71,7 @@ func (t userTools) locate(ctx context.Context, p program) toolchain {
 	case ofSystem(c.bin) || config.HoldsUserHome(c.bin):
 		c.bin = ""
 	// From here on, only the link has the program's name.
-	case inside(root, realPath(filepath.Join(prefix, "lib", "node_modules"))) && !t.holdsAnything(prefix): // npm's own folder of links
+	case config.Inside(root, realPath(filepath.Join(prefix, "lib", "node_modules"))) && !t.holdsAnything(prefix): // npm's own folder of links
 		c.folders = []string{c.bin, root}
 	default:
 		c.folders = []string{found, root}
@@ -118,7 +118,7 @@ func (t userTools) holdsAnything(dir string) bool {
 func (t userTools) installation(p program, target string) string {
 	if prefix, _, ok := strings.Cut(target, "/Cellar/"); ok { // Homebrew's packages load one another.
 		return prefix
-	} else if inside(target, "/nix/store") {
+	} else if config.Inside(target, "/nix/store") {
 		return "/nix/store"
 	}
 	above := filepath.Dir(filepath.Dir(target))
@@ -140,5 +140,5 @@ func ofSystem(path string) bool {
 		first, _, _ := strings.Cut(rest, "/")
 		return slices.Contains([]string{"bin", "sbin", "lib", "share"}, first)
 	}
-	return slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/etc"}, func(dir string) bool { return inside(path, dir) })
+	return slices.ContainsFunc([]string{"/usr", "/bin", "/sbin", "/etc"}, func(dir string) bool { return config.Inside(path, dir) })
 }

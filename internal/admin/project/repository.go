@@ -132,7 +132,7 @@ func (p *Proposal) commandsCouldWrite(c checkout) bool {
 	writable := writableFolders(p.home, p.state.Config)
 	exposed := func(dir string) bool {
 		return p.home.GitWasWritable(dir) || len(checkoutsAround(filepath.Dir(dir))) > 0 ||
-			slices.ContainsFunc(writable, func(folder string) bool { return inside(dir, folder) })
+			slices.ContainsFunc(writable, func(folder string) bool { return config.Inside(dir, folder) })
 	}
 	return p.profile.Git == config.GitWrite || p.home.GitWasWritable(c.common) || exposed(c.main()) || !c.isLinked() && exposed(c.top)
 }

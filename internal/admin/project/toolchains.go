@@ -69,7 +69,7 @@ func (p *Proposal) locateAll(ctx context.Context, used []language) (chains []too
 			if err := p.managed.CheckProfile(next); err != nil {
 				p.note("%v", err)
 				c = toolchain{program: program}
-			} else if slices.ContainsFunc(c.folders, func(dir string) bool { return inside(dir, sandboxHome) }) {
+			} else if slices.ContainsFunc(c.folders, func(dir string) bool { return config.Inside(dir, sandboxHome) }) {
 				p.note("your %s is left out, since it lies in %s, which is the sandbox's own home folder", c.name, sandboxHome)
 				c = toolchain{program: program}
 			}
@@ -112,7 +112,7 @@ func withToolchains(s *config.Sandbox, chains []toolchain) {
 		}
 	}
 	for _, dir := range slices.Sorted(slices.Values(folders)) { // A folder comes before those inside it.
-		if !slices.ContainsFunc(s.Files, func(had plugins.Files) bool { return inside(dir, had.Path) }) {
+		if !slices.ContainsFunc(s.Files, func(had plugins.Files) bool { return config.Inside(dir, had.Path) }) {
 			s.Files = append(s.Files, readOnly(dir))
 		}
 	}
@@ -141,5 +141,5 @@ func (p *Proposal) dropMissingFolders() {
 
 func (p *Proposal) dropFolder(grant plugins.Files) {
 	p.profile.Files = slices.DeleteFunc(p.profile.Files, func(had plugins.Files) bool { return had == grant })
-	p.profile.Path = slices.DeleteFunc(p.profile.Path, func(dir string) bool { return inside(dir, grant.Path) })
+	p.profile.Path = slices.DeleteFunc(p.profile.Path, func(dir string) bool { return config.Inside(dir, grant.Path) })
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/halter/halter/internal/home/config"
 )
 
 // userTools runs the user's own programs so that no file of the project has a say. A project can otherwise choose the
@@ -35,7 +37,7 @@ func (t userTools) distrusts(path string) bool { return leadsInto(path, t.untrus
 // leadsInto reports whether a path lies in one of the folders, or leads there.
 func leadsInto(path string, folders ...string) bool {
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if at := realPath(dir); slices.ContainsFunc(folders, func(folder string) bool { return inside(at, folder) }) {
+		if at := realPath(dir); slices.ContainsFunc(folders, func(folder string) bool { return config.Inside(at, folder) }) {
 			return true
 		}
 	}
@@ -87,11 +89,6 @@ func (t userTools) folder(variable, inHome string) string {
 		return filepath.Clean(named)
 	}
 	return filepath.Join(t.home, inHome)
-}
-
-func inside(path, dir string) bool {
-	rest, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rest)
 }
 
 // realPath follows the links in a path, if it exists.

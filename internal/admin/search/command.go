@@ -17,11 +17,7 @@ var blank = regexp.MustCompile(`<[\w-]+>`)
 
 // addCommand returns the command that has these words, and the blanks in it.
 func addCommand(words []string) (command string, blanks []string) {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = printable.Word(word)
-	}
-	command = "halter add " + strings.Join(quoted, " ")
+	command = "halter add " + printable.Words(words)
 	blanks = blank.FindAllString(command, -1)
 	slices.Sort(blanks)
 	return command, slices.Compact(blanks)

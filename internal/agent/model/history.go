@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/halter/halter/internal/format/plainjson"
 )
 
 // A dialect is what differs between the providers' rules for a conversation.
@@ -123,9 +125,7 @@ func fitArguments(arguments string) string {
 	case strings.Contains(arguments, `\ud`) || strings.Contains(arguments, `\uD`):
 		// Half a surrogate pair is valid to Go, but not to the APIs. Decoding replaces it.
 		var value any
-		decoder := json.NewDecoder(strings.NewReader(arguments))
-		decoder.UseNumber()
-		_ = decoder.Decode(&value) // isObject has validated it
+		_ = plainjson.Decode([]byte(arguments), &value) // isObject has validated it
 		mended, _ := json.Marshal(value)
 		return string(mended)
 	}

@@ -12,12 +12,11 @@ func (c *Client) Newest(ctx context.Context, spec string) (wanted, latest string
 	if err != nil {
 		return "", "", err
 	}
-	registry, err := newRegistry(c.settings, c.limits)
+	registry, err := c.openRegistry()
 	if err != nil {
 		return "", "", err
 	}
 	defer registry.close()
-	registry.offline = c.options.Offline
 	lists, err := newVersionLists(registry)
 	if err != nil {
 		return "", "", err

@@ -143,12 +143,11 @@ func (c *Client) RegistryURL(name string) (*url.URL, error) { return c.settings.
 
 // Published returns when a version was published, or zero if the registry does not tell.
 func (c *Client) Published(ctx context.Context, name, version string) time.Time {
-	registry, err := newRegistry(c.settings, c.limits)
+	registry, err := c.openRegistry()
 	if err != nil {
 		return time.Time{}
 	}
 	defer registry.close()
-	registry.offline = c.options.Offline
 	list, err := (&versionLists{registry: registry, before: time.Now()}).fetch(ctx, name)
 	if err != nil {
 		return time.Time{}
@@ -160,12 +159,11 @@ func (c *Client) Published(ctx context.Context, name, version string) time.Time 
 func (c *Client) install(ctx context.Context, root *node, dir string, choose func(*resolver, context.Context, *node) ([]*node, error)) (*Tree, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	registry, err := newRegistry(c.settings, c.limits)
+	registry, err := c.openRegistry()
 	if err != nil {
 		return nil, err
 	}
 	defer registry.close()
-	registry.offline = c.options.Offline
 	lists, err := newVersionLists(registry)
 	if err != nil {
 		return nil, err

@@ -30,9 +30,9 @@ type registry struct {
 	slots     chan struct{}
 }
 
-func newRegistry(s settings, l limits) (*registry, error) {
-	transport, err := s.transport()
-	return &registry{settings: s, limits: l, transport: transport, slots: make(chan struct{}, parallel)}, err
+func (c *Client) openRegistry() (*registry, error) {
+	transport, err := c.settings.transport()
+	return &registry{settings: c.settings, limits: c.limits, offline: c.options.Offline, transport: transport, slots: make(chan struct{}, parallel)}, err
 }
 
 func (r *registry) close() { r.transport.CloseIdleConnections() }

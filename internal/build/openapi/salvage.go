@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/halter/halter/internal/format/plainjson"
 )
 
 // maxSalvage bounds the bytes that are decoded in the search for a document's broken operations.
@@ -37,9 +38,7 @@ type salvager struct {
 // names and the reason.
 func (l *loader) salvage(data []byte) (*openapi3.T, []*operation, error) {
 	s := &salvager{loader: l}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if err := decoder.Decode(&s.document); err != nil {
+	if err := plainjson.Decode(data, &s.document); err != nil {
 		return nil, nil, err
 	}
 	paths, ok := s.document["paths"].(object)

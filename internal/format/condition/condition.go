@@ -2,7 +2,6 @@
 package condition
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+
+	"github.com/halter/halter/internal/format/plainjson"
 )
 
 // A condition that costs or takes more than this fails.
@@ -68,9 +69,7 @@ func (c *Condition) Holds(ctx context.Context, variables map[string]any) (bool, 
 
 // Value turns JSON into the value of a variable.
 func Value(data []byte) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
+	err = plainjson.Decode(data, &value)
 	return withNumbers(value), err
 }
 

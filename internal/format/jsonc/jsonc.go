@@ -2,14 +2,13 @@
 package jsonc
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
+	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/message/printable"
 )
 
@@ -39,9 +38,7 @@ func Decode(text string) (value any, err error) {
 		return nil, err
 	}
 	root.Minimize()
-	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
+	err = plainjson.Decode(root.Pack(), &value)
 	return value, err
 }
 

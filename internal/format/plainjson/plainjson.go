@@ -1,5 +1,5 @@
 // Package plainjson writes JSON for a person to read: on one line, and with no needless escapes, so that && is not
-// shown as \u0026\u0026.
+// shown as \u0026\u0026. It also reads JSON without rounding its numbers.
 package plainjson
 
 import (
@@ -24,10 +24,15 @@ func Of(value any) string {
 // unchanged.
 func Sorted(data []byte) string {
 	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
+	if Decode(data, &value) != nil {
 		return string(data)
 	}
 	return Of(value)
+}
+
+// Decode reads the first value in data. Numbers become [json.Number], because a float64 would round a large id.
+func Decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(into)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/halter/halter/internal/message/printable"
+	"github.com/halter/halter/internal/message/shorten"
 	"github.com/halter/halter/internal/message/suggest"
 )
 
@@ -34,9 +35,7 @@ func explain(failure *jsonschema.ValidationError, arguments any, declared declar
 		problems = append(problems[:maxProblems], "and more")
 	}
 	for i, problem := range problems {
-		if len(problem) > maxProblemBytes {
-			problems[i] = strings.ToValidUTF8(problem[:maxProblemBytes], "") + "…"
-		}
+		problems[i] = shorten.End(problem, maxProblemBytes)
 	}
 	return strings.Join(problems, "; ")
 }

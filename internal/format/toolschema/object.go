@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/halter/halter/internal/message/shorten"
 )
 
 // An object is a JSON object that keeps the order of its keys, since a model fills in properties in that order.
@@ -99,17 +100,7 @@ func brief(v any) string {
 	return "an object"
 }
 
-func clip(s string) string {
-	const most = 48
-	if len(s) <= most {
-		return s
-	}
-	end := most
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + "…"
-}
+func clip(s string) string { return shorten.End(s, 48) }
 
 // list shows the first few of items.
 func list[T any](items []T, show func(T) string) string {

@@ -97,6 +97,12 @@ func Absolute(path, base string) (string, error) {
 	return filepath.Abs(path)
 }
 
+// Inside reports whether path is dir or lies below it. It compares them as text, and follows no link.
+func Inside(path, dir string) bool {
+	rest, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rest)
+}
+
 // Resolve makes a path from halter.yaml absolute. A relative path starts at that file's folder.
 func (h Home) Resolve(path string) (string, error) { return Absolute(path, filepath.Dir(h.Config)) }
 

@@ -21,11 +21,7 @@ const ProjectImages = "localhost/halter-project:"
 func (h Home) ProjectProfile(c *Config, realPath string) (name, project string) {
 	for _, candidate := range slices.Sorted(maps.Keys(c.Sandboxes)) {
 		for _, named := range c.Sandboxes[candidate].Projects {
-			dir, err := h.Resolve(named)
-			if err != nil || len(dir) <= len(project) {
-				continue
-			}
-			if rest, err := filepath.Rel(dir, realPath); err == nil && filepath.IsLocal(rest) {
+			if dir, err := h.Resolve(named); err == nil && len(dir) > len(project) && Inside(realPath, dir) {
 				name, project = candidate, dir
 			}
 		}

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// SSHPort is the port of an SSH host that names none.
-	SSHPort = 22
+	// sshPort is the port of an SSH host that names none.
+	sshPort = 22
 	// maxPorts bounds the ports of a profile, since a sandbox checks each of them several times a second.
 	maxPorts = 64
 )
@@ -37,14 +37,14 @@ func SSHHost(entry string) (string, error) {
 	if err != nil {
 		return "", hint.With(err, "write it as host or host:port")
 	}
-	return strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, SSHPort))), ":22"), nil
+	return strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, sshPort))), ":22"), nil
 }
 
 // SSHAddresses returns each valid entry as host:port.
 func SSHAddresses(entries []string) (addresses []string) {
 	for _, entry := range entries {
 		if host, port, err := hosts.Split(strings.TrimSpace(entry)); err == nil {
-			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, SSHPort))))
+			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, sshPort))))
 		}
 	}
 	return addresses

@@ -91,11 +91,7 @@ func (c *command) output(ctx context.Context, home config.Home) (string, error) 
 	}
 	value, err := c.run(ctx, home)
 	if err != nil {
-		words := make([]string, len(c.argv))
-		for i, arg := range c.argv {
-			words[i] = printable.Word(arg)
-		}
-		return "", hint.With(fmt.Errorf("its command failed: %w", err), "run it to see why: %s", strings.Join(words, " "))
+		return "", hint.With(fmt.Errorf("its command failed: %w", err), "run it to see why: %s", printable.Words(c.argv))
 	}
 	c.value, c.expires = value, now.Add(c.lifetime)
 	c.latest.Store(&value)

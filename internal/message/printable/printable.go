@@ -61,6 +61,15 @@ func Word(s string) string {
 	return "'" + strings.ReplaceAll(Line(s), "'", `'\''`) + "'"
 }
 
+// Words returns a command line that a person may paste, in which each of words is one [Word].
+func Words(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Word(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
 // Path is [Word] for the path of a file. A relative path that begins with a dash gets ./ before it, so that a command
 // does not read it as a flag.
 func Path(s string) string {

@@ -128,3 +128,9 @@ func cutPort(s string) (host string, port int, err error) {
 func Localhost(host string) bool {
 	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
+
+// Loopback reports whether a canonical host is a name or an address of the loopback interface.
+func Loopback(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || Localhost(host)
+}

@@ -119,12 +119,12 @@ func (a Agent) discoverAtOrigin(ctx context.Context, u *url.URL) (*Resource, err
 // covers reports whether a resource's id is the address, or a path above it on the same origin.
 func covers(id string, address *url.URL) bool {
 	u, err := parseEndpoint(id)
-	return err == nil && u.Fragment == "" && SameOrigin(u, address) &&
+	return err == nil && u.Fragment == "" && sameOrigin(u, address) &&
 		strings.HasPrefix(address.EscapedPath()+"/", strings.TrimSuffix(u.EscapedPath(), "/")+"/")
 }
 
-// SameOrigin reports whether two addresses have one scheme, host and port.
-func SameOrigin(a, b *url.URL) bool {
+// sameOrigin reports whether two addresses have one scheme, host and port.
+func sameOrigin(a, b *url.URL) bool {
 	hostA, portA, errA := hosts.Target(a)
 	hostB, portB, errB := hosts.Target(b)
 	return errA == nil && errB == nil && a.Scheme == b.Scheme && hostA == hostB && portA == portB
@@ -179,7 +179,7 @@ func checkPage(page string, allowed *url.URL) error {
 		return err
 	}
 	host, err := hosts.ForURL(page)
-	if err == nil && !host.Public() && !SameOrigin(u, allowed) {
+	if err == nil && !host.Public() && !sameOrigin(u, allowed) {
 		return fmt.Errorf("%s is not a public address", host)
 	}
 	return err

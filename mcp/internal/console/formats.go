@@ -19,6 +19,7 @@ import (
 	"github.com/halter/halter/internal/format/jsonsize"
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/message/printable"
+	"github.com/halter/halter/internal/message/shorten"
 )
 
 // formats are the functions that templates can call. Only markdown returns markup, and html/template escapes all other text.
@@ -86,17 +87,7 @@ func pieces(text string) (all []piece) {
 
 // clip cuts the middle out of a long text, since output tends to end with what matters. It is never used on what a person approves.
 func clip(limit int, text string) string {
-	if len(text) <= limit {
-		return text
-	}
-	head, tail := limit/2, len(text)-limit/2
-	for head > 0 && !utf8.RuneStart(text[head]) {
-		head--
-	}
-	for tail < len(text) && !utf8.RuneStart(text[tail]) {
-		tail++
-	}
-	return fmt.Sprintf("%s\n… %s left out …\n%s", text[:head], size(int64(tail-head)), text[tail:])
+	return shorten.Middle(text, limit, func(n int) string { return "\n… " + size(int64(n)) + " left out …\n" })
 }
 
 // indented formats JSON for reading. Numbers keep their digits, and "&&" does not become "\u0026\u0026".

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -16,6 +15,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/halter/halter/internal/format/plainjson"
 )
 
 // A resumable is a modern client's call. For such a client, a question ends the request, and the answer arrives in
@@ -124,9 +125,7 @@ func (r *request) resume(ctx context.Context) (json.RawMessage, error) {
 func (r *request) fingerprint(ctx context.Context) (sum [sha256.Size]byte, err error) {
 	err = r.whileDecoded(ctx, func() error {
 		var arguments map[string]any
-		decoder := json.NewDecoder(bytes.NewReader(r.Params.Arguments))
-		decoder.UseNumber()
-		if decoder.Decode(&arguments) != nil || len(arguments) == 0 {
+		if plainjson.Decode(r.Params.Arguments, &arguments) != nil || len(arguments) == 0 {
 			arguments = nil
 		}
 		sum = sha256.Sum256(encode([]any{r.Method, r.target(), arguments}))

@@ -19,19 +19,19 @@ func Referrer(subject oci.Descriptor, bundle []byte) []byte {
 		Annotations: map[string]string{"dev.sigstore.bundle.content": "dsse-envelope", predicateAnnotation: signPredicate}})
 }
 
-// IsBundle reports whether mediaType is that of a Sigstore bundle of any version.
-func IsBundle(mediaType string) bool { return strings.HasPrefix(mediaType, bundlePrefix) }
+// isBundle reports whether mediaType is that of a Sigstore bundle of any version.
+func isBundle(mediaType string) bool { return strings.HasPrefix(mediaType, bundlePrefix) }
 
 // MaySign reports whether a referrer with this type and these annotations can be a signature. Some clients and
 // registries list a referrer under the type of its config, or with no type.
 func MaySign(artifactType string, annotations map[string]string) bool {
 	predicate := annotations[predicateAnnotation]
-	return (IsBundle(artifactType) || artifactType == oci.EmptyType || artifactType == "") && (predicate == "" || predicate == signPredicate)
+	return (isBundle(artifactType) || artifactType == oci.EmptyType || artifactType == "") && (predicate == "" || predicate == signPredicate)
 }
 
 // IsSignature reports whether a referrer holds a signature, and not some other attestation.
 func IsSignature(m *oci.Manifest) bool {
-	return len(m.Layers) == 1 && IsBundle(m.Layers[0].MediaType) && MaySign(m.ArtifactType, m.Annotations)
+	return len(m.Layers) == 1 && isBundle(m.Layers[0].MediaType) && MaySign(m.ArtifactType, m.Annotations)
 }
 
 // Predicates returns the types of the statements that a manifest says it holds.

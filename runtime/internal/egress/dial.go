@@ -75,11 +75,6 @@ func (g *Gateway) resolve(ctx context.Context, host string) ([]netip.Addr, error
 	return addrs, nil
 }
 
-func loopback(host string) bool {
-	addr, _ := netip.ParseAddr(host)
-	return addr.IsLoopback() || hosts.Localhost(host)
-}
-
 // dial resolves the host once, and connects only to addresses that it has checked.
 func (g *Gateway) dial(ctx context.Context, r addressScope, to target) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)

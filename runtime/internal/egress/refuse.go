@@ -22,7 +22,7 @@ func (g *Grant) loopbackTarget(r *http.Request) (to target, applies bool) {
 	} else {
 		to.host, to.port, err = hosts.Target(r.URL)
 	}
-	return to, g.Refused != nil && err == nil && to.port != 0 && loopback(to.host)
+	return to, g.Refused != nil && err == nil && to.port != 0 && hosts.Loopback(to.host)
 }
 
 // refuseUngranted denies a proxy request for a port of the loopback interface that is not granted by any spelling. It

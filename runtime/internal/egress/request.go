@@ -109,7 +109,7 @@ func (t grantTransport) send(req *http.Request) (*http.Response, error) {
 	out := outgoing(req, to)
 	secrets := t.grant.secretsFor(to)
 	var found survey
-	if out.URL.Scheme == "https" || loopback(host) {
+	if out.URL.Scheme == "https" || hosts.Loopback(host) {
 		if found, err = newSurvey(out, secrets); err != nil {
 			return nil, err
 		}

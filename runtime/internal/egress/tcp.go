@@ -98,7 +98,7 @@ func (g *Gateway) ServeTCP(ctx context.Context, grant *Grant, host string, port 
 		err = t.grant.observe(to, nil, nil)
 	}
 	// The program is blocked until accept, so it does not wait for a distant host. Loopback answers at once.
-	near := loopback(to.host)
+	near := hosts.Loopback(to.host)
 	var server net.Conn
 	if err == nil {
 		if !near {

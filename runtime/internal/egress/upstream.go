@@ -22,7 +22,7 @@ import (
 // The proxy chooses the address itself, so every address that the name resolves to locally must be allowed. A name that
 // does not resolve locally is left to the proxy, since networks with a proxy often have no outside DNS.
 func (g *Gateway) upstream(ctx context.Context, r addressScope, scheme string, to target) (*url.URL, error) {
-	if loopback(to.host) {
+	if hosts.Loopback(to.host) {
 		return nil, nil
 	}
 	proxy, err := g.options.Proxy(&url.URL{Scheme: scheme, Host: to.String()})

@@ -37,8 +37,8 @@ var (
 	}
 )
 
-// DefaultLimit is how many tools a search returns, unless the caller asks for another number.
-const DefaultLimit = 8
+// defaultLimit is how many tools a search returns, unless the caller asks for another number.
+const defaultLimit = 8
 
 const (
 	// schemaRoom is the number of bytes in an answer after which tools come without their schemas.
@@ -86,7 +86,7 @@ func (ix *Index) Answer(arguments json.RawMessage, sees func(id string) bool) (s
 	}
 	_ = json.Unmarshal(arguments, &asked) // The arguments are either absent or valid.
 	query := strings.TrimSpace(asked.Query)
-	found := ix.Search(query, cmp.Or(int(asked.Limit), DefaultLimit), sees)
+	found := ix.Search(query, cmp.Or(int(asked.Limit), defaultLimit), sees)
 	switch {
 	case len(found) == 0:
 		return plainjson.Of(ix.overview(query, sees)), nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/runtime/internal/egress"
 )
 
@@ -79,9 +80,7 @@ func Redact(scrubber *egress.Scrubber, value json.RawMessage) json.RawMessage {
 // reject them. Data that is not JSON is returned as it is.
 func WithoutNulls(data []byte) json.RawMessage {
 	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // a float64 would round a large id
-	if !json.Valid(data) || decoder.Decode(&value) != nil {
+	if !json.Valid(data) || plainjson.Decode(data, &value) != nil {
 		return data
 	}
 	dropNulls(value)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/runtime/internal/files"
@@ -35,7 +36,7 @@ func (in *instance) findGit(l *layout, protected *files.Protected) {
 		return
 	}
 	r, found := gitcopy.Find(root)
-	g := &gitLayout{Repository: r, workspace: root, outside: !gitcopy.Inside(r.Common, root), atHostPath: len(spec.hostPaths()) > 0}
+	g := &gitLayout{Repository: r, workspace: root, outside: !config.Inside(r.Common, root), atHostPath: len(spec.hostPaths()) > 0}
 	g.direct = protected.GitWrite && !g.outside
 	if r.Top != "" && !g.direct && !spec.ReadOnly { // The host's git enters them whether or not the sandbox sees the repository.
 		l.submodules = r.Submodules(append(g.relevant(), r.Worktree))
@@ -59,13 +60,13 @@ func (in *instance) findGit(l *layout, protected *files.Protected) {
 	}
 	if slices.ContainsFunc(protected.Hidden, func(hidden string) bool {
 		hidden, err := filepath.EvalSymlinks(hidden)
-		return err == nil && (gitcopy.Inside(hidden, r.Common) || gitcopy.Inside(r.Common, hidden))
+		return err == nil && (config.Inside(hidden, r.Common) || config.Inside(r.Common, hidden))
 	}) {
 		l.git = nil
 		return
 	}
 	commits := (spec.GitCommit || protected.GitWrite && g.outside) && !spec.ReadOnly && !unasked
-	if !commits && !unasked && r.Sub == "" && !gitcopy.Inside(root, r.Common) {
+	if !commits && !unasked && r.Sub == "" && !config.Inside(root, r.Common) {
 		return // The real git folder will do, read-only.
 	}
 	options := gitcopy.Options{
@@ -102,7 +103,7 @@ func (in *instance) explainNoRepository(output string) []string {
 // git cannot find in the sandbox. Otherwise they are those in the workspace.
 func (g *gitLayout) relevant() []gitcopy.Worktree {
 	return slices.DeleteFunc(g.Linked(), func(w gitcopy.Worktree) bool {
-		nested := gitcopy.Inside(w.Top, g.workspace)
+		nested := config.Inside(w.Top, g.workspace)
 		if g.direct {
 			return nested && g.atHostPath
 		}
@@ -152,7 +153,7 @@ func (l *layout) showGit() error {
 	}
 	for _, m := range mounts {
 		host := m.At
-		if gitcopy.Inside(m.Source, g.Common) {
+		if config.Inside(m.Source, g.Common) {
 			host = m.Source
 		}
 		if m.Source == "" {

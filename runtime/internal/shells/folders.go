@@ -26,7 +26,7 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 			return hint.With(fmt.Errorf("the sandbox profile %s: %w", w.Profile, err), "correct sandboxes.%s.files in halter.yaml", w.Profile)
 		}
 		// A command could replace a folder in the workspace with a link to any other. The workspace shows it anyway.
-		if gitcopy.Inside(host, w.Folder) || w.RealPath != "" && gitcopy.Inside(host, w.RealPath) {
+		if config.Inside(host, w.Folder) || w.RealPath != "" && config.Inside(host, w.RealPath) {
 			continue
 		}
 		m := sandbox.Mount{Host: host, Path: path.Clean(grant.Path), Writable: grant.Access == plugins.Write, KeepGit: true}
@@ -43,7 +43,7 @@ func showFolders(home config.Home, spec *sandbox.Spec, w workspace.Workspace, gr
 		spec.Protected.Hidden = slices.Concat(spec.Protected.Hidden, credentialsIn(m.Host))
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if i := slices.IndexFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Sub == "" && gitcopy.Inside(dir, m.Host) }); i >= 0 {
+		if i := slices.IndexFunc(spec.Mounts, func(m sandbox.Mount) bool { return m.Sub == "" && config.Inside(dir, m.Host) }); i >= 0 {
 			rest, _ := filepath.Rel(spec.Mounts[i].Host, dir)
 			if dir := path.Join(spec.Mounts[i].Path, filepath.ToSlash(rest)); !slices.Contains(spec.Path, dir) {
 				spec.Path = append(spec.Path, dir)

@@ -52,7 +52,7 @@ func changeNetwork(ctx context.Context, installer *install.Installer, name strin
 	if revoking {
 		change = installer.RevokeNetwork
 	}
-	_, err := change(ctx, name, n)
+	err := change(ctx, name, n)
 	if err == nil && !revoking && len(n.SSH) > 0 {
 		tell("note: commands can now fetch from and push to every repository that your key opens on %s", strings.Join(n.SSH, ", "))
 	}

@@ -119,10 +119,7 @@ func (s sheet) move(m *install.Move) {
 		}
 		return lines
 	}
-	var args, keys []string
-	for _, arg := range m.Args {
-		args = append(args, printable.Word(arg))
-	}
+	var keys []string
 	for i, key := range m.Keys {
 		line := key.Stored + " is taken from " + cmp.Or(m.Secrets[i].Origin, "the file")
 		if key.Exists {
@@ -139,7 +136,7 @@ func (s sheet) move(m *install.Move) {
 	s.field("source", m.Source)
 	s.field("runs in", m.RunIn)
 	s.field("command", m.Bin)
-	s.field("args", strings.Join(args, " "))
+	s.field("args", printable.Words(m.Args))
 	s.field("settings", pairs(m.Settings, "=")...)
 	s.field("headers", pairs(m.Headers, ": ")...)
 	s.field("granted", capabilityLines(m.Grants)...)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/format/plainjson"
@@ -75,7 +74,7 @@ func printSBOM(c *install.Candidate) error {
 	data, err := c.SBOM()
 	if err != nil {
 		return err
-	} else if term.IsTerminal(int(os.Stdout.Fd())) {
+	} else if isTerminal(os.Stdout) {
 		data = []byte(printable.Revealed(string(data)))
 	}
 	_, err = os.Stdout.Write(data)

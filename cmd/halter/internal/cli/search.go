@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/halter/halter/internal/admin/search"
-	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 )
@@ -25,11 +24,11 @@ that halter.yaml names. Each result has the command that adds it. Without words,
 	asJSON := jsonFlag(cmd)
 	cmd.Flags().UintVar(&limit, "limit", 20, "show up to `N` results of a search, or all for 0")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		home, state, err := config.Open("", a.config)
+		home, settings, err := a.load()
 		if err != nil {
 			return err
 		}
-		found, problems, err := search.Find(cmd.Context(), home, state.Config, strings.Join(words, " "))
+		found, problems, err := search.Find(cmd.Context(), home, settings, strings.Join(words, " "))
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/runtime/internal/files"
 )
 
@@ -97,7 +98,7 @@ func New(r Repository, options Options) (_ *Copy, err error) {
 			return nil, err
 		}
 	}
-	if Inside(r.Top, r.Common) { // A bare repository may hold its worktrees, and a mount needs a folder to go on.
+	if config.Inside(r.Top, r.Common) { // A bare repository may hold its worktrees, and a mount needs a folder to go on.
 		name, _ := filepath.Rel(r.Common, r.Top)
 		if err := main.copy.mkdirs(filepath.Join(name, r.Sub)); err != nil {
 			return nil, err

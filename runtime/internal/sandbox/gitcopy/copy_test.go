@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/test/testenv"
 )
 
@@ -57,7 +58,7 @@ func (r rig) prints(script, want string) {
 func TestNothingOfTheHostIsMountedWritable(t *testing.T) {
 	r := newRig(t, "mkdir -p .git/lfs .git/modules .git/hooks")
 	for _, m := range r.Mounts {
-		if m.Writable && !Inside(m.Source, r.options.Parent) {
+		if m.Writable && !config.Inside(m.Source, r.options.Parent) {
 			t.Errorf("%s is writable", m.Source)
 		}
 	}

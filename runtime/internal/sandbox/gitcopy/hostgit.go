@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/halter/halter/internal/home/config"
 )
 
 const gitTimeout = 10 * time.Minute
@@ -26,7 +28,7 @@ func Program(workspace string) (string, error) {
 		}
 		realDir, _ := filepath.EvalSymlinks(dir)
 		realProgram, _ := filepath.EvalSymlinks(program)
-		if !Inside(dir, workspace) && !Inside(realDir, workspace) && !Inside(realProgram, workspace) {
+		if !config.Inside(dir, workspace) && !config.Inside(realDir, workspace) && !config.Inside(realProgram, workspace) {
 			return program, nil
 		}
 	}

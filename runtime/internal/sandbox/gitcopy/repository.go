@@ -41,7 +41,7 @@ func Find(workspace string) (r Repository, ok bool) {
 	if !isReal(r.Dir) || !isReal(filepath.Join(r.Common, "objects")) || !isReal(filepath.Join(r.Common, "refs")) {
 		return r, false
 	}
-	if plain := r.Dir == filepath.Join(r.Top, ".git") && r.Dir == r.Common; !plain && (Inside(r.Common, workspace) || !r.namesItsTop()) {
+	if plain := r.Dir == filepath.Join(r.Top, ".git") && r.Dir == r.Common; !plain && (config.Inside(r.Common, workspace) || !r.namesItsTop()) {
 		return r, false
 	}
 	if r.Top == workspace {
@@ -109,10 +109,4 @@ func (r Repository) hashSize() int {
 func isReal(path string) bool {
 	resolved, err := filepath.EvalSymlinks(path)
 	return err == nil && resolved == path
-}
-
-// Inside reports whether a clean path of the host is dir or lies in it.
-func Inside(path, dir string) bool {
-	rest, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rest)
 }
