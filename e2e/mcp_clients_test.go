@@ -18,11 +18,7 @@ import (
 // mcpInstalled returns the path of something that scripts/clients installs.
 func mcpInstalled(t *testing.T, kind, path string) string {
 	t.Helper()
-	dir := filepath.Join(testenv.Root(), ".cache", "clients", kind)
-	if _, err := os.Stat(filepath.Join(dir, "installed")); err != nil {
-		testenv.Missing(t, "the MCP clients for "+kind+" that scripts/clients installs")
-	}
-	return filepath.Join(dir, path)
+	return filepath.Join(testenv.Installed(t, kind), path)
 }
 
 func mcpNode(t *testing.T, program string, args ...string) *exec.Cmd {

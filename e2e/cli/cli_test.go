@@ -2,7 +2,6 @@
 package cli_test
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -42,19 +41,6 @@ func newHome(t testing.TB, home string) string {
 	testenv.Must(t, os.MkdirAll(filepath.Join(home, "cache"), 0o700))
 	testenv.Must(t, os.Symlink(testenv.CompileCache(t), filepath.Join(home, "cache", "compiled")))
 	return home
-}
-
-// serveRegistry starts the embedded registry on the content of dir, and returns its address.
-func serveRegistry(t testing.TB, dir string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.Halter(t), "registry", "serve", "--dir", dir, "--listen", "127.0.0.1:0")
-	out, err := cmd.StdoutPipe()
-	testenv.Must(t, err)
-	testenv.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	address, err := bufio.NewReader(out).ReadString('\n')
-	testenv.Must(t, err)
-	return strings.TrimSpace(address)
 }
 
 // installed describes all that an install may change in a home.
@@ -110,7 +96,7 @@ func needs(t *testing.T, script string) []string {
 		switch {
 		case !ok, need == "npm-registry": // TestScripts starts that one.
 		case need == "registry":
-			vars = append(vars, "REGISTRY="+serveRegistry(t, t.TempDir()))
+			vars = append(vars, "REGISTRY="+testenv.EmbeddedRegistry(t))
 		case need == "docker-registry":
 			vars = append(vars, "DISTRIBUTION="+testenv.DockerRegistry(t))
 		case need == "docker":
@@ -232,11 +218,4 @@ func (u *user) tiny(name, version string) string {
 	return filepath.Dir(u.write(name+"-"+version+"/plugin.yaml", manifest))
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
+var contains = testenv.Contains

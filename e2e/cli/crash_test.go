@@ -70,7 +70,7 @@ func (u *user) changedFiles(before, after string) (files []string) {
 func TestAKilledChangeIsWholeOrAbsent(t *testing.T) {
 	t.Parallel()
 	publisher := newUser(t)
-	repository := serveRegistry(t, t.TempDir()) + "/tools/"
+	repository := testenv.EmbeddedRegistry(t) + "/tools/"
 	publisher.run("keygen", "--out", "key")
 	public, bundle := filepath.Join(publisher.dir, "key.pub"), filepath.Join(publisher.dir, "bundle")
 	publisher.run("trust", "add", public, "--for", repository+"*")

@@ -103,7 +103,7 @@ func TestABackupOfABusyHomeWorksAtOnce(t *testing.T) {
 	set := u.command("secret", "set", "KEY", "--host", strings.Split(model.URL("openai"), "/")[2])
 	set.Stdin = strings.NewReader("swordfish")
 	testenv.Output(t, set)
-	registry := serveRegistry(t, t.TempDir())
+	registry := testenv.EmbeddedRegistry(t)
 	u.run("keygen", "--out", "acme")
 	u.run("push", u.tiny("p", "1"), registry+"/p:1", "--key", "acme.key")
 	u.run("trust", "add", "acme.pub", "--for", registry+"/*")
@@ -231,7 +231,7 @@ func TestPruneRemovesNothingWhileAnInstallHoldsTheHome(t *testing.T) {
 
 func TestSyncStoresNothingWhileAPruneHoldsTheHome(t *testing.T) {
 	t.Parallel()
-	u, registry := newUser(t), serveRegistry(t, t.TempDir())
+	u, registry := newUser(t), testenv.EmbeddedRegistry(t)
 	u.run("keygen", "--out", "acme")
 	u.run("push", u.tiny("p", "1"), registry+"/p:1", "--key", "acme.key")
 	u.run("trust", "add", "acme.pub", "--for", registry+"/*")

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -137,17 +136,4 @@ func contains(t *testing.T, text, part string) {
 	if !strings.Contains(text, part) {
 		t.Fatalf("want %q in:\n%s", part, text)
 	}
-}
-
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	return string(data)
 }

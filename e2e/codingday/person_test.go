@@ -47,13 +47,13 @@ func newPerson(t *testing.T, s *services, engine string) person {
 	}
 	for name, text := range map[string]string{
 		".gitconfig":           "[user]\nname = Ada\nemail = ada@example.com\n",
-		".ssh/id_ed25519":      read(t, s.ssh.Key),
+		".ssh/id_ed25519":      testenv.ReadFile(t, s.ssh.Key),
 		".ssh/known_hosts":     s.ssh.KnownHost,
 		".npmrc":               "registry=" + s.npm + "\nupdate-notifier=false\n//other.example.com/:_authToken=" + registryToken + "\n",
 		".config/pip/pip.conf": "[global]\nindex-url = " + s.pip + "\n",
 		".config/go/env":       "GOPROXY=" + s.goProxy + "\nGOSUMDB=" + s.goSums + "\nGOFLAGS=-modcacherw\n",
 	} {
-		write(t, filepath.Join(p.home, name), text)
+		testenv.WriteFile(t, filepath.Join(p.home, name), text)
 	}
 	p.run(p.home, "go telemetry off; echo "+gitToken+" | halter secret set GIT_TOKEN --host "+s.git)
 	return p
@@ -96,7 +96,7 @@ func (p person) run(dir, command string) string {
 }
 
 func (p person) config() string {
-	return read(p.t, filepath.Join(p.home, ".config/halter/halter.yaml"))
+	return testenv.ReadFile(p.t, filepath.Join(p.home, ".config/halter/halter.yaml"))
 }
 
 func (p person) remote(task task, protocol string) string {
@@ -107,16 +107,16 @@ func (p person) remote(task task, protocol string) string {
 func (p person) newProject(task task) (checkout, worktree string, port int) {
 	checkout, port = filepath.Join(p.home, "src", task.name), freeDevPort(p.t)
 	worktree = checkout + "-fix"
-	for _, file := range txtar.Parse([]byte(read(p.t, "testdata/"+task.name+".txtar"))).Files {
-		write(p.t, filepath.Join(checkout, file.Name), strings.ReplaceAll(string(file.Data), "@PORT@", strconv.Itoa(port)))
+	for _, file := range txtar.Parse([]byte(testenv.ReadFile(p.t, "testdata/"+task.name+".txtar"))).Files {
+		testenv.WriteFile(p.t, filepath.Join(checkout, file.Name), strings.ReplaceAll(string(file.Data), "@PORT@", strconv.Itoa(port)))
 	}
 	overHTTPS, overSSH := p.remote(task, "https"), p.remote(task, "ssh")
 	p.run(checkout, fmt.Sprintf(`git init -q --bare %s; git init -q --bare %s; git init -qb main; git add -A; git commit -qm First
 		git remote add origin https://%s/%s; git remote add backup ssh://%s@%s%[2]s; git worktree add -qb fix %[7]s`,
 		overHTTPS, overSSH, p.git, filepath.Base(overHTTPS), p.ssh.User, p.ssh.Address, worktree))
 	env := "DATABASE_URL=" + p.databaseURL + "\nGOCACHE=$PWD/.cache CGO_ENABLED=0\n"
-	write(p.t, filepath.Join(checkout, ".env"), env)
-	write(p.t, filepath.Join(worktree, ".env"), env)
+	testenv.WriteFile(p.t, filepath.Join(checkout, ".env"), env)
+	testenv.WriteFile(p.t, filepath.Join(worktree, ".env"), env)
 	p.run(worktree, task.prepare)
 	return checkout, worktree, port
 }

@@ -45,9 +45,9 @@ type services struct {
 func newServices(t *testing.T) *services {
 	s := &services{repositories: t.TempDir(), ssh: testenv.NewSSHServer(t)}
 	registry := npmregistry.New(t)
-	registry.PublishInstalled(filepath.Join(fetched(t, "npm/pg"), "node_modules", "pg"))
-	s.npm, s.pip = registry.URL, serveWheels(t, fetched(t, "wheels/pg8000"))
-	s.serveModules(t, filepath.Join(fetched(t, "module/pq"), "cache", "download"))
+	registry.PublishInstalled(filepath.Join(testenv.Installed(t, "npm/pg"), "node_modules", "pg"))
+	s.npm, s.pip = registry.URL, serveWheels(t, testenv.Installed(t, "wheels/pg8000"))
+	s.serveModules(t, filepath.Join(testenv.Installed(t, "module/pq"), "cache", "download"))
 	s.servePostgres(t)
 	s.serveGit(t)
 
@@ -56,15 +56,6 @@ func newServices(t *testing.T) *services {
 	warm.Dir, warm.Env = t.TempDir(), append(os.Environ(), "GOCACHE="+s.warmGoCache, "CGO_ENABLED=0", "GOFLAGS=", "GOWORK=off")
 	testenv.Output(t, warm)
 	return s
-}
-
-// fetched returns a folder that scripts/clients has filled.
-func fetched(t *testing.T, name string) string {
-	dir := filepath.Join(testenv.Root(), ".cache", "clients", name)
-	if _, err := os.Stat(filepath.Join(dir, "installed")); err != nil {
-		testenv.Missing(t, "the Postgres drivers from scripts/clients")
-	}
-	return dir
 }
 
 func serve(t *testing.T, handler http.Handler) string {
@@ -107,18 +98,7 @@ func (s *services) servePostgres(t *testing.T) {
 	socket := filepath.Join(database.Query().Get("host"), ".s.PGSQL.5432")
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	testenv.Must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			} else if server, err := net.Dial("unix", socket); err == nil {
-				go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
-				go func() { _, _ = io.Copy(client, server); _ = client.Close() }()
-			}
-		}
-	}()
+	testenv.JoinToSocket(t, listener, socket)
 	database.Host, database.RawQuery = listener.Addr().String(), "sslmode=disable"
 	s.postgresPort, s.databaseURL = database.Port(), database.String()
 }
@@ -139,5 +119,5 @@ func (s *services) serveGit(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	s.git, s.gitCertificate = server.Listener.Addr().String(), filepath.Join(t.TempDir(), "ca.pem")
-	write(t, s.gitCertificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	testenv.WriteFile(t, s.gitCertificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 }

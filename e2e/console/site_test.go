@@ -73,12 +73,10 @@ const markup = `"></textarea></pre><img class=planted src=x onerror=alert(1)><sc
 var longName = strings.Repeat("wide", 12)
 
 func newSite(t *testing.T) *site {
-	clients := filepath.Join(testenv.Root(), ".cache", "clients")
 	if os.Getenv(isolated) == "" {
 		testenv.Missing(t, "namespaces of its own")
-	} else if _, err := os.Stat(filepath.Join(clients, "oauth", "installed")); err != nil {
-		testenv.Missing(t, "the OIDC provider that scripts/clients installs")
 	}
+	clients := filepath.Dir(testenv.Installed(t, "oauth"))
 	s, dir := &site{}, t.TempDir()
 	s.startProxy(t)
 	ready := start(t, exec.Command(testenv.Program(t, "node"), "testdata/services.mjs", clients, s.origin), `^ready (\S+) (\S+)`)

@@ -125,13 +125,7 @@ func (w *world) operate(do func(*install.Installer) error) {
 func (w *world) add(name, manifest string, settings map[string]string) {
 	w.t.Helper()
 	dir := filepath.Dir(w.file(name+"/plugin.yaml", "name: "+name+"\n"+manifest))
-	w.operate(func(i *install.Installer) error {
-		plan, err := i.PlanAdd(w.t.Context(), dir, install.Choices{Settings: settings})
-		if err != nil {
-			return err
-		}
-		return i.Apply(w.t.Context(), plan)
-	})
+	w.install(dir, install.Choices{Settings: settings})
 }
 
 func (w *world) addProbe(capabilities string) {
@@ -205,14 +199,7 @@ func (s session) fails(tool string, pairs ...any) string {
 	return result.Text()
 }
 
-func has(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
+var has = testenv.Contains
 
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()

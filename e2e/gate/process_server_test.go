@@ -30,19 +30,7 @@ var unruly = install.Grantee{Plugin: "unruly"}
 func (w *world) addUnruly(choices install.Choices) {
 	w.t.Helper()
 	choices.Unsigned = true
-	w.addSource(processserver.Publish(w.t), choices)
-}
-
-func (w *world) addSource(source string, choices install.Choices) {
-	t := w.t
-	t.Helper()
-	w.operate(func(i *install.Installer) error {
-		plan, err := i.PlanAdd(t.Context(), source, choices)
-		if err != nil {
-			return err
-		}
-		return i.Apply(t.Context(), plan)
-	})
+	w.install(processserver.Publish(w.t), choices)
 }
 
 func onBubblewrap(t *testing.T, settings string) *world {
@@ -290,7 +278,7 @@ func TestAnImageWithoutAShellRunsOnKubernetes(t *testing.T) {
 		ctr := []string{"--address", filepath.Join(testenv.Kube(t).Dir, "containerd.sock"), "--namespace", "k8s.io", "images"}
 		testenv.Output(t, exec.Command(testenv.Program(t, "ctr"), append(ctr, args...)...))
 	}
-	w.addSource("image:"+repository+":1", install.Choices{})
+	w.install("image:"+repository+":1", install.Choices{})
 	s := w.session(fresh())
 	is(t, s.ok("unruly-started")+", "+s.ok("unruly-env", "a", "FROM_IMAGE"), "./server stdio in /app, yes")
 }

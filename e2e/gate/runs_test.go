@@ -354,14 +354,7 @@ func TestAKeptSessionRemembersAllThatItRead(t *testing.T) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for patience := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(patience) {
-			t.Fatal("it is still not so that ", what)
-		}
-	}
-}
+var eventually = testenv.Eventually
 
 func TestARunWaitsBeforeItSendsPrivateDataAnywhere(t *testing.T) {
 	t.Parallel()

@@ -15,7 +15,6 @@
 package hints_test
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -154,7 +153,7 @@ func services(t *testing.T, header, script string) (vars []string) {
 	a := serveSite(t)
 	vars = append(vars, "A="+a, "B="+serveSite(t), "PORT="+a[strings.LastIndex(a, ":")+1:])
 	if strings.Contains(script, "$REGISTRY") {
-		vars = append(vars, "REGISTRY="+serveRegistry(t))
+		vars = append(vars, "REGISTRY="+testenv.EmbeddedRegistry(t))
 	}
 	if strings.Contains(script, "$REMOTE") {
 		vars = append(vars, "REMOTE="+serveRemote(t))
@@ -182,17 +181,6 @@ func serveSite(t *testing.T) string {
 	}))
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
-}
-
-func serveRegistry(t *testing.T) string {
-	cmd := exec.CommandContext(t.Context(), testenv.Halter(t), "registry", "serve", "--dir", t.TempDir(), "--listen", "127.0.0.1:0")
-	out, err := cmd.StdoutPipe()
-	testenv.Must(t, err)
-	testenv.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	address, err := bufio.NewReader(out).ReadString('\n')
-	testenv.Must(t, err)
-	return strings.TrimSpace(address)
 }
 
 // serveModel starts a model that does what the user's last message says, and otherwise repeats that message. It

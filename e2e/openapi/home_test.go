@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 
@@ -135,14 +134,7 @@ func write(t *testing.T, dir, name, content string) string {
 	return name
 }
 
-func has(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%.3000s", part, text)
-		}
-	}
-}
+var has = testenv.Contains
 
 func is(t *testing.T, got, want string) {
 	t.Helper()

@@ -49,26 +49,26 @@ func TestTheNativeBuild(t *testing.T) {
 func (u *user) work(t *testing.T) {
 	// No engine answers, on any machine.
 	u.env = append(u.env, "DOCKER_HOST=unix:///none.sock", "CONTAINER_HOST=unix:///none.sock")
-	write(t, u.inProject("notes.txt"), "one two\r\nthree\r\n")
-	write(t, u.inProject(".git/config"), "[core]\n")
+	testenv.WriteFile(t, u.inProject("notes.txt"), "one two\r\nthree\r\n")
+	testenv.WriteFile(t, u.inProject(".git/config"), "[core]\n")
 	t.Run("connect", u.connects)
 	t.Run("a Go plugin", u.usesAGoPlugin)
 	t.Run("an npm plugin", u.usesAnNPMPlugin)
 	t.Run("a client", u.worksFromAClient)
 	t.Run("what was stored", func(t *testing.T) {
-		contains(t, u.run(t, "audit"), "wc/count", "Edit")
+		testenv.Contains(t, u.run(t, "audit"), "wc/count", "Edit")
 		u.run(t, "audit", "verify")
-		contains(t, u.run(t, "call", "Read", "file_path=/memories/user/a.md"), "remember")
+		testenv.Contains(t, u.run(t, "call", "Read", "file_path=/memories/user/a.md"), "remember")
 	})
 }
 
 func (u *user) connects(t *testing.T) {
-	write(t, filepath.Join(u.home, ".codex", "config.toml"), "model = \"m\" # mine\r\n")
+	testenv.WriteFile(t, filepath.Join(u.home, ".codex", "config.toml"), "model = \"m\" # mine\r\n")
 	u.run(t, "connect", "codex", "--disable-shell")
-	contains(t, read(t, filepath.Join(u.home, ".codex", "config.toml")), "# mine\r\n", "[mcp_servers.halter]\r\n", "shell_tool = false")
-	contains(t, u.run(t, "connect", "codex"), "already connected")
+	testenv.Contains(t, testenv.ReadFile(t, filepath.Join(u.home, ".codex", "config.toml")), "# mine\r\n", "[mcp_servers.halter]\r\n", "shell_tool = false")
+	testenv.Contains(t, u.run(t, "connect", "codex"), "already connected")
 	u.run(t, "connect", "vscode", "--project")
-	contains(t, read(t, u.inProject(".vscode/mcp.json")), `"halter"`)
+	testenv.Contains(t, testenv.ReadFile(t, u.inProject(".vscode/mcp.json")), `"halter"`)
 	u.run(t, "connect", "claude-desktop", "--workspace", ".")
 	if _, err := os.Stat(filepath.Join(u.config, "halter")); err != nil {
 		t.Errorf("connect made no home: %v", err)
@@ -80,10 +80,10 @@ func (u *user) connects(t *testing.T) {
 
 func (u *user) usesAGoPlugin(t *testing.T) {
 	source := filepath.Join(testenv.Root(), "examples", "plugins", "wc")
-	write(t, filepath.Join(u.home, "wc", "wc.wasm"), string(testenv.GoPlugin(t, source)))
-	write(t, filepath.Join(u.home, "wc", "plugin.yaml"), read(t, filepath.Join(source, "plugin.yaml"))+"wasm: wc.wasm\n")
+	testenv.WriteFile(t, filepath.Join(u.home, "wc", "wc.wasm"), string(testenv.GoPlugin(t, source)))
+	testenv.WriteFile(t, filepath.Join(u.home, "wc", "plugin.yaml"), testenv.ReadFile(t, filepath.Join(source, "plugin.yaml"))+"wasm: wc.wasm\n")
 	u.run(t, "add", u.asSeen("wc"), "--yes")
-	contains(t, u.run(t, "call", "wc-count", "path=notes.txt", "--workspace", "."), `"words":3`)
+	testenv.Contains(t, u.run(t, "call", "wc-count", "path=notes.txt", "--workspace", "."), `"words":3`)
 }
 
 func (u *user) usesAnNPMPlugin(t *testing.T) {
@@ -96,10 +96,10 @@ func (u *user) usesAnNPMPlugin(t *testing.T) {
 				return fs.readFileSync(path.join(__dirname, "greeting.txt")) + fs.readFileSync(path.join("/workspace", name));
 			};`,
 		"lib/greeting.txt", "Notes: ")
-	write(t, filepath.Join(u.home, ".npmrc"), "registry="+registry.URL+"\r\n")
+	testenv.WriteFile(t, filepath.Join(u.home, ".npmrc"), "registry="+registry.URL+"\r\n")
 	u.run(t, "add", "npm:@acme/notes", "--yes", "--files", "/workspace:write")
-	contains(t, u.run(t, "call", "notes-show", "name=notes.txt", "--workspace", "."), "Notes: one two")
-	contains(t, read(t, u.inProject("shown.txt")), "notes.txt")
+	testenv.Contains(t, u.run(t, "call", "notes-show", "name=notes.txt", "--workspace", "."), "Notes: one two")
+	testenv.Contains(t, testenv.ReadFile(t, u.inProject("shown.txt")), "notes.txt")
 }
 
 // worksFromAClient starts halter as the entry that connect wrote says.
@@ -112,7 +112,7 @@ func (u *user) worksFromAClient(t *testing.T) {
 			}
 		}
 	}
-	testenv.Must(t, json.Unmarshal([]byte(read(t, filepath.Join(u.config, "Claude", "claude_desktop_config.json"))), &config))
+	testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFile(t, filepath.Join(u.config, "Claude", "claude_desktop_config.json"))), &config))
 	entry := config.MCPServers.Halter
 	argv := slices.Concat(u.halter[:len(u.halter)-1], []string{entry.Command}, entry.Args)
 	server, err := client.NewStdioMCPClient(argv[0], u.env, argv[1:]...)
@@ -155,8 +155,8 @@ func (u *user) worksFromAClient(t *testing.T) {
 	u.run(t, "remove", "notes")
 	u.run(t, "backup", u.asSeen("home.backup"))
 	u.run(t, "prune")
-	contains(t, read(t, u.inProject("notes.txt")), "one 2\r\n3 4\r\n")
-	contains(t, read(t, u.inProject("src/new.go")), "package new\n")
+	testenv.Contains(t, testenv.ReadFile(t, u.inProject("notes.txt")), "one 2\r\n3 4\r\n")
+	testenv.Contains(t, testenv.ReadFile(t, u.inProject("src/new.go")), "package new\n")
 }
 
 func (u *user) inProject(name string) string { return filepath.Join(u.home, "my project", name) }
@@ -180,26 +180,4 @@ func (u *user) run(t *testing.T, args ...string) string {
 	cmd := exec.CommandContext(t.Context(), u.halter[0], slices.Concat(u.halter[1:], args)...)
 	cmd.Dir, cmd.Env = u.inProject("."), u.env
 	return testenv.Output(t, cmd)
-}
-
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	return string(data)
-}
-
-func contains(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is not in:\n%s", word, text)
-		}
-	}
 }

@@ -77,7 +77,7 @@ func newWineUser(t *testing.T, exe string) *user {
 		}
 	}
 	definition := filepath.Join(dir, "random.def")
-	write(t, definition, randomLibrary)
+	testenv.WriteFile(t, definition, randomLibrary)
 	testenv.Output(t, exec.CommandContext(t.Context(), testenv.Program(t, "ld"), "-m", "i386pep", "--shared", "--entry=0", definition,
 		"-o", filepath.Join(prefix, "drive_c", "windows", "system32", "bcryptprimitives.dll")))
 

@@ -38,11 +38,8 @@ func TestMain(m *testing.M) {
 // installed returns the path of something that scripts/clients installs. It may be run only inside the namespace.
 func installed(t *testing.T, kind, path string) string {
 	t.Helper()
-	dir := filepath.Join(testenv.Root(), ".cache", "clients", kind)
 	if os.Getenv(isolated) == "" {
 		testenv.Missing(t, "namespaces of its own")
-	} else if _, err := os.Stat(filepath.Join(dir, "installed")); err != nil {
-		testenv.Missing(t, "the MCP packages for "+kind+" that scripts/clients installs")
 	}
-	return filepath.Join(dir, path)
+	return filepath.Join(testenv.Installed(t, kind), path)
 }

@@ -1,42 +1,30 @@
 // Runs oidc-provider, and on another port an MCP server of the official SDK. Prints both addresses.
 // The arguments are the folder that scripts/clients fills, and the console's origin.
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { createRequire } from "node:module";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import {
+  authorization,
+  issuer,
+  McpServer,
+  mcp,
+  newProvider,
+  origin,
+  resource,
+  StreamableHTTPServerTransport,
+  sdk,
+} from "../../testdata/oidc.mjs";
 
-const [clients, site] = process.argv.slice(2);
-const { default: Provider } = createRequire(`${clients}/oauth/`)("oidc-provider");
-const sdk = createRequire(`${clients}/node/`);
-const { McpServer } = sdk("@modelcontextprotocol/sdk/server/mcp.js");
-const { StreamableHTTPServerTransport } = sdk("@modelcontextprotocol/sdk/server/streamableHttp.js");
+const site = process.argv[3];
 const { z } = sdk("zod");
 
-async function listen() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  return [server, `http://127.0.0.1:${server.address().port}`];
-}
-const [authorization, issuer] = await listen();
-const [mcp, origin] = await listen();
-const resource = `${origin}/mcp`;
-
 // A person signs in as TENANT.GROUP.NAME. As OpenID Connect has it, these claims are in UserInfo and not in the ID token.
-const provider = new Provider(issuer, {
+const provider = newProvider({
   clients: [{ client_id: "console", client_secret: "the-clients-secret", redirect_uris: [`${site}/console/sign-in/callback`] }],
   pkce: { required: () => true },
-  scopes: ["openid", "offline_access", "notes"],
   claims: { email: ["email", "email_verified"], profile: ["org", "groups"] },
   findAccount(_, sub) {
     const [org, group, name] = sub.split(".");
     return { accountId: sub, claims: () => ({ sub, org, groups: [group], email: `${name}@example.com`, email_verified: true }) };
-  },
-  features: {
-    deviceFlow: { enabled: true },
-    registration: { enabled: true },
-    revocation: { enabled: true },
-    resourceIndicators: { getResourceServerInfo: () => ({ scope: "notes", audience: resource }) },
   },
 });
 authorization.on("request", provider.callback());

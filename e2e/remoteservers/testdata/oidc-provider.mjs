@@ -1,36 +1,22 @@
 // Runs oidc-provider, and on another port an MCP server of the official SDK that takes its tokens. Prints both addresses.
 // The argument is the folder that scripts/clients fills. GET /counts and POST /lifetime?seconds=N serve the test.
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
-
-const { default: Provider } = createRequire(`${process.argv[2]}/oauth/`)("oidc-provider");
-const sdk = createRequire(`${process.argv[2]}/node/`);
-const { McpServer } = sdk("@modelcontextprotocol/sdk/server/mcp.js");
-const { StreamableHTTPServerTransport } = sdk("@modelcontextprotocol/sdk/server/streamableHttp.js");
-
-async function listen() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  return [server, `http://127.0.0.1:${server.address().port}`];
-}
-const [authorization, issuer] = await listen();
-const [mcp, origin] = await listen();
-const resource = `${origin}/mcp`;
+import {
+  authorization,
+  issuer,
+  McpServer,
+  mcp,
+  newProvider,
+  origin,
+  resource,
+  StreamableHTTPServerTransport,
+} from "../../testdata/oidc.mjs";
 
 let lifetime = 3600;
-const provider = new Provider(issuer, {
+const provider = newProvider({
   clockTolerance: 0,
   rotateRefreshToken: true,
-  scopes: ["openid", "offline_access", "notes"],
   ttl: { AccessToken: () => lifetime },
-  features: {
-    deviceFlow: { enabled: true },
-    registration: { enabled: true },
-    revocation: { enabled: true },
-    resourceIndicators: { getResourceServerInfo: () => ({ scope: "notes", audience: resource }) },
-  },
 });
 
 const counts = { tokens: [] };

@@ -47,18 +47,10 @@ func linkOnThePath(t *testing.T, dir string) string {
 	return link
 }
 
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(t, os.WriteFile(path, []byte(text), 0o644))
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	return string(data)
-}
+var (
+	write = testenv.WriteFile
+	read  = testenv.ReadFile
+)
 
 func run(t *testing.T, o Options) Result {
 	t.Helper()

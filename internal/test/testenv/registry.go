@@ -12,6 +12,19 @@ import (
 	"testing"
 )
 
+// EmbeddedRegistry starts `halter registry serve` on loopback, empty, and returns its host:port.
+func EmbeddedRegistry(t testing.TB) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), Halter(t), "registry", "serve", "--dir", t.TempDir(), "--listen", "127.0.0.1:0")
+	out, err := cmd.StdoutPipe()
+	Must(t, err)
+	Must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	address, err := bufio.NewReader(out).ReadString('\n')
+	Must(t, err)
+	return strings.TrimSpace(address)
+}
+
 // DockerRegistry starts Debian's docker-registry on loopback, empty, and returns its host:port. It has
 // no referrers API. Each of env overrides a setting, as in "REGISTRY_AUTH_HTPASSWD_PATH=FILE".
 func DockerRegistry(t testing.TB, env ...string) string {

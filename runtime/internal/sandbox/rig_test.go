@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/test/testenv"
@@ -203,14 +201,10 @@ func (r *rig) list() []Info {
 	return slices.DeleteFunc(all, func(info Info) bool { return r.target == onKube && info.WorkspaceID != r.spec.Volume.Name })
 }
 
-func contains(t testing.TB, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is not in:\n%.2000s", word, text)
-		}
-	}
-}
+var (
+	contains   = testenv.Contains
+	eventually = testenv.Eventually
+)
 
 func refused(t testing.TB, err error, words ...string) {
 	t.Helper()
@@ -218,15 +212,6 @@ func refused(t testing.TB, err error, words ...string) {
 		t.Fatalf("no error, want one with %q", words)
 	}
 	contains(t, hint.Text(err), words...)
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 // shimFile puts the shim in a folder, for another process to use.
