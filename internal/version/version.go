@@ -2,4 +2,4 @@
 package version
 
 // Number is the release, as packages' `requires` compare it. A build may set it with -X.
-var Number = "0.1.0"
+var Number = "0.2.0"

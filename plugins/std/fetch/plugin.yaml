@@ -1,5 +1,5 @@
 name: fetch
-version: 1.0.0
+version: 1.1.0
 description: Read web pages as Markdown.
 capabilities:
   hosts: ["*"]
