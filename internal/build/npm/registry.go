@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/osv-scalibr/veles/secrets/npmjsaccesstoken"
+	"github.com/git-pkgs/purl"
 
 	"github.com/halter/halter/internal/message/hint"
 )
@@ -38,9 +38,7 @@ func (c *Client) openRegistry() (*registry, error) {
 func (r *registry) close() { r.transport.CloseIdleConnections() }
 
 // PublicRegistry returns the address that npm uses by default. docs/rationale.md says why it comes from this library.
-func PublicRegistry() string {
-	return strings.TrimSuffix(npmjsaccesstoken.NewValidator().Endpoint, "-/whoami")
-}
+func PublicRegistry() string { return purl.DefaultRegistry("npm") + "/" }
 
 // registryFor returns the address of a package's registry, which ends in a slash.
 func (s settings) registryFor(name string) (*url.URL, error) {

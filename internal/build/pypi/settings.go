@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/osv-scalibr/veles/secrets/pypiapitoken"
+	"github.com/git-pkgs/purl"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/halter/halter/internal/format/textfile"
@@ -197,9 +197,7 @@ func parseUV(place, text string) (settings, error) {
 }
 
 // PublicIndex returns the address that pip uses by default. docs/rationale.md says why it comes from this library.
-func PublicIndex() string {
-	return strings.NewReplacer("//upload.", "//", "/legacy/", "/simple/").Replace(pypiapitoken.NewValidator().Endpoint)
-}
+func PublicIndex() string { return purl.DefaultRegistry("pypi") + "/simple/" }
 
 // Indexes returns the indexes that the settings name, in the order in which they are asked. It stops at the public
 // one, since a package of the same name there would hide those of later indexes. An address may hold a login.
