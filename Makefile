@@ -14,9 +14,11 @@ unexport GOWORK
 
 .PHONY: build install demo test lint bench dist tidy clean
 
-# Go's own cache decides what is out of date.
+# Go's own cache decides what is out of date. From an empty cache, staging and the packages that do not embed its result
+# are compiled side by side, so that each uses the cores that the other leaves idle. The first line compiles what both need.
 build:
-	GOOS= GOARCH= go run ./internal/build/stage
+	GOOS= GOARCH= go build ./internal/build/builtin
+	go build ./mcp ./cmd/halter/internal/export & GOOS= GOARCH= go run ./internal/build/stage; staged=$$?; wait $$! && exit $$staged
 	go build -ldflags='-s -w' -o bin/halter ./cmd/halter
 
 install: build
