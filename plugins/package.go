@@ -18,8 +18,8 @@ const (
 	packageFormat = 1
 	// filesFormat is the format of a package with Files. An older halter refuses it, where it would have ignored the files.
 	filesFormat = 2
-	// serverFormat is the format of a package with a Server, whose module an older halter cannot run.
-	serverFormat = 3
+	// javaScriptFormat is the format of a package with JavaScript or a Server, whose module an older halter cannot run.
+	javaScriptFormat = 3
 	// placesFormat is the format of a package that uses [Secret.In]. An older halter would grant the Authorization header instead.
 	placesFormat = 4
 	// externalFormat is the format of a package whose server is a process or remote. An older halter would look for a module.
@@ -45,6 +45,8 @@ type Package struct {
 	Skills map[string][]byte `json:"skills,omitempty"`
 	// Files maps paths within [FilesFolder] to their content.
 	Files map[string][]byte `json:"files,omitempty"`
+	// JavaScript is set if the module is the JavaScript engine with a program.
+	JavaScript bool `json:"javascript,omitempty"`
 	// Server is set if the package was built from an MCP server.
 	Server *Server `json:"server,omitempty"`
 }
@@ -77,8 +79,8 @@ func (p Package) Marshal() ([]byte, error) {
 		p.Format = externalFormat
 	case slices.ContainsFunc(p.Manifest.Capabilities.Secrets, func(s Secret) bool { return len(s.In) > 0 }):
 		p.Format = placesFormat
-	case p.Server != nil:
-		p.Format = serverFormat
+	case p.JavaScript || p.Server != nil:
+		p.Format = javaScriptFormat
 	case len(p.Files) > 0:
 		p.Format = filesFormat
 	}

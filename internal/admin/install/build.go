@@ -18,6 +18,7 @@ import (
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/build/scaffold"
 	"github.com/halter/halter/internal/build/toolchain"
+	"github.com/halter/halter/internal/format/jsmodule"
 	"github.com/halter/halter/internal/format/sbom"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/format/yamlfile"
@@ -228,7 +229,12 @@ func (i *Installer) pack(ctx context.Context, source string, module []byte, mani
 }
 
 // seal makes the artifact of c.Package, and of a module or the tree that c.Artifact already has.
-func (c *Candidate) seal(module []byte) (err error) {
+func (c *Candidate) seal(module []byte) error {
+	_, program, err := jsmodule.Split(module)
+	if err != nil {
+		return err
+	}
+	c.Package.JavaScript = program != nil
 	if c.metadata, err = c.Package.Marshal(); err != nil {
 		return err
 	}
