@@ -33,7 +33,7 @@ func TestTheREADMEsFirstCommandsPrintWhatItShows(t *testing.T) {
 			t.Fatalf("%s: %v\n%s\nThe README shows:\n%s", line, err, out, shown)
 		}
 	}
-	if trail := h.run("audit"); strings.Count(trail, "filesystem may not change") != 1 {
-		t.Errorf("the trail does not name the denial exactly once:\n%s", trail)
+	if trail := h.run("audit"); strings.Count(trail, "filesystem may not change") != 1 || !strings.Contains(trail, "EROFS") {
+		t.Errorf("the trail does not give the server's error and the denial once each:\n%s", trail)
 	}
 }

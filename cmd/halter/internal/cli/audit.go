@@ -76,8 +76,10 @@ func (a *app) audit() *cobra.Command {
 
 func auditRow(r store.Record) []string {
 	who, what, used := r.User, r.Tool, slices.Concat(r.Denials, r.Hosts, r.Secrets, r.Paths)
-	// A denied call's error repeats the denial at length. --json shows both.
-	if r.Error != "" && !slices.Contains(used, r.Error) && (r.Outcome != store.Denied || len(r.Denials) == 0) {
+	if len(r.Denials) > 0 { // The error's other lines repeat the denials, with their hints. --json shows them.
+		r.Error, _, _ = strings.Cut(r.Error, "\n")
+	}
+	if r.Error != "" && !slices.Contains(used, r.Error) {
 		used = append([]string{r.Error}, used...)
 	}
 	for _, name := range r.Revealed {
