@@ -62,6 +62,10 @@ type Access struct {
 	memoryFS *memories.FS
 	private  *files.Private
 	opened   []io.Closer
+
+	// exposureKey is a hash, which is too slow to compute for each file that a guest looks at.
+	exposureKey string
+	keying      sync.Once
 }
 
 // Close releases the folders that the call opened.
@@ -78,7 +82,8 @@ func (a *Access) Requester() identity.Requester {
 
 // NotePrivateRead records that the call is about to read private data, which makes its user exposed.
 func (a *Access) NotePrivateRead(ctx context.Context) {
-	a.Issuer.Exposure.Expose(ctx, a.Rights.Config.Exposure, exposure.Key(a.Rights.Caller.User, a.Workspace.Name))
+	a.keying.Do(func() { a.exposureKey = exposure.Key(a.Rights.Caller.User, a.Workspace.Name) })
+	a.Issuer.Exposure.Expose(ctx, a.Rights.Config.Exposure, a.exposureKey)
 }
 
 // NoteDenial records a denial that the source of the tool made itself.

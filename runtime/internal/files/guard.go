@@ -57,7 +57,7 @@ func configIn(part string) []string {
 // A guard decides which names in one host folder are protected. The names hold no symbolic links, and need not exist.
 type guard struct {
 	gitWrite bool
-	anchors  []anchor
+	anchors  []anchor // the hidden ones come first
 }
 
 // An anchor is a protected path that is given in full, as opposed to a name that is protected at any depth.
@@ -94,7 +94,7 @@ func (g *guard) runByHost(parts []string) bool {
 }
 
 func (g *guard) check(name string, i intent) error {
-	if g == nil || i == reading && len(g.anchors) == 0 {
+	if g == nil || i == reading && (len(g.anchors) == 0 || g.anchors[0].reason != Hidden) {
 		return nil
 	}
 	parts := fold(name)

@@ -74,7 +74,8 @@ func (t *Tree) Locate(ctx context.Context, name string) (Location, error) {
 	case !path.IsAbs(filepath.ToSlash(name)) && !filepath.IsAbs(name):
 		name = Workspace + "/" + name
 	}
-	return t.resolve(ctx, t.unalias(path.Clean(filepath.ToSlash(name))), true)
+	p, err := t.resolve(ctx, t.unalias(path.Clean(filepath.ToSlash(name))), true)
+	return p.Location, err
 }
 
 func (t *Tree) unalias(name string) string {
@@ -98,7 +99,7 @@ func (t *Tree) unalias(name string) string {
 func (t *Tree) at(name string) Location {
 	for i, m := range t.mounts {
 		if rest, ok := below(name, m.Path); ok {
-			return Location{t, &t.mounts[i], name, path.Join(m.Sub, rest)}
+			return Location{t, &t.mounts[i], name, join(m.Sub, rest)}
 		}
 	}
 	return Location{tree: t, path: name}
@@ -128,52 +129,69 @@ func (t *Tree) notGranted(name string) error {
 	return hint.With(denial, "use a path under %s", strings.Join(slices.Compact(paths), ", "))
 }
 
+// A resolved is a location, with what was there when its links were resolved. It serves one operation, and is not kept.
+type resolved struct {
+	Location
+	seen fs.FileInfo // nil if that is not known
+}
+
+// Lstat saves a second look at the file.
+func (p resolved) Lstat(ctx context.Context) (fs.FileInfo, error) {
+	if p.seen != nil {
+		return p.seen, nil
+	}
+	return p.Location.Lstat(ctx)
+}
+
 // resolve replaces the links in a clean absolute path with their targets. A link in the last part is replaced only if
 // followLast is set.
-func (t *Tree) resolve(ctx context.Context, name string, followLast bool) (Location, error) {
+func (t *Tree) resolve(ctx context.Context, name string, followLast bool) (resolved, error) {
 	p := t.at(name)
 	if p.mount == nil {
 		if len(t.mountedIn(name)) == 0 {
-			return Location{}, t.notGranted(name)
+			return resolved{}, t.notGranted(name)
 		}
-		return p, nil
+		return resolved{Location: p}, nil
 	}
 	for range maxLinks {
-		link, err := p.firstLink(ctx, followLast)
+		link, seen, err := p.firstLink(ctx, followLast)
 		if link.mount == nil {
-			return p, err
+			return resolved{p, seen}, err
 		}
 		target, err := link.readlink(ctx)
 		if err != nil {
-			return Location{}, err
+			return resolved{}, err
 		}
 		rest, _ := below(p.path, link.path)
 		next, ok := link.leadsTo(target)
 		if !ok {
-			return Location{}, &Denial{Path: name, Reason: Escapes}
+			return resolved{}, &Denial{Path: name, Reason: Escapes}
 		}
 		p = t.at(path.Join(next, rest))
 	}
-	return Location{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
+	return resolved{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
 }
 
-// firstLink returns the first symbolic link on the way to p, or the zero Location. Its only errors are denials. Other
-// errors are left for the operation that follows to report.
-func (p Location) firstLink(ctx context.Context, includeLast bool) (Location, error) {
+// firstLink returns the first symbolic link on the way to p. If there is none, it returns the zero Location and what it
+// saw at p, if anything. Its only errors are denials. Other errors are left for the operation that follows to report.
+func (p Location) firstLink(ctx context.Context, includeLast bool) (link Location, seen fs.FileInfo, _ error) {
 	for at := p; ; at = at.Parent() {
 		info, err := at.Lstat(ctx)
+		if err == nil && at == p {
+			seen = info
+		}
 		isLink := err == nil && info.Mode()&fs.ModeSymlink != 0
-		switch {
-		case errors.As(err, new(*Denial)):
-			return Location{}, err
+		switch _, denied := errors.AsType[*Denial](err); {
+		case denied:
+			return Location{}, nil, err
 		case !isLink && !errors.Is(err, ErrLink):
-			return Location{}, nil
+			return Location{}, seen, nil
 		case at.path == p.mount.Path:
-			return Location{}, &Denial{Path: p.path, Reason: Escapes}
+			return Location{}, nil, &Denial{Path: p.path, Reason: Escapes}
 		case isLink && at == p && !includeLast:
-			return Location{}, nil
+			return Location{}, seen, nil
 		case isLink:
-			return at, nil
+			return at, nil, nil
 		}
 	}
 }
@@ -191,12 +209,14 @@ func (p Location) leadsTo(target string) (string, bool) {
 	return path.Join(p.mount.Path, rest), ok
 }
 
-// join is path.Join for a clean folder and one more part.
+// join is path.Join for a clean folder and a clean name inside it.
 func join(folder, base string) string {
-	switch folder {
-	case ".":
+	switch {
+	case base == ".":
+		return folder
+	case folder == ".":
 		return base
-	case "/":
+	case folder == "/":
 		return "/" + base
 	}
 	return folder + "/" + base
@@ -210,5 +230,8 @@ func below(name, folder string) (string, bool) {
 	case folder == ".":
 		return name, !path.IsAbs(name) && name != ".." && !strings.HasPrefix(name, "../")
 	}
-	return strings.CutPrefix(name, strings.TrimSuffix(folder, "/")+"/")
+	if rest, ok := strings.CutPrefix(name, strings.TrimSuffix(folder, "/")); ok && strings.HasPrefix(rest, "/") {
+		return rest[1:], true
+	}
+	return name, false
 }

@@ -55,13 +55,13 @@ const (
 )
 
 // use handles every call: it resolves the name, calls do, and reports the access.
-func (g *guestFS) use(name string, followLast, write bool, do func(Location) error) sys.Errno {
+func (g *guestFS) use(name string, followLast, write bool, do func(resolved) error) sys.Errno {
 	if len(name) > maxPath {
 		return sys.ENAMETOOLONG
 	}
 	// A name that ends in a slash means the folder that a link there leads to.
 	wantsFolder := strings.HasSuffix(name, "/")
-	name = path.Join(g.top, path.Join("/", name))
+	name = join(g.top, cmp.Or(path.Clean("/" + strings.TrimPrefix(name, "/"))[1:], "."))
 	p, err := g.tree.resolve(g.ctx, name, followLast || wantsFolder && !write)
 	if err == nil && wantsFolder {
 		if info, missing := p.Lstat(g.ctx); missing == nil && !info.IsDir() {
@@ -81,18 +81,18 @@ func (g *guestFS) use(name string, followLast, write bool, do func(Location) err
 
 // usePair is use for a call that gives a file another name.
 func (g *guestFS) usePair(from, to string, do func(from, to Location) error) (result sys.Errno) {
-	if first := g.use(from, noFollow, true, func(from Location) error {
+	if first := g.use(from, noFollow, true, func(from resolved) error {
 		if err := from.checkMovable(); err != nil {
 			return err
 		}
-		result = g.use(to, noFollow, true, func(to Location) error {
+		result = g.use(to, noFollow, true, func(to resolved) error {
 			if err := to.checkMovable(); err != nil {
 				return err
 			}
 			if from.mount != to.mount {
 				return errors.ErrUnsupported
 			}
-			return to.fail("move", do(from, to))
+			return to.fail("move", do(from.Location, to.Location))
 		})
 		return nil
 	}); first != 0 {
@@ -108,7 +108,7 @@ func (g *guestFS) OpenFile(name string, oflag sys.Oflag, perm fs.FileMode) (file
 		return &guestFolder{fs: g, name: name, info: impliedFolder(name)}, 0
 	}
 	flag := openFlag(oflag)
-	result = g.use(name, oflag&(sys.O_NOFOLLOW|sys.O_EXCL) == 0, writes(flag), func(p Location) error {
+	result = g.use(name, oflag&(sys.O_NOFOLLOW|sys.O_EXCL) == 0, writes(flag), func(p resolved) error {
 		info, err := p.Lstat(g.ctx)
 		exists := err == nil
 		isFolder := exists && info.IsDir()
@@ -156,7 +156,7 @@ func (g *guestFS) Lstat(name string) (wasi.Stat_t, sys.Errno) { return g.stat(na
 func (g *guestFS) Stat(name string) (wasi.Stat_t, sys.Errno)  { return g.stat(name, follow) }
 
 func (g *guestFS) stat(name string, followLast bool) (st wasi.Stat_t, result sys.Errno) {
-	result = g.use(name, followLast, false, func(p Location) (err error) {
+	result = g.use(name, followLast, false, func(p resolved) (err error) {
 		st, err = statOf(p.Lstat(g.ctx))
 		return err
 	})
@@ -164,7 +164,7 @@ func (g *guestFS) stat(name string, followLast bool) (st wasi.Stat_t, result sys
 }
 
 func (g *guestFS) Mkdir(name string, _ fs.FileMode) sys.Errno {
-	return g.use(name, noFollow, true, func(p Location) error {
+	return g.use(name, noFollow, true, func(p resolved) error {
 		// A guest creates a path one folder at a time, so a read-only folder that exists must not stop it.
 		if _, err := p.Lstat(g.ctx); err == nil {
 			return fs.ErrExist
@@ -180,7 +180,7 @@ func (g *guestFS) Rmdir(name string) sys.Errno  { return g.remove(name, true) }
 func (g *guestFS) Unlink(name string) sys.Errno { return g.remove(name, false) }
 
 func (g *guestFS) remove(name string, folder bool) sys.Errno {
-	return g.use(name, noFollow, true, func(p Location) error {
+	return g.use(name, noFollow, true, func(p resolved) error {
 		if err := p.checkMovable(); err != nil {
 			return err
 		}
@@ -214,7 +214,7 @@ func (g *guestFS) Link(existing, name string) sys.Errno {
 // name, since that name may be a link, and the target could then be anywhere.
 func (g *guestFS) Symlink(target, name string) sys.Errno {
 	target = strings.Clone(target) // the string points into the guest's memory
-	return g.use(name, noFollow, true, func(p Location) error {
+	return g.use(name, noFollow, true, func(p resolved) error {
 		if err := p.checkMovable(); err != nil {
 			return err
 		}
@@ -230,7 +230,7 @@ func (g *guestFS) Symlink(target, name string) sys.Errno {
 }
 
 func (g *guestFS) Readlink(name string) (target string, result sys.Errno) {
-	result = g.use(name, noFollow, false, func(p Location) (err error) {
+	result = g.use(name, noFollow, false, func(p resolved) (err error) {
 		target, err = p.readlink(g.ctx)
 		return err
 	})
@@ -239,7 +239,7 @@ func (g *guestFS) Readlink(name string) (target string, result sys.Errno) {
 
 // Chmod is for JavaScript guests, since WASI has no such call. It changes nothing on a back end that is not a local folder.
 func (g *guestFS) Chmod(name string, perm fs.FileMode) sys.Errno {
-	return g.use(name, follow, true, func(p Location) error {
+	return g.use(name, follow, true, func(p resolved) error {
 		if err := p.checkMountWritable(); err != nil {
 			return err
 		}
@@ -260,7 +260,7 @@ func (g *guestFS) Utimens(name string, accessed, modified int64) sys.Errno {
 		}
 		return time.Unix(0, nanos)
 	}
-	return g.use(name, follow, true, func(p Location) error {
+	return g.use(name, follow, true, func(p resolved) error {
 		if err := p.checkMountWritable(); err != nil {
 			return err
 		}

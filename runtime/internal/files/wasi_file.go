@@ -11,6 +11,9 @@ import (
 
 // errno returns the error number that a guest gets for err.
 func errno(err error) sys.Errno {
+	if err == nil {
+		return 0
+	}
 	if denial, ok := errors.AsType[*Denial](err); ok {
 		switch denial.Reason {
 		case NotGranted:
@@ -128,7 +131,7 @@ func (f *guestFolder) Seek(offset position, whence int) (int64, sys.Errno) {
 
 func (f *guestFolder) Readdir(n int) ([]sys.Dirent, sys.Errno) {
 	if !f.listed {
-		if failed := f.fs.use(f.name, follow, false, func(p Location) (err error) {
+		if failed := f.fs.use(f.name, follow, false, func(p resolved) (err error) {
 			f.unread, err = p.ReadDir(f.fs.ctx)
 			return err
 		}); failed != 0 {
