@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 
+	"github.com/halter/halter/plugins/std/internal/gitobjects"
 	"github.com/halter/halter/plugins/std/internal/linediff"
 	"github.com/halter/halter/plugins/std/internal/page"
 )
@@ -24,6 +24,7 @@ type blameInput struct {
 // A suspect is a version of the file that may be the origin of some lines that are not yet attributed.
 type suspect struct {
 	file
+	key   gitobjects.PathKey
 	lines []trace
 }
 
@@ -34,6 +35,7 @@ type blamer struct {
 	*repository
 	queue    queue
 	suspects map[*commit][]*suspect
+	keys     map[string]gitobjects.PathKey
 }
 
 func blame(r *repository, in blameInput, out *page.Writer) {
@@ -52,7 +54,7 @@ func blame(r *repository, in blameInput, out *page.Writer) {
 		wanted = append(wanted, trace{i, i})
 	}
 
-	b := blamer{repository: r, suspects: map[*commit][]*suspect{}}
+	b := blamer{repository: r, suspects: map[*commit][]*suspect{}, keys: map[string]gitobjects.PathKey{}}
 	b.accuse(start, f, wanted)
 	origins := make([]*commit, end)
 	for len(b.queue) > 0 {
@@ -66,19 +68,24 @@ func blame(r *repository, in blameInput, out *page.Writer) {
 		}
 	}
 	for i := first; i < end && !out.Full(); i++ {
-		c := origins[i]
-		out.Printf("%s (%s %s %d) %s\n", short(c.Hash), c.Author.Name, c.Author.When.Format(time.DateOnly), i+1, strings.TrimSuffix(lines[i], "\n"))
+		c, author := origins[i], &r.details(origins[i]).Author
+		out.Printf("%s (%s %s %d) %s\n", short(c.Hash), author.Name, author.When.Format(time.DateOnly), i+1, strings.TrimSuffix(lines[i], "\n"))
 	}
 }
 
 // blameStart returns the commit and file where blame begins. A commit with the zero id represents the working tree.
 func (r *repository) blameStart(revision, name string) (*commit, file) {
 	c := r.resolveCommit(revision)
-	f := r.lookup(c.TreeHash, name)
+	f := r.lookup(c.Tree, name)
 	if revision == "" && r.root != "" {
 		now := object.Signature{Name: "Not Committed Yet", When: time.Now()}
-		c = &commit{&object.Commit{Author: now, Committer: now, ParentHashes: []plumbing.Hash{c.Hash}}}
-		f = r.workingFiles(r.readIndex(), pathspec{include: []string{name}})[name]
+		c = &commit{Commit: gitobjects.Commit{Parents: []hash{c.Hash}}, details: &object.Commit{Author: now}}
+		index := r.readIndex()
+		if entries := index.Entries.Named(name); len(entries) > 0 {
+			f = r.workingFile(&entries[len(entries)-1], index.written)
+		} else {
+			f = file{}
+		}
 	}
 	if !f.exists() || f.mode == folderMode {
 		fail("%s has no tracked file %s; a path starts at the repository's root", cmp.Or(revision, "the working tree"), name)
@@ -99,11 +106,48 @@ func (b *blamer) accuse(c *commit, f file, lines []trace) {
 			return
 		}
 	}
-	b.suspects[c] = append(b.suspects[c], &suspect{f, lines})
+	b.suspects[c] = append(b.suspects[c], &suspect{f, b.keyOf(f.path), lines})
+}
+
+func (b *blamer) keyOf(name string) gitobjects.PathKey {
+	if _, known := b.keys[name]; !known {
+		b.keys[name] = gitobjects.KeyOf(name)
+	}
+	return b.keys[name]
+}
+
+// skipUnchanged follows first parents for as long as they have the same file, and returns the last that does. Most of a
+// history is passed this way, so the commits between are not kept. It stops at the date of the next commit in the queue,
+// where another line of history may join.
+func (b *blamer) skipUnchanged(c *commit, s *suspect) *commit {
+	var pair [2]commit
+	last := c
+	for i := 0; len(last.Parents) > 0; i ^= 1 {
+		parent := &pair[i]
+		if !b.readCommit(parent, last.Parents[0]) {
+			break
+		}
+		if last.MayChange(s.key) {
+			if f := b.lookup(parent.Tree, s.path); f.id != s.id || f.kind() != s.kind() {
+				break
+			}
+		}
+		if last = parent; len(b.queue) > 0 && last.Date <= b.queue[len(b.queue)-1].Date {
+			break
+		}
+	}
+	if last == c {
+		return c
+	}
+	return b.commit(last.Hash)
 }
 
 // passToParents hands a suspect's lines on to the parents that have them, and returns the lines that no parent has.
 func (b *blamer) passToParents(c *commit, s *suspect) []trace {
+	if older := b.skipUnchanged(c, s); older != c {
+		b.accuse(older, s.file, s.lines)
+		return nil
+	}
 	parents := b.parents(c)
 	versions := make([]file, len(parents))
 	for _, renamed := range []bool{false, true} {
@@ -112,7 +156,7 @@ func (b *blamer) passToParents(c *commit, s *suspect) []trace {
 				continue
 			} else if renamed {
 				versions[i] = b.earlierName(parent, c, s.file)
-			} else if f := b.lookup(parent.TreeHash, s.path); f.kind() == s.kind() {
+			} else if f := b.lookup(parent.Tree, s.path); f.kind() == s.kind() {
 				versions[i] = f
 			}
 			if versions[i].id == s.id {
@@ -136,9 +180,9 @@ func (b *blamer) passToParents(c *commit, s *suspect) []trace {
 
 func (b *blamer) earlierName(parent, c *commit, f file) file {
 	if !c.Hash.IsZero() {
-		return b.origin(parent.TreeHash, c.TreeHash, f).old
+		return b.origin(parent.Tree, c.Tree, f).old
 	}
-	for _, change := range b.findRenames(compare(b.flatten(parent.TreeHash, pathspec{}), b.readIndex().staged(pathspec{}))) {
+	for _, change := range b.findRenames(b.stagedChanges(parent.Tree, b.readIndex(), pathspec{})) {
 		if change.letter() == 'R' && change.new.path == f.path {
 			return change.old
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 const (
@@ -66,34 +65,29 @@ func (r *repository) content(f file) (_ string, ok bool) {
 
 func looksBinary(text string) bool { return strings.IndexByte(text[:min(len(text), 8000)], 0) >= 0 }
 
-// A snapshot holds all files of a tree, the index or the working tree, by path.
-type snapshot map[string]file
+// isReal reports whether the two versions differ.
+func (c change) isReal() bool { return c.old.id != c.new.id || c.old.mode != c.new.mode }
 
-func compare(before, after snapshot) (changes []change) {
-	for name, old := range before {
-		if now := after[name]; old.id != now.id || old.mode != now.mode {
-			changes = append(changes, change{old: old, new: now})
+// combine returns the result of two lists of changes, one after the other. All three are sorted by path.
+func combine(first, second []change) (both []change) {
+	for len(first) > 0 && len(second) > 0 {
+		switch order := strings.Compare(first[0].path(), second[0].path()); {
+		case order < 0:
+			both, first = append(both, first[0]), first[1:]
+		case order > 0:
+			both, second = append(both, second[0]), second[1:]
+		default:
+			if c := (change{old: first[0].old, new: second[0].new}); c.isReal() {
+				both = append(both, c)
+			}
+			first, second = first[1:], second[1:]
 		}
 	}
-	for name, now := range after {
-		if !before[name].exists() {
-			changes = append(changes, change{new: now})
-		}
-	}
-	slices.SortFunc(changes, func(a, b change) int { return strings.Compare(a.path(), b.path()) })
-	return changes
-}
-
-func (r *repository) flatten(tree hash, paths pathspec) snapshot {
-	files := snapshot{}
-	for _, c := range r.compareTrees(hash{}, tree, paths) {
-		files[c.new.path] = c.new
-	}
-	return files
+	return slices.Concat(both, first, second)
 }
 
 func (r *repository) changesOf(c *commit, paths pathspec) []change {
-	return r.findRenames(r.compareTrees(r.parentTree(c), c.TreeHash, paths))
+	return r.findRenames(r.compareTrees(r.parentTree(c), c.Tree, paths))
 }
 
 func (r *repository) compareTrees(before, after hash, paths pathspec) []change {
@@ -110,7 +104,7 @@ func (r *repository) eachChange(before, after hash, folder string, paths pathspe
 		return true
 	}
 	for a, b := r.tree(before), r.tree(after); len(a)+len(b) > 0; {
-		var x, y object.TreeEntry
+		var x, y treeEntry
 		switch {
 		case len(a) > 0 && len(b) > 0 && a[0].Name == b[0].Name && (a[0].Mode == folderMode) == (b[0].Mode == folderMode):
 			x, y, a, b = a[0], b[0], a[1:], b[1:]
@@ -135,7 +129,7 @@ func (r *repository) eachChange(before, after hash, folder string, paths pathspe
 	return true
 }
 
-func fileOf(name string, entry object.TreeEntry) file {
+func fileOf(name string, entry treeEntry) file {
 	if entry.Mode == 0 {
 		return file{}
 	}
@@ -143,7 +137,7 @@ func fileOf(name string, entry object.TreeEntry) file {
 }
 
 // sortName returns the key by which git sorts a folder's entries.
-func sortName(entry object.TreeEntry) string {
+func sortName(entry treeEntry) string {
 	if entry.Mode == folderMode {
 		return entry.Name + "/"
 	}

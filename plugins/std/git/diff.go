@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/halter/halter/plugins/std/internal/page"
 )
@@ -27,12 +26,12 @@ func diff(r *repository, in diffInput, out *page.Writer) {
 	case len(trees) == 2:
 		changes = r.compareTrees(trees[0], trees[1], paths)
 	case in.Staged:
-		changes = compare(r.flatten(append(trees, r.headTree())[0], paths), r.readIndex().staged(paths))
+		changes = r.stagedChanges(append(trees, r.headTree())[0], r.readIndex(), paths)
 	case len(trees) == 1:
-		changes = compare(r.flatten(trees[0], paths), r.workingFiles(r.readIndex(), paths))
-	default:
 		index := r.readIndex()
-		changes = compare(index.staged(paths), r.workingFiles(index, paths))
+		changes = combine(r.stagedChanges(trees[0], index, paths), r.unstagedChanges(index, paths))
+	default:
+		changes = r.unstagedChanges(r.readIndex(), paths)
 	}
 	r.printChanges(out, r.findRenames(changes), in.style)
 }
@@ -49,7 +48,7 @@ func (r *repository) treesToCompare(revisions string) (trees []hash) {
 			if len(bases) == 0 {
 				fail("%s and %s have no common ancestor here; compare them with two dots", from, to)
 			}
-			trees = append(trees, bases[0].TreeHash, r.resolveCommit(to).TreeHash)
+			trees = append(trees, bases[0].Tree, r.resolveCommit(to).Tree)
 		}
 	}
 	return trees
@@ -57,7 +56,7 @@ func (r *repository) treesToCompare(revisions string) (trees []hash) {
 
 func (r *repository) headTree() hash {
 	if head := r.tip("HEAD"); head != nil {
-		return head.TreeHash
+		return head.Tree
 	}
 	return hash{}
 }
@@ -70,25 +69,25 @@ type showInput struct {
 }
 
 func show(r *repository, in showInput, out *page.Writer) {
-	o := r.object(r.resolve(cmp.Or(in.Revision, "HEAD")))
-	for o.Type() == plumbing.TagObject {
-		tag := must(object.DecodeTag(r.store, o))
+	id := r.resolve(cmp.Or(in.Revision, "HEAD"))
+	for r.object(id).Type == plumbing.TagObject {
+		tag := r.tag(id)
 		out.Printf("tag %s\nTagger: %s\nDate:   %s\n\n%s\n", tag.Name, &tag.Tagger, tag.Tagger.When.Format(dateLayout), tag.Message)
-		o = r.object(tag.Target)
+		id = tag.Target
 	}
-	switch o.Type() {
+	switch o := r.object(id); o.Type {
 	case plumbing.CommitObject:
-		c := r.commit(o.Hash())
+		c := r.commit(id)
 		r.printCommit(out, c, r.changesOf(c, r.pathspec(in.Paths)), in.style)
 	case plumbing.TreeObject:
 		out.Printf("tree %s\n\n", in.Revision)
-		for _, entry := range r.tree(o.Hash()) {
+		for _, entry := range r.tree(id) {
 			out.Print(sortName(entry) + "\n")
 		}
 	default:
-		text, ok := r.blob(o.Hash())
+		text, ok := r.blob(id)
 		if !ok || looksBinary(text) {
-			fail("%s has %d bytes, and is binary or larger than %d MiB; use git in a shell", in.Revision, o.Size(), maxFile>>20)
+			fail("%s has %d bytes, and is binary or larger than %d MiB; use git in a shell", in.Revision, o.Size, maxFile>>20)
 		}
 		out.Print(text)
 	}

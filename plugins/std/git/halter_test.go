@@ -23,6 +23,8 @@ func TestInHalter(t *testing.T) {
 	c.agreeOnBlame(args{"path": c.files()[len(c.files())-1], "revision": "main"}, "main")
 	c.makeChanges()
 	c.agreeOnWorkingTree()
+	c.commit("Changes")
+	c.agreeOnFolders()
 }
 
 func TestAHistoryOutsideTheWorkspaceNamesItsCure(t *testing.T) {

@@ -25,7 +25,10 @@ const fullLog = "log --no-decorate --no-expand-tabs --no-mailmap"
 func TestGeneratedHistories(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			c := generate(t, seed)
+			c := generate(t, seed) // its commit-graph has only the older half
+			if seed%2 == 1 {
+				c.git("commit-graph", "write", "--reachable", "--changed-paths", "--split=replace")
+			}
 			for format, option := range map[string]string{"full": "", "patch": "-p", "names": "--name-status", "numstat": "--numstat"} {
 				c.agree("log", args{"revision": "--all", "count": 1000, "format": format}, fullLog+" --all "+option)
 			}

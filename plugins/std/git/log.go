@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing/object"
+
 	"github.com/halter/halter/plugins/std/internal/page"
 )
 
@@ -46,11 +48,12 @@ func log(r *repository, in logInput, out *page.Writer) {
 	occurrences, n := r.counter(in.Search), -in.Skip
 	for c := range w.commits {
 		var changes []change
-		hasChanges := len(c.ParentHashes) < 2 || in.FirstParent
+		hasChanges := len(c.Parents) < 2 || in.FirstParent
 		if in.Follow && hasChanges {
 			changes = r.follow(c, &paths)
 		}
-		if in.Until != "" && c.Committer.When.After(until) || !author.MatchString(c.Author.String()) || !message.MatchString(c.Message) {
+		if in.Until != "" && c.time().After(until) ||
+			in.Author != "" && !author.MatchString(r.details(c).Author.String()) || in.Grep != "" && !message.MatchString(r.details(c).Message) {
 			continue
 		}
 		if !in.Follow && hasChanges && (withChanges || needsChanges) {
@@ -66,7 +69,8 @@ func log(r *repository, in logInput, out *page.Writer) {
 			continue
 		}
 		if in.Format == "oneline" {
-			out.Printf("%s %s %s: %s\n", short(c.Hash), c.Author.When.Format(time.DateOnly), c.Author.Name, c.subject())
+			d := r.details(c)
+			out.Printf("%s %s %s: %s\n", short(c.Hash), d.Author.When.Format(time.DateOnly), d.Author.Name, subject(d))
 		} else {
 			if n > 1 {
 				out.Print("\n")
@@ -89,7 +93,7 @@ func log(r *repository, in logInput, out *page.Writer) {
 func (r *repository) follow(c *commit, paths *pathspec) []change {
 	changes := r.changesOf(c, *paths)
 	if len(changes) == 1 && !changes[0].old.exists() {
-		if changes[0] = r.origin(r.parentTree(c), c.TreeHash, changes[0].new); changes[0].old.exists() {
+		if changes[0] = r.origin(r.parentTree(c), c.Tree, changes[0].new); changes[0].old.exists() {
 			paths.include = []string{changes[0].old.path}
 		}
 	}
@@ -128,7 +132,7 @@ func readDate(text string, intoDay time.Duration) time.Time {
 
 const dateLayout = "2006-01-02 15:04:05 -0700"
 
-func (c *commit) lines() []string {
+func messageLines(c *object.Commit) []string {
 	lines := strings.Split(strings.TrimRight(c.Message, " \t\r\n"), "\n")
 	for i := range lines {
 		lines[i] = strings.TrimRight(lines[i], " \t\r")
@@ -140,8 +144,8 @@ func (c *commit) lines() []string {
 }
 
 // subject is the message's first paragraph, on one line.
-func (c *commit) subject() string {
-	lines := c.lines()
+func subject(c *object.Commit) string {
+	lines := messageLines(c)
 	if end := slices.Index(lines, ""); end >= 0 {
 		lines = lines[:end]
 	}
@@ -150,15 +154,16 @@ func (c *commit) subject() string {
 
 func (r *repository) printCommit(out *page.Writer, c *commit, changes []change, s style) {
 	out.Printf("commit %s\n", c.Hash)
-	if len(c.ParentHashes) > 1 {
+	if len(c.Parents) > 1 {
 		out.Print("Merge:")
-		for _, id := range c.ParentHashes {
+		for _, id := range c.Parents {
 			out.Print(" " + short(id))
 		}
 		out.Print("\n")
 	}
-	out.Printf("Author: %s\nDate:   %s\n", &c.Author, c.Author.When.Format(dateLayout))
-	if lines := c.lines(); len(lines) > 0 {
+	d := r.details(c)
+	out.Printf("Author: %s\nDate:   %s\n", &d.Author, d.Author.When.Format(dateLayout))
+	if lines := messageLines(d); len(lines) > 0 {
 		out.Print("\n    " + strings.Join(lines, "\n    ") + "\n")
 	}
 	if len(changes) > 0 {

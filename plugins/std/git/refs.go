@@ -20,7 +20,8 @@ func refs(r *repository, _ commonInput, out *page.Writer) {
 			if name == current {
 				mark = "*"
 			}
-			out.Printf("%s %s %s %s %s\n", mark, name, short(c.Hash), c.Committer.When.Format(time.DateOnly), c.subject())
+			d := r.details(c)
+			out.Printf("%s %s %s %s %s\n", mark, name, short(c.Hash), d.Committer.When.Format(time.DateOnly), subject(d))
 		}
 	}
 }
@@ -39,7 +40,7 @@ func (r *repository) refNames() (names []plumbing.ReferenceName) {
 // tip returns the commit that a ref leads to, or nil.
 func (r *repository) tip(name plumbing.ReferenceName) *commit {
 	id := r.readRef(name)
-	if id.IsZero() || r.object(r.peel(id, "")).Type() != plumbing.CommitObject {
+	if id.IsZero() || r.object(r.peel(id, "")).Type != plumbing.CommitObject {
 		return nil
 	}
 	return r.commit(id)

@@ -3,22 +3,20 @@ package main
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"strings"
 	"syscall"
 
-	"github.com/go-git/go-billy/v5/memfs"
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/format/config"
-	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
+	"github.com/halter/halter/plugins/std/internal/gitobjects"
 	"github.com/halter/halter/plugins/std/internal/workspace"
 )
 
@@ -31,22 +29,25 @@ func short(id hash) string { return id.String()[:10] }
 
 // A repository is opened for one call, and caches what that call reads.
 type repository struct {
-	root       string // the working tree; "" in a bare repository
-	gitDir     string // HEAD and the index
-	commonDir  string // the files that linked working trees share
-	store      *filesystem.Storage
-	objects    []*filesystem.ObjectStorage // the repository's own objects, then its alternates
+	root       string              // the working tree; "" in a bare repository
+	gitDir     string              // HEAD and the index
+	commonDir  string              // the files that linked working trees share
+	store      *filesystem.Storage // for refs
+	disk       disk
+	objects    *gitobjects.Store
+	graph      gitobjects.Graph
 	config     *config.Config
 	shallow    map[hash]bool
 	commits    map[hash]*commit
-	trees      map[hash][]object.TreeEntry
+	trees      map[hash][]treeEntry
+	lastLookup lookupTrail
 	submodules map[string]submodule
 	attributes map[string][]attributeLine // by the file that holds them
 }
 
 func open(folder string) *repository {
 	r := find(workspace.Abs(folder))
-	r.commonDir = r.gitDir
+	r.commonDir, r.disk.root = r.gitDir, r.root
 	if link := readOptional(r.gitDir + "/commondir"); link != "" {
 		r.commonDir = followLink(r.gitDir, link, "objects")
 	}
@@ -60,22 +61,21 @@ func open(folder string) *repository {
 		}
 	}
 	files := dotgit.NewRepositoryFilesystem(osfs.New(r.gitDir), osfs.New(r.commonDir))
-	recent, options := cache.NewObjectLRUDefault(), filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: maxFile, AlternatesFS: memfs.New()}
-	r.store = filesystem.NewStorageWithOptions(files, recent, options)
-	r.objects = []*filesystem.ObjectStorage{&r.store.ObjectStorage}
-	for _, dir := range borrowedFrom(r.commonDir+"/objects", 0) {
-		r.objects = append(r.objects, filesystem.NewObjectStorageWithOptions(dotgit.New(osfs.New(path.Dir(dir))), recent, options))
-	}
-	r.shallow, r.commits, r.trees, r.attributes = map[hash]bool{}, map[hash]*commit{}, map[hash][]object.TreeEntry{}, map[string][]attributeLine{}
+	r.store = filesystem.NewStorage(files, cache.NewObjectLRU(0))
+	r.shallow, r.commits, r.trees, r.attributes = map[hash]bool{}, map[hash]*commit{}, map[hash][]treeEntry{}, map[string][]attributeLine{}
 	r.submodules = map[string]submodule{}
 	for _, id := range must(r.store.Shallow()) {
 		r.shallow[id] = true
 	}
+	own := r.commonDir + "/objects"
+	r.objects = must(gitobjects.Open(append([]string{own}, borrowedFrom(own, 0)...), maxFile))
+	if r.config.Section("core").Option("commitGraph") != "false" {
+		r.graph = r.objects.Graph()
+	}
 	return r
 }
 
-// borrowedFrom lists the alternates of an objects folder. go-git's own support would reload their indexes for
-// each object, and would not search them for a short id.
+// borrowedFrom lists the alternates of an objects folder.
 func borrowedFrom(objects string, depth int) (dirs []string) {
 	const maxDepth = 5 // as in git
 	for line := range strings.Lines(readOptional(objects + "/info/alternates")) {
@@ -88,9 +88,8 @@ func borrowedFrom(objects string, depth int) (dirs []string) {
 }
 
 func (r *repository) close() {
-	for _, objects := range r.objects {
-		objects.Close()
-	}
+	r.objects.Close()
+	r.disk.close()
 }
 
 func find(folder string) *repository {
@@ -130,67 +129,6 @@ func readOptional(name string) string {
 		return ""
 	}
 	return strings.TrimPrefix(string(must(os.ReadFile(name))), "\uFEFF")
-}
-
-func (r *repository) object(id hash) plumbing.EncodedObject {
-	for _, objects := range r.objects {
-		if o, err := objects.EncodedObject(plumbing.AnyObject, id); !errors.Is(err, plumbing.ErrObjectNotFound) {
-			return must(o, err)
-		}
-	}
-	fail("the repository lacks the object %s; if it is a partial clone, use git in a shell, which fetches it", id)
-	return nil
-}
-
-// blob returns a file's content, unless it is larger than maxFile.
-func (r *repository) blob(id hash) (_ string, ok bool) {
-	o := r.object(id)
-	if o.Size() > maxFile {
-		return "", false
-	}
-	reader := must(o.Reader())
-	defer reader.Close()
-	var text strings.Builder
-	text.Grow(int(o.Size()))
-	must(io.Copy(&text, reader))
-	return text.String(), true
-}
-
-// tree returns a folder's entries. The zero id is an empty folder.
-func (r *repository) tree(id hash) []object.TreeEntry {
-	if id.IsZero() || id == emptyTree {
-		return nil
-	}
-	const remembered = 256 // a walk reads each tree twice: for a commit, and for that commit's child
-	if r.trees[id] == nil {
-		if len(r.trees) == remembered {
-			clear(r.trees)
-		}
-		r.trees[id] = must(object.DecodeTree(r.store, r.object(id))).Entries
-	}
-	return r.trees[id]
-}
-
-var emptyTree = plumbing.NewHash("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
-
-// lookup returns what a tree has at a path, or the zero file.
-func (r *repository) lookup(tree hash, name string) file {
-	found := file{path: name, mode: folderMode, id: tree}
-	for part := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '/' }) {
-		if found.mode != folderMode {
-			return file{}
-		}
-		found.mode = 0
-		for _, entry := range r.tree(found.id) {
-			if entry.Name == part {
-				found.mode, found.id = entry.Mode, entry.Hash
-			}
-		}
-	}
-	if !found.exists() {
-		return file{}
-	}
-	return found
 }
 
 // relative converts a path from the model to one relative to the repository's root. The root itself is "".

@@ -2,15 +2,11 @@ package main
 
 import (
 	"cmp"
-	"encoding/hex"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 var (
@@ -66,10 +62,10 @@ func (r *repository) ancestor(c *commit, generations bool, n int, revision strin
 		steps, parent = n, 0
 	}
 	for range steps {
-		if parent >= len(c.ParentHashes) {
-			fail("there is no %s: the commit %s has %d parents here", revision, short(c.Hash), len(c.ParentHashes))
+		if parent >= len(c.Parents) {
+			fail("there is no %s: the commit %s has %d parents here", revision, short(c.Hash), len(c.Parents))
 		}
-		c = r.commit(c.ParentHashes[parent])
+		c = r.commit(c.Parents[parent])
 	}
 	return c
 }
@@ -89,8 +85,8 @@ func (r *repository) resolvePath(revision, name string) hash {
 		stage, name = int(name[0]-'0'), name[2:]
 	}
 	name = r.relative(name)
-	for _, entry := range r.readIndex().entries {
-		if entry.Name == name && int(entry.Stage) == stage {
+	for _, entry := range r.readIndex().Entries.Named(name) {
+		if int(entry.Stage) == stage {
 			return entry.Hash
 		}
 	}
@@ -103,31 +99,25 @@ func (r *repository) resolvePath(revision, name string) hash {
 func (r *repository) peel(id hash, kind string) hash {
 	for id != emptyTree || kind != "tree" {
 		switch o := r.object(id); {
-		case o.Type().String() == kind, kind == "object", kind == "" && o.Type() != plumbing.TagObject:
+		case o.Type.String() == kind, kind == "object", kind == "" && o.Type != plumbing.TagObject:
 			return id
-		case o.Type() == plumbing.TagObject:
-			id = must(object.DecodeTag(r.store, o)).Target
-		case o.Type() == plumbing.CommitObject && kind == "tree":
-			return r.commit(id).TreeHash
+		case o.Type == plumbing.TagObject:
+			id = r.tag(id).Target
+		case o.Type == plumbing.CommitObject && kind == "tree":
+			return r.commit(id).Tree
 		default:
-			fail("%s is a %s, not a %.50s", short(id), o.Type(), kind)
+			fail("%s is a %s, not a %.50s", short(id), o.Type, kind)
 		}
 	}
 	return id
 }
 
 func (r *repository) expand(prefix string) (hash, bool) {
-	if id := plumbing.NewHash(prefix); len(prefix) == 2*len(id) {
-		return id, id == emptyTree || slices.ContainsFunc(r.objects, func(s *filesystem.ObjectStorage) bool { return s.HasEncodedObject(id) == nil })
+	if prefix == emptyTree.String() {
+		return emptyTree, true
 	}
-	whole, _ := hex.DecodeString(prefix[:len(prefix)&^1])
-	var ids []hash
-	for _, objects := range r.objects {
-		ids = append(ids, must(objects.HashesWithPrefix(whole))...)
-	}
-	ids = slices.DeleteFunc(ids, func(id hash) bool { return !strings.HasPrefix(id.String(), prefix) })
-	plumbing.HashesSort(ids)
-	if ids = slices.Compact(ids); len(ids) == 0 {
+	ids := must(r.objects.WithPrefix(prefix))
+	if len(ids) == 0 {
 		return hash{}, false
 	} else if len(ids) > 1 {
 		fail("%d objects begin with %s; give more digits", len(ids), prefix)
@@ -138,7 +128,7 @@ func (r *repository) expand(prefix string) (hash, bool) {
 func (r *repository) searchMessages(tips []*commit, pattern string) hash {
 	wanted := compilePattern(pattern)
 	for c := range (&walk{repository: r, include: tips}).commits {
-		if wanted.MatchString(c.Message) {
+		if wanted.MatchString(r.details(c).Message) {
 			return c.Hash
 		}
 	}

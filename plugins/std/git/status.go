@@ -2,18 +2,13 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
-	"github.com/halter/halter/internal/format/gitignore"
 	"github.com/halter/halter/plugins/std/internal/page"
 )
 
@@ -32,7 +27,6 @@ func status(r *repository, _ commonInput, out *page.Writer) {
 
 func (r *repository) statusLines() (lines []string) {
 	index := r.readIndex()
-	head, staged, working := r.flatten(r.headTree(), pathspec{}), index.staged(pathspec{}), r.workingFiles(index, pathspec{})
 
 	type row struct {
 		staged, unstaged byte
@@ -40,16 +34,14 @@ func (r *repository) statusLines() (lines []string) {
 		stages           int
 	}
 	rows := map[string]row{}
-	for _, e := range index.entries {
-		if e.Stage > 0 {
+	for i := range index.Entries {
+		if e := &index.Entries[i]; e.Stage > 0 {
 			rows[e.Name] = row{stages: rows[e.Name].stages | 1<<(e.Stage-1)}
-			delete(head, e.Name)
-			delete(staged, e.Name)
-			delete(working, e.Name)
 		}
 	}
-	for i, changes := range [][]change{compare(head, staged), compare(staged, working)} {
-		for _, c := range r.findRenames(changes) {
+	inConflict := func(c change) bool { return rows[c.path()].stages != 0 }
+	for i, changes := range [][]change{r.stagedChanges(r.headTree(), index, pathspec{}), r.unstagedChanges(index, pathspec{})} {
+		for _, c := range r.findRenames(slices.DeleteFunc(changes, inConflict)) {
 			row := rows[c.path()]
 			if i == 0 {
 				row.staged = c.letter()
@@ -113,40 +105,4 @@ func (r *repository) describeBranch() string {
 		text += " [" + strings.Join(counts, ", ") + "]"
 	}
 	return text
-}
-
-// untracked returns the untracked paths. A folder with no tracked file is listed once, without its contents.
-func (r *repository) untracked(index stagingArea) []string {
-	tracked := map[string]bool{} // a folder's name ends with a slash
-	for _, e := range index.entries {
-		tracked[e.Name] = true
-		for folder := path.Dir(e.Name); folder != "." && !tracked[folder+"/"]; folder = path.Dir(folder) {
-			tracked[folder+"/"] = true
-		}
-	}
-	var list func(folder string, rules *gitignore.Rules, onlyFirst bool) []string
-	list = func(folder string, rules *gitignore.Rules, onlyFirst bool) (names []string) {
-		entries, err := os.ReadDir(r.root + "/" + folder)
-		if isAbsent(err) || errors.Is(err, fs.ErrPermission) {
-			return nil
-		}
-		rules = rules.With(strings.Count(folder, "/"), readOptional(r.root+"/"+folder+".gitignore"))
-		for _, entry := range must(entries, err) {
-			switch name := folder + entry.Name(); {
-			case onlyFirst && names != nil:
-				return names
-			case entry.Name() == ".git", tracked[name], rules.Ignores(strings.Split(name, "/"), entry.IsDir()):
-			case entry.Type().IsRegular(), entry.Type() == fs.ModeSymlink:
-				names = append(names, name)
-			case !entry.IsDir():
-			case tracked[name+"/"]:
-				names = append(names, list(name+"/", rules, false)...)
-			case exists(r.root+"/"+name+"/.git") || list(name+"/", rules, true) != nil:
-				names = append(names, name+"/")
-			}
-		}
-		return names
-	}
-	excluded := new(gitignore.Rules).With(0, readOptional(r.commonDir+"/info/exclude"))
-	return slices.Sorted(slices.Values(list("", excluded, false)))
 }

@@ -6,29 +6,59 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/halter/halter/plugins/std/internal/gitobjects"
 )
 
-type commit struct{ *object.Commit }
+type commit struct {
+	gitobjects.Commit
+	Hash    hash
+	details *object.Commit // nil until they are needed
+}
 
 // commit returns the commit that an id names, directly or through a tag. The same commit is always the same pointer.
 func (r *repository) commit(id hash) *commit {
 	if c := r.commits[id]; c != nil {
 		return c
 	}
-	if peeled := r.peel(id, "commit"); peeled != id {
-		return r.commit(peeled)
-	}
-	c := &commit{must(object.DecodeCommit(r.store, r.object(id)))}
-	if r.shallow[id] {
-		c.ParentHashes = nil
+	c := new(commit)
+	if !r.readCommit(c, id) {
+		return r.commit(r.peel(id, "commit"))
 	}
 	r.commits[id] = c
 	return c
 }
 
+// readCommit reports false if the id names another kind of object.
+func (r *repository) readCommit(into *commit, id hash) bool {
+	var inGraph bool
+	if into.Commit, inGraph = r.graph.Commit(id); !inGraph {
+		o := r.object(id)
+		if o.Type != plumbing.CommitObject {
+			return false
+		}
+		into.Commit = must(gitobjects.ParseCommit(o.Data))
+	}
+	if into.Hash = id; r.shallow[id] {
+		into.Parents = nil
+	}
+	return true
+}
+
+// details returns a commit with its author and message.
+func (r *repository) details(c *commit) *object.Commit {
+	if c.details == nil {
+		c.details = must(object.DecodeCommit(r.store, r.encoded(c.Hash, plumbing.CommitObject)))
+	}
+	return c.details
+}
+
+func (c *commit) time() time.Time { return time.Unix(c.Date, 0) }
+
 func (r *repository) parents(c *commit) (parents []*commit) {
-	for _, id := range c.ParentHashes {
+	for _, id := range c.Parents {
 		parents = append(parents, r.commit(id))
 	}
 	return parents
@@ -36,17 +66,17 @@ func (r *repository) parents(c *commit) (parents []*commit) {
 
 // parentTree returns the tree that a commit's changes start from.
 func (r *repository) parentTree(c *commit) hash {
-	if len(c.ParentHashes) == 0 {
+	if len(c.Parents) == 0 {
 		return hash{}
 	}
-	return r.commit(c.ParentHashes[0]).TreeHash
+	return r.commit(c.Parents[0]).Tree
 }
 
 // A queue returns the newest commit first. Commits with the same date come out in the order they were added.
 type queue []*commit
 
 func (q *queue) push(c *commit) {
-	at := sort.Search(len(*q), func(i int) bool { return !(*q)[i].Committer.When.Before(c.Committer.When) })
+	at := sort.Search(len(*q), func(i int) bool { return (*q)[i].Date >= c.Date })
 	*q = slices.Insert(*q, at, c)
 }
 
@@ -118,11 +148,11 @@ func (w *walk) commits(yield func(*commit) bool) {
 				w.excludeAncestors(parent)
 			}
 			idle++
-			if len(found) > 0 && !c.Committer.When.Before(found[len(found)-1].Committer.When) ||
+			if len(found) > 0 && c.Date >= found[len(found)-1].Date ||
 				slices.ContainsFunc(w.queue, func(c *commit) bool { return !w.excluded[c] }) {
 				idle = 0
 			}
-		case c.Committer.When.Before(w.since), !w.visit(c):
+		case c.time().Before(w.since), !w.visit(c):
 		case len(w.exclude) > 0:
 			found = append(found, c)
 		case !yield(c):
@@ -171,10 +201,10 @@ func (w *walk) visit(c *commit) (matters bool) {
 	if w.firstParent {
 		parents = parents[:min(len(parents), 1)]
 	}
-	matters = w.paths.isEverything() || len(parents) == 0 && w.differ(hash{}, c.TreeHash, w.paths)
+	matters = w.paths.isEverything() || len(parents) == 0 && w.differ(hash{}, c.Tree, w.paths)
 	if !w.paths.isEverything() {
 		for _, parent := range parents {
-			if w.differ(parent.TreeHash, c.TreeHash, w.paths) {
+			if w.differ(parent.Tree, c.Tree, w.paths) {
 				matters = true
 			} else if !w.excluded[parent] || slices.Contains(w.exclude, parent) {
 				parents, matters = []*commit{parent}, false

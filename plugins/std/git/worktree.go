@@ -2,102 +2,64 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/index"
+
+	"github.com/halter/halter/plugins/std/internal/gitindex"
 )
 
-// A stagingArea is git's index.
-type stagingArea struct {
-	entries []*index.Entry
-	written time.Time
-}
-
-func (r *repository) readIndex() stagingArea {
-	if r.root == "" {
-		fail("%s is a bare repository, with no working files; name the revisions to read", r.gitDir)
-	}
-	f, err := os.Open(r.gitDir + "/index")
-	if isAbsent(err) {
-		return stagingArea{}
-	}
-	defer must(f, err).Close()
-	var read index.Index
-	// With index.skipHash, git leaves the checksum zero.
-	switch err := index.NewDecoder(f).Decode(&read); {
-	case errors.Is(err, index.ErrUnknownExtension):
-		fail("the index is split or sparse, which this plugin cannot read; use git in a shell")
-	case err != nil && (!errors.Is(err, index.ErrInvalidChecksum) || !endsInZeros(f)):
-		fail("cannot read the index: %w", err)
-	}
-	for _, entry := range read.Entries {
-		if !fs.ValidPath(strings.ToValidUTF8(entry.Name, "?")) {
-			fail("the index is damaged: it names %q", entry.Name)
-		}
-	}
-	return stagingArea{read.Entries, must(f.Stat()).ModTime()}
-}
-
-func endsInZeros(f *os.File) bool {
-	var checksum hash
-	must(f.ReadAt(checksum[:], must(f.Stat()).Size()-int64(len(checksum))))
-	return checksum.IsZero()
-}
-
-// staged returns the files that a commit would hold. For a file in conflict, it returns our side.
-func (s stagingArea) staged(paths pathspec) snapshot {
-	files := snapshot{}
-	for _, e := range s.entries {
-		if (e.Stage == 0 || e.Stage == index.OurMode) && !e.IntentToAdd && paths.matches(e.Name) {
-			files[e.Name] = file{path: e.Name, mode: e.Mode, id: e.Hash}
-		}
-	}
-	return files
-}
-
-// workingFiles returns the tracked files as they are on disk.
-func (r *repository) workingFiles(s stagingArea, paths pathspec) snapshot {
-	files := snapshot{}
-	for _, e := range s.entries {
-		if paths.matches(e.Name) {
-			if f := r.workingFile(e, s.written); f.exists() {
-				files[e.Name] = f
+// unstagedChanges compares the index with the tracked files on disk.
+func (r *repository) unstagedChanges(index *stagingArea, paths pathspec) (changes []change) {
+	var compare func(folder string, entries gitindex.Entries, isPresent bool)
+	compare = func(folder string, entries gitindex.Entries, isPresent bool) {
+		for name, entries := range entries.Children(folder) {
+			last := &entries[len(entries)-1]
+			if full := last.Name[:len(folder)+len(name)]; name[len(name)-1] == '/' {
+				// As in git, the files of a folder that has become a link count as deleted.
+				if inner := full[:len(full)-1]; paths.reaches(inner) {
+					compare(full, entries, isPresent && r.lstat(inner).kind == folderMode)
+				}
+			} else if paths.matches(full) {
+				c := change{old: stagedFile(entries)}
+				if isPresent || last.Unwatched {
+					c.new = r.workingFile(last, index.written)
+				}
+				if c.isReal() {
+					changes = append(changes, c)
+				}
 			}
 		}
 	}
-	return files
+	compare("", index.Entries, true)
+	return changes
 }
 
 // workingFile returns a tracked file as it is on disk, but with its staged permissions, since WASI reports none.
-func (r *repository) workingFile(e *index.Entry, indexWritten time.Time) file {
+func (r *repository) workingFile(e *gitindex.Entry, indexWritten int64) file {
 	f := file{path: e.Name, mode: e.Mode, id: e.Hash}
-	if e.SkipWorktree {
+	if e.Unwatched {
 		return f
 	}
-	info, err := os.Lstat(r.root + "/" + e.Name)
+	stat := r.lstat(e.Name)
 	switch {
-	case isAbsent(err):
-		return file{}
-	case must(info, err).IsDir() && e.Mode == submoduleMode:
+	case stat.kind == folderMode && e.Mode == submoduleMode:
 		f.id = cmp.Or(r.submodule(e.Name).head, f.id)
 		return f
-	case info.Mode()&fs.ModeSymlink != 0:
+	case stat.kind == symlinkMode:
 		f.mode = symlinkMode
-	case !info.Mode().IsRegular():
+	case stat.kind != filemode.Regular:
 		return file{}
 	case !f.isRegular() && r.config.Section("core").Option("symlinks") != "false":
 		f.mode = filemode.Regular
 	}
 	// Trust the timestamp only if it is older than the index. Otherwise the file may have changed again in
 	// the same tick.
-	if f.mode == e.Mode && uint32(info.Size()) == e.Size && info.ModTime().Equal(e.ModifiedAt) && e.ModifiedAt.Before(indexWritten) {
+	if f.mode == e.Mode && uint32(stat.size) == e.Size && stat.modified == e.Modified && e.Modified < indexWritten {
 		return f
 	}
 	f.onDisk = true
@@ -107,7 +69,7 @@ func (r *repository) workingFile(e *index.Entry, indexWritten time.Time) file {
 	}
 	large := must(os.Open(r.root + "/" + e.Name))
 	defer large.Close()
-	hasher := plumbing.NewHasher(plumbing.BlobObject, info.Size())
+	hasher := plumbing.NewHasher(plumbing.BlobObject, stat.size)
 	must(io.Copy(hasher, large))
 	f.id = hasher.Sum()
 	return f
