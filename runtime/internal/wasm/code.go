@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tetratelabs/wazero"
@@ -163,13 +164,34 @@ func starters(m *rewrite.Module) []rewrite.Export {
 // makeImage puts a module's data in the memory that each of its instances starts from.
 func (c *code) makeImage(data []rewrite.Segment, module []byte, heapOnly bool) (err error) {
 	if len(data) > 0 {
-		c.image, err = memory.NewSnapshot(int(c.memoryBytes), heapOnly, func(image []byte) {
-			for _, s := range data {
-				copy(image[s.Address:], module[s.From:][:s.Size])
-			}
-		})
+		c.image, err = memory.NewSnapshot(int(c.memoryBytes), heapOnly, joined(data, module))
 	}
 	return err
+}
+
+// joined yields the data with its addresses, and joins neighbours. Go's linker makes tens of thousands of small segments.
+func joined(data []rewrite.Segment, module []byte) iter.Seq2[int, []byte] {
+	const longestGap, longestPart = 4096, 64 << 10
+	return func(yield func(int, []byte) bool) {
+		var part, buffer []byte
+		at, end := 0, 0 // Nothing has been written from end on, so a gap there may be filled with zeros.
+		for _, s := range data {
+			address, content := int(s.Address), module[s.From:][:s.Size]
+			if gap := address - end; at+len(part) == end && gap >= 0 && gap <= longestGap && len(part)+len(content) <= longestPart {
+				if len(buffer) == 0 {
+					buffer = append(buffer, part...)
+				}
+				buffer = append(append(buffer, make([]byte, gap)...), content...)
+				part = buffer
+			} else if !yield(at, part) {
+				return
+			} else {
+				at, part, buffer = address, content, buffer[:0]
+			}
+			end = max(end, address+len(content))
+		}
+		yield(at, part)
+	}
 }
 
 func (c *code) has(export string) bool {

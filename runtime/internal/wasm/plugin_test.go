@@ -131,19 +131,20 @@ func TestCachedCodeHasItsData(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	module := guest(t, `(data (i32.const 2000) "abcd") (data $later "xy") (data (i32.const 2002) "Z")
+		(data (i32.const 1990) "under") (data (i32.const 2006) "!") (data (i32.const 2008) "?")
 		(func (export "data") (local $block i64) (local $i i32)
 			(memory.init $later (i32.const 2004) (i32.const 0) (i32.const 2))
-			(local.set $block (call $alloc (i64.const 6)))
+			(local.set $block (call $alloc (i64.const 9)))
 			(loop (call $store_u8 (i64.add (local.get $block) (i64.extend_i32_u (local.get $i))) (i32.load8_u offset=2000 (local.get $i)))
-				(br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 6))))
-			(call $output_set (local.get $block) (i64.const 6))
+				(br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 9))))
+			(call $output_set (local.get $block) (i64.const 9))
 			(i32.store8 (i32.const 2000) (i32.const 0)))`)
 	for _, heapOnly := range []bool{false, false, true} {
 		e := NewEngine(dir)
 		e.heapOnly = heapOnly
 		first, second := load(e, module, Spec{}), load(e, module, Spec{Stateful: true})
 		for _, p := range []*Plugin{first, first, second} {
-			wantOutput(t, p, Call{}, "data", "", "abZdxy")
+			wantOutput(t, p, Call{}, "data", "", "abZdxy!\x00?")
 		}
 		if first.program.compiled != second.program.compiled {
 			t.Error("two plugins with one module have code of their own")

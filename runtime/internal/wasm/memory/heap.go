@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"iter"
 	"slices"
 )
 
@@ -18,7 +19,7 @@ func (h *heap) resize(size int) ([]byte, error) {
 	before := len(h.data)
 	if h.data == nil || size > cap(h.data) {
 		grown := make([]byte, size, max(size, min(2*before, h.capacity)))
-		copySparse(grown, h.data)
+		copyParts(grown, nonZero(h.data))
 		h.data, h.used = grown, size
 	} else {
 		h.data = h.data[:size]
@@ -28,9 +29,9 @@ func (h *heap) resize(size int) ([]byte, error) {
 	return h.data, nil
 }
 
-func (*heap) blank(size int, fill func([]byte)) (*Snapshot, error) {
+func (*heap) blank(size int, parts iter.Seq2[int, []byte]) (*Snapshot, error) {
 	s := &Snapshot{data: make([]byte, size)}
-	fill(s.data)
+	copyParts(s.data, parts)
 	return s, nil
 }
 

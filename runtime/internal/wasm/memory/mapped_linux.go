@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"sync"
@@ -93,7 +94,7 @@ func (m *mapped) move(size int) error {
 	// Each piece is dropped as soon as it is copied, so that the memory is never resident twice.
 	for at := 0; at < m.size; at += writableStep {
 		piece := m.area[at:min(at+writableStep, m.size)]
-		copySparse(area[at:], piece)
+		copyParts(area[at:], nonZero(piece))
 		_ = unix.Madvise(piece, unix.MADV_DONTNEED)
 	}
 	m.release()
@@ -123,30 +124,40 @@ func (m *mapped) snapshot() (*Snapshot, error) {
 			return &Snapshot{data: m.base.data, file: m.base.file, release: func() {}}, nil
 		}
 	}
-	return m.blank(m.size, func(data []byte) { copySparse(data, m.area[:m.size]) })
+	return m.blank(m.size, nonZero(m.area[:m.size]))
 }
 
-func (*mapped) blank(size int, fill func([]byte)) (*Snapshot, error) {
+func (*mapped) blank(size int, parts iter.Seq2[int, []byte]) (*Snapshot, error) {
 	if size == 0 {
 		return &Snapshot{}, nil
 	}
-	file, err := unix.MemfdCreate("halter-snapshot", unix.MFD_CLOEXEC)
+	descriptor, err := unix.MemfdCreate("halter-snapshot", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}
-	var data []byte
-	if err = unix.Ftruncate(file, int64(size)); err == nil {
-		data, err = unix.Mmap(file, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	}
+	file := os.NewFile(uintptr(descriptor), "snapshot")
+	data, err := fill(file, size, parts)
 	if err != nil {
-		_ = unix.Close(file)
+		_ = file.Close()
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}
-	fill(data)
-	return &Snapshot{data: data, file: file, release: func() {
+	return &Snapshot{data: data, file: descriptor, release: func() {
 		_ = unix.Munmap(data)
-		_ = unix.Close(file)
+		_ = file.Close()
 	}}, nil
+}
+
+// fill gives a file its size and content, and maps it. Writing through the mapping would cost a page fault for each page.
+func fill(file *os.File, size int, parts iter.Seq2[int, []byte]) ([]byte, error) {
+	if err := file.Truncate(int64(size)); err != nil {
+		return nil, err
+	}
+	for at, part := range parts {
+		if _, err := file.WriteAt(part, int64(at)); err != nil {
+			return nil, err
+		}
+	}
+	return unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_SHARED)
 }
 
 func (m *mapped) restore(s *Snapshot) error {

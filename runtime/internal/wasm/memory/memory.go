@@ -7,6 +7,7 @@ package memory
 import (
 	"bytes"
 	"errors"
+	"iter"
 
 	"github.com/tetratelabs/wazero/api"
 )
@@ -15,8 +16,8 @@ import (
 type store interface {
 	// resize returns the first size bytes. Those past the previous size are zero. After an error nothing has changed.
 	resize(size int) ([]byte, error)
-	// blank returns a snapshot for this kind of store, whose bytes are zero until fill changes them.
-	blank(size int, fill func([]byte)) (*Snapshot, error)
+	// blank returns a snapshot for this kind of store, whose bytes are zero apart from some parts.
+	blank(size int, parts iter.Seq2[int, []byte]) (*Snapshot, error)
 	// snapshot saves the current bytes.
 	snapshot() (*Snapshot, error)
 	// restore makes the size and bytes those of a snapshot from the same kind of store.
@@ -24,13 +25,24 @@ type store interface {
 	release()
 }
 
-// copySparse copies whole pages into memory that is zero. It skips pages of zeros, which then take no room.
-func copySparse(to, from []byte) {
+// nonZero yields the runs of pages in data that are not all zeros, with their offsets. The other pages need no room in a copy.
+func nonZero(data []byte) iter.Seq2[int, []byte] {
 	var zero [4096]byte
-	for at := 0; at < len(from); at += len(zero) {
-		if page := from[at : at+len(zero)]; !bytes.Equal(page, zero[:]) {
-			copy(to[at:], page)
+	return func(yield func(int, []byte) bool) {
+		for from, to := 0, 0; from < len(data); from = to + len(zero) {
+			for to = from; to < len(data) && !bytes.Equal(data[to:to+len(zero)], zero[:]); {
+				to += len(zero)
+			}
+			if to > from && !yield(from, data[from:to]) {
+				return
+			}
 		}
+	}
+}
+
+func copyParts(to []byte, parts iter.Seq2[int, []byte]) {
+	for at, part := range parts {
+		copy(to[at:], part)
 	}
 }
 
@@ -41,9 +53,9 @@ type Snapshot struct {
 	release func()
 }
 
-// NewSnapshot returns a snapshot of size bytes, which are zero until fill changes them. heapOnly is as for [New].
-func NewSnapshot(size int, heapOnly bool, fill func([]byte)) (*Snapshot, error) {
-	return newStore(0, heapOnly).blank(size, fill)
+// NewSnapshot returns a snapshot of size bytes, which are zero apart from some parts at their offsets. heapOnly is as for [New].
+func NewSnapshot(size int, heapOnly bool, parts iter.Seq2[int, []byte]) (*Snapshot, error) {
+	return newStore(0, heapOnly).blank(size, parts)
 }
 
 // Close frees the snapshot. No memory may be restored to it afterwards.
