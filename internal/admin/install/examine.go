@@ -47,7 +47,7 @@ func (i *Installer) Revealed(plugin string) (revealed []plugins.Secret) {
 func (i *Installer) stored(locked plugins.Locked) (*Candidate, error) {
 	artifact, err := i.packages.Artifact(locked.Digest)
 	if err != nil {
-		return nil, hint.With(err, "halter sync")
+		return nil, hint.Default(err, "halter sync")
 	}
 	c := &Candidate{Source: locked.Source, Artifact: artifact}
 	if c.signatures, err = trust.Signatures(i.home, locked.Digest); err != nil {
