@@ -1,10 +1,15 @@
 package promises_test
 
 import (
+	"database/sql"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+
+	_ "modernc.org/sqlite"
 
 	"github.com/halter/halter/internal/test/testenv"
 )
@@ -31,6 +36,36 @@ func (h home) command(args ...string) *exec.Cmd {
 func (h home) run(args ...string) string {
 	h.t.Helper()
 	return testenv.Output(h.t, h.command(args...))
+}
+
+// refuses expects a command to fail, and to print each of the texts.
+func refuses(t *testing.T, cmd *exec.Cmd, texts ...string) {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err == nil || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(string(out), text) }) {
+		t.Errorf("%s: want a failure with %q, got %v:\n%s", cmd, texts, err, out)
+	}
+}
+
+// setSecret stores a value. args are the secret's name and flags.
+func (h home) setSecret(value string, args ...string) {
+	h.t.Helper()
+	cmd := h.command(append([]string{"secret", "set"}, args...)...)
+	cmd.Stdin = strings.NewReader(value)
+	testenv.Output(h.t, cmd)
+}
+
+// execute runs a statement in the home's database, which must change a row.
+func (h home) execute(statement string, args ...any) {
+	h.t.Helper()
+	db, err := sql.Open("sqlite", filepath.Join(h.dir, "halter.db"))
+	testenv.Must(h.t, err)
+	defer db.Close()
+	result, err := db.Exec(statement, args...)
+	testenv.Must(h.t, err)
+	if changed, _ := result.RowsAffected(); changed == 0 {
+		h.t.Fatalf("no row was changed by: %s", statement)
+	}
 }
 
 func read(t *testing.T, path string) string {

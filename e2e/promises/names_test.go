@@ -16,11 +16,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halter/halter/internal/admin/upkeep"
+	"github.com/tidwall/gjson"
 
+	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/admin/plugintest"
-
+	"github.com/halter/halter/internal/admin/search"
+	"github.com/halter/halter/internal/admin/upkeep"
 	"github.com/halter/halter/internal/home/config"
+	"github.com/halter/halter/internal/home/notify"
 	"github.com/halter/halter/internal/test/testenv"
 	"github.com/halter/halter/plugins"
 )
@@ -49,7 +52,15 @@ func TestWhatWasPromisedIsStillThere(t *testing.T) {
 	now.literals(t, "import", `go:wasmimport (.*)`, "sdk")
 	now.routes(t)
 	now.tools(h)
-	now.listings(t)
+	now.searchTools(h)
+	now.typeScriptNames(t)
+	now.listings(t, "stored-1.zip", "list", "tools", "inspect sample", "version", "trust list", "secret list", "token list", "audit", "runs list",
+		"runs show sample", "memory list", "memory history /memories/team/notes.md")
+	now.listings(t, "servers-1.zip", "list", "inspect noted", "inspect private", "audit", "triggers", "cost --since 2000-01-01")
+	now.keys("halter outdated --json ", reflect.TypeFor[install.Update]())
+	now.keys("halter search --json ", reflect.TypeFor[search.Result]())
+	now.keys("halter bundle inspect --json ", reflect.TypeFor[install.BundleListing]())
+	now.keys("notification ", reflect.TypeFor[notify.Event]())
 	now.keys("halter prune --json ", reflect.TypeFor[upkeep.Unneeded]())
 	migrations, _ := filepath.Glob("../../internal/home/store/migrations/*")
 	for _, file := range migrations {
@@ -129,11 +140,28 @@ func (s surface) tools(h home) {
 	for _, name := range []string{"fetch", "git", "jq", "js", "time"} {
 		h.run("add", "std/"+name, "--yes")
 	}
+	s.listedTools(h.t, h.run("tools", "--json"))
+	for name := range strings.FieldsSeq(h.run("call", "js-run", `code=Object.keys(tools).join(" ")`)) {
+		s.add("script tools.%s", name)
+	}
+}
+
+// searchTools adds the tools that only a client in search mode sees.
+func (s surface) searchTools(h home) {
+	server := h.command("serve", "--tools", "search")
+	server.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/list"}
+`)
+	s.listedTools(h.t, gjson.Get(testenv.Output(h.t, server), "..#(id==2).result.tools").Raw)
+}
+
+func (s surface) listedTools(t *testing.T, listing string) {
 	var tools []struct {
 		Name        string
 		InputSchema schema
 	}
-	testenv.Must(h.t, json.Unmarshal([]byte(h.run("tools", "--json")), &tools))
+	testenv.Must(t, json.Unmarshal([]byte(listing), &tools))
 	for _, tool := range tools {
 		s.add("tool %s requires %s", tool.Name, slices.Sorted(slices.Values(tool.InputSchema.Required)))
 		for name, parameter := range tool.InputSchema.Properties {
@@ -142,14 +170,10 @@ func (s surface) tools(h home) {
 	}
 }
 
-// listings adds the fields that commands print as JSON, on the home of the first release's sample.
-func (s surface) listings(t *testing.T) {
-	h := newHome(t)
-	testenv.Must(t, os.CopyFS(h.dir, os.DirFS(unpack(t, "testdata/stored-1.zip").path("home"))))
-	for _, command := range []string{
-		"list", "tools", "inspect sample", "version", "trust list", "secret list", "token list", "audit", "runs list", "runs show sample",
-		"memory list", "memory history /memories/team/notes.md",
-	} {
+// listings adds the fields that commands print as JSON, on the home of a sample.
+func (s surface) listings(t *testing.T, file string, commands ...string) {
+	h := unpack(t, "testdata/"+file).home(t)
+	for _, command := range commands {
 		for values := json.NewDecoder(strings.NewReader(h.run(append(strings.Fields(command), "--json")...))); values.More(); {
 			var value any
 			testenv.Must(t, values.Decode(&value))
@@ -166,7 +190,7 @@ func (s surface) printed(prefix string, value any) {
 		}
 	case map[string]any:
 		for key, inner := range value {
-			if s.add("%s%s", prefix, key); !strings.HasSuffix(key, "Schema") {
+			if s.add("%s%s", prefix, key); !strings.HasSuffix(key, "Schema") && key != "arguments" {
 				s.printed(prefix+key+".", inner)
 			}
 		}

@@ -1,11 +1,8 @@
 package promises_test
 
 import (
-	"archive/zip"
-	"flag"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,28 +10,12 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-var keep = flag.String("sample", "", "keep what this build stores in a new `FILE`, such as testdata/stored-3.zip")
-
-func TestWhatThisBuildStoresOpens(t *testing.T) {
-	testenv.Bwrap(t)
-	s := sample(t.TempDir())
-	t.Run("store", s.store)
-	if *keep != "" && !t.Failed() {
-		file, err := os.OpenFile(*keep, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		testenv.Must(t, err)
-		archive := zip.NewWriter(file)
-		testenv.Must(t, archive.AddFS(os.DirFS(string(s))))
-		testenv.Must(t, archive.Close())
-		testenv.Must(t, file.Close())
-	}
-	s.check(t)
-}
-
 func (s sample) write(t *testing.T, name, text string) {
 	testenv.Must(t, os.WriteFile(s.path(name), []byte(text), 0o600))
 }
 
 func (s sample) store(t *testing.T) {
+	testenv.Bwrap(t)
 	h := home{t, s.path("home")}
 	testenv.Must(t, os.Mkdir(h.dir, 0o700))
 	testenv.Must(t, os.CopyFS(s.path("plugin"), os.DirFS("testdata/plugin")))
@@ -59,9 +40,7 @@ func (s sample) store(t *testing.T) {
 	h.run("add", repository+":script", "--yes")
 	h.run("bundle", "create", s.path("sample.bundle"), "--key", s.path("vetter.key"))
 
-	secret := h.command("secret", "set", "MODEL_KEY")
-	secret.Stdin = strings.NewReader("sample-key")
-	testenv.Output(t, secret)
+	h.setSecret("sample-key", "MODEL_KEY")
 	s.write(t, "token.txt", h.run("token", "create", "alice", "--expires", "never"))
 	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=first")
 	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=second")

@@ -1,7 +1,6 @@
 package promises_test
 
 import (
-	"archive/zip"
 	"bufio"
 	"fmt"
 	"os"
@@ -16,36 +15,13 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-// A sample is all that one release stores, made with that release: a home, a backup of it, a bundle,
-// a registry's folder, a key pair and a plugin whose module imports the host functions of the SDK's guests.
-// From stored-2.zip on, it also has the plugin script, whose package has files and therefore format 2.
-// Its keys and its token guard nothing else.
-type sample string
-
-func (s sample) path(name string) string { return filepath.Join(string(s), name) }
+// A sample of the kind "stored" has a home, a backup of it, a bundle, a registry's folder, a key pair and a plugin whose
+// module imports the host functions of the SDK's guests. From stored-2.zip on, it also has the plugin script, whose
+// package has files and therefore format 2.
 
 func (s sample) hasScript() bool {
 	_, err := os.Stat(s.path("script"))
 	return err == nil
-}
-
-func TestWhatEachReleaseStoredStillOpens(t *testing.T) {
-	archives, _ := filepath.Glob("testdata/stored-*.zip")
-	if len(archives) == 0 {
-		t.Fatal("there is no sample")
-	}
-	for _, file := range archives {
-		t.Run(filepath.Base(file), unpack(t, file).check)
-	}
-}
-
-func unpack(t *testing.T, file string) sample {
-	archive, err := zip.OpenReader(file)
-	testenv.Must(t, err)
-	defer archive.Close()
-	s := sample(t.TempDir())
-	testenv.Must(t, os.CopyFS(string(s), archive))
-	return s
 }
 
 func (s sample) check(t *testing.T) {
@@ -129,9 +105,7 @@ func (s sample) checkRun(h home, provider string) {
 func (s sample) checkLockedFolder(h home) {
 	folder := filepath.Join(h.t.TempDir(), "plugin")
 	testenv.Must(h.t, os.CopyFS(folder, os.DirFS(s.path("plugin"))))
-	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-m", "Start"}} {
-		testenv.Output(h.t, exec.Command("git", append([]string{"-C", folder}, args...)...))
-	}
+	commit(h.t, folder)
 	h.prints("CycloneDX", "inspect", folder, "--sbom")
 	locked := gjson.Get(read(h.t, s.path("home/halter.lock")), "plugins.sample")
 	for name, text := range map[string]string{
@@ -142,6 +116,13 @@ func (s sample) checkLockedFolder(h home) {
 	}
 	h.prints("fetched sample", "sync")
 	h.prints(`{"a":1}`, "call", "sample-echo", `{"a":1}`)
+}
+
+// commit makes a folder a repository with one commit.
+func commit(t *testing.T, folder string) {
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=Tester", "-c", "user.email=tester@example.com", "commit", "-m", "Start"}} {
+		testenv.Output(t, exec.Command("git", append([]string{"-C", folder}, args...)...))
+	}
 }
 
 // serveRegistry returns the plugin's repository.

@@ -72,6 +72,15 @@ func (s *Server) Tokens() []string {
 	return slices.Collect(maps.Keys(s.logins))
 }
 
+// Accept makes a refresh token that another Server has made work on this one, with the given scopes.
+func (s *Server) Accept(refresh, scopes string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := &login{scopes: scopes, refresh: refresh}
+	s.mint("code", l)
+	s.logins[refresh] = l
+}
+
 // Reject makes the access tokens stop working, and with all set, the refresh tokens too.
 func (s *Server) Reject(all bool) {
 	s.mu.Lock()

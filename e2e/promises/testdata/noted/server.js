@@ -1,0 +1,1 @@
+require("tiny-mcp")({ version: () => `noted ${require("./package.json").version}` });
