@@ -209,7 +209,14 @@ func TestASignInWithAJWTEndsWhenThatExpires(t *testing.T) {
 	s, issuer := serveOIDC(t, "audience: halter, role: member")
 	// No cookie could hold this one.
 	has(t, s.bearer(issuer.Token(t, claims{"aud": "halter", "groups": strings.Repeat("g", 8000)})).signIn().page(""), "oidc&#43;alice")
-	b := s.bearer(issuer.Token(t, claims{"aud": "halter", "exp": time.Now().Add(4 * time.Second).Unix()})).signIn()
+	// On a busy machine a token may expire before its sign-in has been seen to work. The next one then lasts longer.
+	b, lifetime := tab{server: s}, time.Second
+	eventually(t, "a sign-in works", func() bool {
+		lifetime *= 2
+		token := issuer.Token(t, claims{"aud": "halter", "exp": time.Now().Add(lifetime).Unix()})
+		b.cookie, _, _ = strings.Cut(b.load("POST", "/console/sign-in", b.form("token", token)).header.Get("Set-Cookie"), ";")
+		return b.load("GET", "/console", nil).status == 200
+	})
 	eventually(t, "the sign-in ends", func() bool { return b.load("GET", "/console", nil).status == 401 })
 	has(t, b.load("GET", "/console", nil).body, "expired at")
 }

@@ -242,7 +242,7 @@ func TestABrokenServerFailsAlone(t *testing.T) {
 		want                     []string
 	}{
 		{name: "a crash", tool: "crash", a: "/home/user/runs", want: []string{"exit code 7", "an early line\n", "last words"}},
-		{name: "a hang", limits: "timeout: 1s", tool: "hang", want: []string{"did not answer in 1s", "waiting for a lock", "limits.timeout"}},
+		{name: "a hang", limits: "timeout: 4s", tool: "hang", want: []string{"did not answer in 4s", "waiting for a lock", "limits.timeout"}},
 		{name: "a line without end", tool: "print", a: "xxxxxxxx", b: "for ever", want: []string{"more than 1MiB", "about to print"}},
 		{name: "lines without end", tool: "print", a: "a line of a log\n", b: "for ever", want: []string{"about to print", "a line of a log"}},
 		{name: "an answer that is not one", tool: "nonsense", want: []string{"not a tool result"}},

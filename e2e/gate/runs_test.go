@@ -448,7 +448,7 @@ func TestAServiceStartsRunsForUsers(t *testing.T) {
 
 func TestAFreshWorkspaceIsRemovedAfterItsTime(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "runs: {keep_workspace: 1ms}\n")
+	w := newWorld(t, "")
 	w.withModel("openai", "", inTurn(calls("Write", `{"file_path":"a","content":"x"}`)))
 	alice := w.serve(mcp.HTTPOptions{}).visitor("acme", "alice")
 	alice.outcome(alice.start(), "finished")
@@ -458,6 +458,7 @@ func TestAFreshWorkspaceIsRemovedAfterItsTime(t *testing.T) {
 		return fmt.Sprint(entries)
 	}
 	has(t, left(), "named", "run-")
+	w.configure("runs: {keep_workspace: 1ms}") // Set any earlier, it could reach the sweep with which the first server starts.
 	w.serve(mcp.HTTPOptions{})
 	eventually(t, "only the named workspace is left", func() bool { return left() == "[d named/]" })
 }

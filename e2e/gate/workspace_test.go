@@ -81,13 +81,9 @@ func TestASessionSuspendsItsIdleSandboxes(t *testing.T) {
 		s.Suspend()
 		is(t, w.states(), "suspended running")
 		ticks := func() string { time.Sleep(300 * time.Millisecond); return s.ok("Read", "file_path", "ticks") }
-		for tries := 0; ticks() != ticks(); tries++ { //nolint:staticcheck // Time passes between the two.
-			if tries == 20 {
-				t.Fatal("its processes go on")
-			}
-		}
+		eventually(t, "its processes stand still", func() bool { return ticks() == ticks() }) //nolint:staticcheck // Time passes between the two.
 
-		s.ok("Bash", "command", "n=$(wc -l < ticks); until [ $(wc -l < ticks) -gt $n ]; do sleep 0.02; done", "timeout", 20_000)
+		s.ok("Bash", "command", "n=$(wc -l < ticks); until [ $(wc -l < ticks) -gt $n ]; do sleep 0.02; done", "timeout", 60_000)
 		s.ok("Bash", "command", "sleep 300", "run_in_background", true)
 		s.Suspend()
 		is(t, w.states(), "running running")

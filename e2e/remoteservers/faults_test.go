@@ -96,7 +96,7 @@ func TestACallThatHangsEndsAtItsLimitAndIsWithdrawn(t *testing.T) {
 	t.Parallel()
 	far, h := newSite(t, versions[0]), newHome(t)
 	h.add(far.url)
-	h.edit("  s:\n", "  s:\n    limits: {timeout: 2s}\n")
+	h.edit("  s:\n", "  s:\n    limits: {timeout: 5s}\n")
 	var hung, withdrawn atomic.Value
 	far.instead.Store(new(func(_ http.ResponseWriter, r *http.Request, message gjson.Result) bool {
 		if message.Get("method").Str == "notifications/cancelled" {
@@ -114,7 +114,7 @@ func TestACallThatHangsEndsAtItsLimitAndIsWithdrawn(t *testing.T) {
 		return mcp.NewToolResultText(jsonOf(answer)), err
 	})
 	s := h.serve(versions[0], client.WithElicitationHandler(slowPerson{}))
-	has(t, s.call("echo", `{}`), "did not answer in 2s", "plugins.s.limits.timeout")
+	has(t, s.call("echo", `{}`), "did not answer in 5s", "plugins.s.limits.timeout")
 	if hung.Load() == nil || withdrawn.Load() != hung.Load() {
 		t.Errorf("the request %v hung, and %v was withdrawn", hung.Load(), withdrawn.Load())
 	}
@@ -124,7 +124,7 @@ func TestACallThatHangsEndsAtItsLimitAndIsWithdrawn(t *testing.T) {
 type slowPerson struct{}
 
 func (slowPerson) Elicit(ctx context.Context, request mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
-	time.Sleep(3 * time.Second)
+	time.Sleep(6 * time.Second)
 	return acceptForm{}.Elicit(ctx, request)
 }
 

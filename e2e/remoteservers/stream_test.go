@@ -19,7 +19,8 @@ func TestALegacyServersStreamOpensOnceBetweenTheHandshakeAndTheFirstCall(t *test
 		t.Run("the probe gets "+name, func(t *testing.T) {
 			t.Parallel()
 			far, h := newSite(t, versions[1]), newHome(t) // This front passes the probe on.
-			var greeted, open atomic.Bool
+			var greeted atomic.Pointer[time.Time]
+			var open atomic.Bool
 			var streams atomic.Int32
 			answerProbe := func(w http.ResponseWriter, _ *http.Request, message gjson.Result) bool {
 				if message.Get("method").Str != "server/discover" {
@@ -34,11 +35,11 @@ func TestALegacyServersStreamOpensOnceBetweenTheHandshakeAndTheFirstCall(t *test
 				switch method := message.Get("method").Str; {
 				case method == "notifications/initialized":
 					time.Sleep(50 * time.Millisecond) // A stream that does not wait for the handshake arrives meanwhile.
-					greeted.Store(true)
-				case method == "tools/call" && !open.Load():
+					greeted.Store(new(time.Now()))
+				case method == "tools/call" && !open.Load() && time.Since(*greeted.Load()) < 2*time.Second: // halter waits no longer.
 					t.Error("the call came before the stream was open")
 				case r.Method == http.MethodGet:
-					if streams.Add(1); !greeted.Load() || r.Header.Get("Mcp-Session-Id") == "" || r.Header.Get("Mcp-Protocol-Version") != versions[0] {
+					if streams.Add(1); greeted.Load() == nil || r.Header.Get("Mcp-Session-Id") == "" || r.Header.Get("Mcp-Protocol-Version") != versions[0] {
 						t.Errorf("the stream was asked for before the end of the handshake, with %v", r.Header)
 					}
 					time.Sleep(200 * time.Millisecond) // A call that does not wait for the stream arrives meanwhile.
@@ -51,8 +52,8 @@ func TestALegacyServersStreamOpensOnceBetweenTheHandshakeAndTheFirstCall(t *test
 			}))
 			s := h.serve(versions[0])
 			has(t, s.call("echo", `{"text":"a"}`), "said a")
-			if streams.Load() != 1 {
-				t.Fatalf("the server was asked for %d streams", streams.Load())
+			if eventually(t, "the stream opened", open.Load); streams.Load() != 1 {
+				t.Errorf("the server was asked for %d streams", streams.Load())
 			}
 		})
 	}

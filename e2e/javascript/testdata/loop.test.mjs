@@ -38,7 +38,13 @@ for (const schedule of [setTimeout, setImmediate]) {
 }
 
 await order("by delay", (note, done) => {
-  for (const step of [3, 0, 5, 1, 4, 2]) setTimeout(note(step), 100 * step);
+  // A delay counts from when its timer is set, so they are set again if the machine stalled between two of them.
+  for (;;) {
+    const began = performance.now();
+    const timers = [3, 0, 5, 1, 4, 2].map((step) => setTimeout(note(step), 100 * step));
+    if (performance.now() - began < 50) break;
+    for (const timer of timers) clearTimeout(timer);
+  }
   clearTimeout(Number(setTimeout(note("cleared by number"), 50)));
   setTimeout(note("closed"), 50).close();
   setTimeout(done, 600);
