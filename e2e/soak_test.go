@@ -3,11 +3,11 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,15 +18,22 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-// TestSoak mixes all kinds of work over HTTP for HALTER_TEST_SOAK, such as 20m, or else for a few seconds.
+// TestSoak mixes all kinds of work over HTTP for HALTER_TEST_SOAK, such as 20m, or else for a few seconds. Afterwards the
+// server must have given back what it took. In a run of five minutes or more, what it holds must also level off.
 func TestSoak(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("HALTER_TEST_SOAK"), "4s"))
 	testenv.Must(t, err)
-	h, engine := newMCPHome(t), testenv.Docker(t)
-	h.env = []string{"DOCKER_HOST=" + engine}
-	h.configure(fmt.Sprintf("sandboxes: {default: {engine: docker, image: %q, suspend_after: 50ms}}\n", testenv.Image))
+	testenv.Bwrap(t)
+	h, engine := newServerHome(t, "@modelcontextprotocol/server"), testenv.Docker(t)
+	h.env = append(h.env, "DOCKER_HOST="+engine)
+	h.configure(fmt.Sprintf(`sandboxes:
+  default: {engine: docker, image: %q, suspend_after: 50ms, remove_after: 3s}
+  native: {engine: bwrap, remove_after: 3s}
+roles: {native: {tools: ['*'], sandbox: native}}
+`, testenv.Image))
 	h.addProbe("")
-	server := &replica{home: h}
+	servers := addSoakServers(h)
+	server := &replica{home: h, flags: []string{"--metrics", "0"}}
 	server.start()
 	t.Cleanup(server.kill)
 	docker := func(args ...string) *exec.Cmd {
@@ -42,30 +49,35 @@ func TestSoak(t *testing.T) {
 		return ids
 	}
 
+	users := make([]struct {
+		token          string
+		lines, written []string
+	}, 4)
+	for i, role := range []string{"member", "member", "native", "native"} {
+		users[i].token = h.run("token", "create", fmt.Sprint("user", i), "--role", role)
+	}
+	server.call(users[0].token, "probe-hold", `{"ms":0}`)
+	before := server.usage(containers)
+
 	var all sync.WaitGroup
 	var calls, commands, cut, writes, reloads, kills atomic.Int64
 	end := time.Now().Add(length)
-	// Each kind of work is done at least once, however slow the machine.
+	// Each loop does its work at least once, however slow the machine.
 	repeat := func(count *atomic.Int64, pause time.Duration, work func(n int) bool) {
 		all.Go(func() {
-			for n := 0; (time.Now().Before(end) || count.Load() == 0) && !t.Failed(); n++ {
+			for n, done := 0, false; (time.Now().Before(end) || !done) && !t.Failed(); n++ {
 				if work(n) {
 					count.Add(1)
+					done = true
 				}
 				time.Sleep(pause)
 			}
 		})
 	}
-	succeeds := func(answer mcpMessage) bool {
-		return answer.at("result.content") != nil && answer.at("result.isError") == nil
-	}
-	users := make([]struct {
-		token          string
-		lines, written []string
-	}, 3)
 	for i := range users {
 		user := &users[i]
-		user.token = h.run("token", "create", fmt.Sprint("user", i))
+		// One user of each engine causes no faults, so that a leak in a server that lives long can add up.
+		servers.use(server, user.token, i < 2, i%2 == 1, repeat)
 		repeat(&calls, 10*time.Millisecond, func(int) bool {
 			if answer := server.call(user.token, "probe-hold", `{"ms":0}`); !succeeds(answer) {
 				t.Errorf("a Wasm call: %s", answer)
@@ -99,14 +111,19 @@ func TestSoak(t *testing.T) {
 	})
 	repeat(&kills, 1500*time.Millisecond, func(n int) bool {
 		ids := containers()
+		if len(ids) == 0 && time.Now().After(end) { // The last sandbox has been removed as idle.
+			server.call(users[0].token, "Bash", `{"command":"true"}`)
+			ids = containers()
+		}
 		return len(ids) > 0 && docker("kill", ids[n%len(ids)]).Run() == nil
 	})
-	var resident []int
-	for ; time.Now().Before(end); time.Sleep(min(length/20, 5*time.Second)) {
-		pages, _ := strconv.Atoi(strings.Fields(h.read(fmt.Sprintf("/proc/%d/statm", server.cmd.Process.Pid)))[1])
-		resident = append(resident, pages*os.Getpagesize()>>20)
+	var samples []usage
+	for ; time.Now().Before(end) && !t.Failed() || samples == nil; time.Sleep(min(length/8, 5*time.Second)) {
+		samples = append(samples, server.usage(containers))
 	}
 	all.Wait()
+	servers.remove()
+	after := server.awaitRest(users[0].token, before, containers)
 	testenv.Must(t, server.cmd.Process.Signal(syscall.SIGTERM))
 	testenv.Must(t, server.cmd.Wait())
 
@@ -135,13 +152,18 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	h.run("audit", "verify")
-	var quarters []int
-	for part := range slices.Chunk(resident, (len(resident)+3)/4) {
-		quarters = append(quarters, slices.Sorted(slices.Values(part))[len(part)/2])
+	t.Logf("%d Wasm calls, %d commands and %d more cut off, %d memory writes, %d reloads, %d kills; %s",
+		calls.Load(), commands.Load(), cut.Load(), writes.Load(), reloads.Load(), kills.Load(), servers)
+	t.Logf("before the work: %v; at rest after it: %v", before, after)
+	for _, what := range slices.Sorted(maps.Keys(before)) {
+		quarters := byQuarter(samples, what)
+		// A small count, such as that of processes, varies by a few with the faults.
+		if t.Logf("%s by quarter: %v", what, quarters); length >= 5*time.Minute && !t.Failed() && quarters[3] > quarters[1]*5/4+2 {
+			t.Errorf("%s: the figure does not level off", what)
+		}
 	}
-	t.Logf("%d Wasm calls, %d commands and %d more cut off, %d memory writes, %d reloads, %d kills; MiB by quarter: %v",
-		calls.Load(), commands.Load(), cut.Load(), writes.Load(), reloads.Load(), kills.Load(), quarters)
-	if length >= 5*time.Minute && quarters[3] > quarters[1]*5/4 {
-		t.Error("memory does not level off")
-	}
+}
+
+func succeeds(answer mcpMessage) bool {
+	return answer.at("result.content") != nil && answer.at("result.isError") == nil
 }

@@ -29,6 +29,8 @@ type replica struct {
 	flags []string
 	cmd   *exec.Cmd
 	url   atomic.Value
+	// metrics is a URL if the flags ask for one.
+	metrics string
 }
 
 func (r *replica) start() {
@@ -36,13 +38,18 @@ func (r *replica) start() {
 	stderr, err := r.cmd.StderrPipe()
 	testenv.Must(r.home.t, err)
 	testenv.Must(r.home.t, r.cmd.Start())
-	line, _ := bufio.NewReader(stderr).ReadString('\n')
+	lines := bufio.NewReader(stderr)
+	line, _ := lines.ReadString('\n')
+	if metrics, ok := strings.CutPrefix(strings.TrimSpace(line), "serving metrics at "); ok {
+		r.metrics = metrics
+		line, _ = lines.ReadString('\n')
+	}
 	url, ok := strings.CutPrefix(strings.TrimSpace(line), "serving MCP at ")
 	if !ok {
 		r.home.t.Fatal("the server did not start: ", line)
 	}
 	r.url.Store(url)
-	go func() { _, _ = io.Copy(io.Discard, stderr) }()
+	go func() { _, _ = io.Copy(io.Discard, lines) }()
 }
 
 func (r *replica) kill() {
