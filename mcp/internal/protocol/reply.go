@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/mark3labs/mcp-go/mcp"
 )
@@ -64,10 +65,14 @@ func notify(stream Stream, method string, params json.RawMessage) {
 
 // encode returns a value as one line of valid UTF-8, even if a guest's raw JSON inside the value has line breaks
 // or invalid bytes. It returns nil if that raw JSON is malformed.
-func encode(value any) []byte {
-	data, err := json.Marshal(value)
+func encode(value any) []byte { return asLine(json.Marshal(value)) }
+
+// asLine does the rest of [encode] for what an encoder returned.
+func asLine(data []byte, err error) []byte {
 	if err != nil {
 		return nil
+	} else if utf8.Valid(data) {
+		return data
 	}
 	return bytes.ToValidUTF8(data, []byte("\uFFFD"))
 }
