@@ -1,14 +1,13 @@
 package runtime
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/halter/halter/internal/budget"
 	"github.com/halter/halter/internal/message/hint"
+	"github.com/halter/halter/runtime/internal/checkup"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/memories"
 	"github.com/halter/halter/runtime/internal/source"
@@ -21,7 +20,7 @@ type catalog struct {
 	ownTools []*tool
 	// sources holds what runs each served plugin, by the plugin's name.
 	sources map[string]source.Source
-	listing *listing
+	listing *toolList
 	skills  map[string]memories.Skill
 	// stale says why the catalog does not match the files on disk, if they could not be read.
 	stale error
@@ -50,7 +49,7 @@ func (h *Harness) newCatalog(set *grants.Set, old *catalog) *catalog {
 		h.log.Warn("a plugin is not served", "plugin", name, "error", hint.Text(set.Broken[name]))
 	}
 	c.listing, c.skills = c.list(nil), memories.PackagedSkills(set.Plugins)
-	for _, f := range c.misspelt() {
+	for _, f := range checkup.Misspelt(set) {
 		h.log.Warn("a pattern is misspelt", "in", f.Subject, "error", f.Text+"\nhint: "+f.Hint)
 	}
 	return c
@@ -74,16 +73,4 @@ func (c *catalog) retire(next *catalog) {
 	if next == nil || next.Network != c.Network {
 		c.Network.Close()
 	}
-}
-
-// misspelt warns of each pattern in the config that matches no tool, but nearly matches one.
-func (c *catalog) misspelt() (all []Finding) {
-	for _, miss := range c.NearMisses {
-		effect := "it has no effect"
-		if miss.Enforced {
-			effect = "halter applies it to what it nearly matches"
-		}
-		all = append(all, Finding{miss.Where, StatusWarning, fmt.Sprintf("%.200q matches no tool, so %s", miss.Pattern, effect), fmt.Sprintf("did you mean %.400s?", strings.Join(miss.Meant, ", "))})
-	}
-	return all
 }

@@ -2,10 +2,8 @@ package runtime
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/halter/halter/plugins"
-	"github.com/halter/halter/registry"
 )
 
 // A Plugin is an installed package as a session may see it: without its settings, and without any path of the host.
@@ -41,8 +39,8 @@ func (s *Session) Plugins() []Plugin {
 	for _, p := range v.Plugins {
 		if len(tools[p.Name]) > 0 {
 			all = append(all, Plugin{
-				Name: p.Name, Version: p.Locked.Version, Description: p.Package.Manifest.Description, Source: shownSource(p.Source),
-				Digest: p.Locked.Digest, Signers: slices.Clone(p.Locked.Signers), Grants: shownGrants(p.Grants), Tools: tools[p.Name],
+				Name: p.Name, Version: p.Locked.Version, Description: p.Package.Manifest.Description, Source: p.ShownSource(),
+				Digest: p.Locked.Digest, Signers: slices.Clone(p.Locked.Signers), Grants: p.ShownGrants(), Tools: tools[p.Name],
 			})
 		}
 	}
@@ -58,29 +56,4 @@ func (s *Session) SBOM(plugin string) ([]byte, error) {
 		}
 	}
 	return nil, nil
-}
-
-// shownSource hides a path, because it is the host's, and a URL, because it may hold a credential.
-func shownSource(source string) string {
-	first, _, _ := strings.Cut(source, "/")
-	if _, err := registry.ParseReference(source); first == "std" || err == nil && strings.Trim(first, ".~") != "" {
-		return source
-	}
-	return ""
-}
-
-// shownGrants returns a deep copy, so that a caller who changes it cannot grant anything.
-func shownGrants(granted plugins.Capabilities) plugins.Capabilities {
-	shown := plugins.Capabilities{Hosts: slices.Clone(granted.Hosts), Allow: slices.Clone(granted.Allow)}
-	for _, f := range granted.Files {
-		if f.From != "" {
-			f.From = "a host folder"
-		}
-		shown.Files = append(shown.Files, f)
-	}
-	for _, secret := range granted.Secrets {
-		secret.Hosts, secret.In = slices.Clone(secret.Hosts), slices.Clone(secret.In)
-		shown.Secrets = append(shown.Secrets, secret)
-	}
-	return shown
 }

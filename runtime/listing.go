@@ -5,14 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/halter/halter/internal/format/toolschema"
 	"github.com/halter/halter/plugins"
+	"github.com/halter/halter/runtime/internal/checkup"
 	"github.com/halter/halter/runtime/internal/finder"
 	"github.com/halter/halter/runtime/internal/grants"
+	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/innercalls"
+	"github.com/halter/halter/runtime/internal/listing"
+	"github.com/halter/halter/runtime/internal/memories"
 	"github.com/halter/halter/runtime/internal/source"
 )
 
@@ -50,31 +53,30 @@ func newTool(e endpoint, served plugins.Tool, schema json.RawMessage, runsIn str
 	return &tool{e, Tool{Tool: served, ID: e.id, RunsIn: runsIn, Effects: e.effects}, run}
 }
 
-// A listing holds the tools that are served, each under a name of its own.
-type listing struct {
+// A toolList holds the tools that are served, each under a name of its own.
+type toolList struct {
 	tools  []*tool
 	byName map[string]*tool
 	// notes say which tools were repaired, renamed or held back.
-	notes []Finding
+	notes []checkup.Finding
 	index func() *finder.Index
 }
 
 // list returns the harness's own tools and those of each plugin. A plugin's tools are those that its
 // package records, unless changed has others under its state key.
-func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
-	l := &listing{tools: slices.Clone(c.ownTools), byName: map[string]*tool{}}
-	for _, p := range c.Plugins {
-		listed, ok := changed[p.StateKey()]
-		if !ok {
-			listed = p.Package.Tools
-		}
-		for _, t := range listed {
-			if !p.Hides(t.Name) {
-				l.add(p, t, c.sources[p.Name].RunsIn(t.Name))
-			}
-		}
+func (c *catalog) list(changed map[string][]plugins.Tool) *toolList {
+	var reserved []string
+	for _, t := range c.ownTools {
+		reserved = append(reserved, t.served.Name)
 	}
-	l.assignNames()
+	listed, notes := listing.Tools(c.Set, changed, reserved)
+	l := &toolList{tools: slices.Clone(c.ownTools), byName: make(map[string]*tool, len(reserved)+len(listed)), notes: notes}
+	for _, t := range listed {
+		l.tools = append(l.tools, pluginTool(t, c.sources[t.Plugin.Name].RunsIn(t.Original.Name)))
+	}
+	for _, t := range l.tools {
+		l.byName[t.served.Name] = t
+	}
 	l.index = sync.OnceValue(func() *finder.Index {
 		entries := make([]finder.Entry, len(l.tools))
 		for i, t := range l.tools {
@@ -85,65 +87,63 @@ func (c *catalog) list(changed map[string][]plugins.Tool) *listing {
 	return l
 }
 
-func (l *listing) add(p *grants.Plugin, original plugins.Tool, runsIn string) {
-	e := pluginEndpoint(p, original.Name)
-	repaired, repairs, err := toolschema.Tool(original)
-	if err != nil {
-		l.notes = append(l.notes, Finding{Subject: e.id, Status: StatusWarning, Text: "held back: " + err.Error(), Hint: "tell the plugin's author"})
-		return
-	}
-	if len(repairs) > 0 {
-		l.notes = append(l.notes, Finding{Subject: e.id, Status: StatusOK, Text: "repaired for clients: " + strings.Join(repairs, "; ")})
-	}
-	callsTools := p.May(plugins.AllowTools) && !e.readOnly
-	if callsTools {
-		repaired.Annotations = nil // Whatever the tool says of itself, it can now do all that the others can.
-	}
-	l.tools = append(l.tools, newTool(e, repaired, original.InputSchema, runsIn, func(ctx context.Context, c *call) (*Result, error) {
-		if callsTools {
+func pluginTool(t *listing.Tool, runsIn string) *tool {
+	return newTool(pluginEndpoint(t.Plugin, t.Original.Name), t.Served, t.Original.InputSchema, runsIn, func(ctx context.Context, c *call) (*Result, error) {
+		if t.CallsTools() {
 			c.inner = innercalls.NewParent(ctx, c.id, c.Client)
 		}
 		return c.publicResult(c.inner.Explain(inSource(ctx, c, func(s source.Source, in *source.Call) (*source.Result, error) {
-			return s.CallTool(ctx, in, original, c.Arguments)
+			return s.CallTool(ctx, in, t.Original, c.Arguments)
 		})))
-	}))
+	})
 }
 
-// assignNames decides which tool gets a name that several want. The harness's own tools come first, and
-// then tools whose prefix is their plugin's name. A tool with any other prefix never gets a contested
-// name, so that installing a plugin cannot send one tool's calls to another.
-func (l *listing) assignNames() {
-	wanted := map[string]int{}
-	want := func(t *tool) string {
-		if t.plugin == nil {
-			return t.served.Name
-		}
-		return toolschema.Name(t.plugin.ToolPrefix(), t.served.Name)
-	}
-	rank := func(t *tool) int {
-		if t.plugin == nil || t.plugin.ToolPrefix() == t.plugin.Name {
-			return 0
-		}
-		return 1
-	}
-	for _, t := range l.tools {
-		wanted[want(t)]++
-	}
-	for _, t := range slices.SortedStableFunc(slices.Values(l.tools), func(a, b *tool) int { return rank(a) - rank(b) }) {
-		name := want(t)
-		if t.plugin != nil {
-			first := name
-			if rank(t) > 0 && wanted[name] > 1 {
-				name = toolschema.Name(t.plugin.Name, t.served.Name)
+// items returns the prompts and resources that the session can see. A plugin's listings are those that its package
+// records. Only a plugin that may change its listings is asked.
+func (v *view) items(ctx context.Context) listing.Items {
+	return listing.Items{Rights: v.Rights, Entries: func(p *grants.Plugin, kind source.Kind) []json.RawMessage {
+		if p.May(plugins.AllowDynamicTools) {
+			live, err := askForListing(ctx, v, p, kind.Action(), func(ctx context.Context, s source.Source, c *source.Call) ([]json.RawMessage, error) {
+				return s.List(ctx, c, kind)
+			})
+			if err == nil {
+				return live
 			}
-			for mark := "_"; l.byName[name] != nil; mark += "_" {
-				name = toolschema.Name(t.plugin.Name+mark, t.served.Name)
-			}
-			if name != first {
-				l.notes = append(l.notes, Finding{t.id, StatusWarning, "served as " + name + ", since another tool wants the name " + first, "give the plugin another prefix"})
-			}
-			t.served.Name = name
+			v.harness.logPluginFailure(ctx, p, "a plugin could not list its "+kind.Field(), err)
 		}
-		l.byName[name] = t
+		return *kind.In(p.Package)
+	}}
+}
+
+func (s *Session) listItems(ctx context.Context, kind source.Kind) []json.RawMessage {
+	entries := []json.RawMessage{}
+	v, err := s.view()
+	if err != nil {
+		return entries
 	}
+	defer v.release()
+	if kind == source.Resources {
+		skills := v.library.Descriptions(ctx)
+		s.skillsListed.Store(new(identity.Hash(fmt.Sprint(skills))))
+		entries = append(entries, memories.SkillResources(skills)...)
+	}
+	for _, it := range v.items(ctx).All(kind) {
+		entries = append(entries, it.Entry.JSON())
+	}
+	return entries
+}
+
+// Prompts lists the plugins' prompts, each as MCP's JSON.
+func (s *Session) Prompts(ctx context.Context) []json.RawMessage {
+	return s.listItems(ctx, source.Prompts)
+}
+
+// Resources lists each skill's SKILL.md and then the plugins' resources, each as MCP's JSON.
+func (s *Session) Resources(ctx context.Context) []json.RawMessage {
+	return s.listItems(ctx, source.Resources)
+}
+
+// ResourceTemplates lists the plugins' resource templates, each as MCP's JSON.
+func (s *Session) ResourceTemplates(ctx context.Context) []json.RawMessage {
+	return s.listItems(ctx, source.Templates)
 }

@@ -1,14 +1,11 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"sync"
 
-	"github.com/halter/halter/runtime/internal/callerr"
 	"github.com/halter/halter/runtime/internal/egress"
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/rawjson"
@@ -67,28 +64,13 @@ func (s *Session) Prompt(ctx context.Context, request Request) (json.RawMessage,
 		return nil, err
 	}
 	defer v.release()
-	it, err := v.findItem(ctx, source.Prompts, request.Name)
+	it, err := v.items(ctx).Find(source.Prompts, request.Name)
 	if err != nil {
 		return nil, err
 	}
-	given := map[string]string{}
-	it.validate = func(arguments json.RawMessage) error {
-		if json.Unmarshal(arguments, &given) != nil {
-			return errors.New("a prompt's arguments are an object of texts")
-		}
-		var declared []struct {
-			Name     string
-			Required bool
-		}
-		_ = json.Unmarshal(it.entry["arguments"], &declared) // If they cannot be read, none is required.
-		for _, argument := range declared {
-			if _, ok := given[argument.Name]; argument.Required && !ok {
-				return fmt.Errorf("%s is missing", argument.Name)
-			}
-		}
-		return nil
-	}
-	return v.request(ctx, &it.endpoint, request, source.GetPrompt, map[string]any{"name": it.own, "arguments": given})
+	e, given := pluginEndpoint(it.Plugin, it.Name), map[string]string{}
+	e.validate = func(arguments json.RawMessage) error { return it.ReadArguments(arguments, given) }
+	return v.request(ctx, &e, request, source.GetPrompt, map[string]any{"name": it.Own, "arguments": given})
 }
 
 // Read reads the resource whose URI is the request's Name, and returns the result of MCP's
@@ -102,11 +84,11 @@ func (s *Session) Read(ctx context.Context, request Request) (json.RawMessage, e
 	if answer, err := v.readSkill(ctx, request); answer != nil || err != nil {
 		return answer, err
 	}
-	it, err := v.findResource(ctx, request.Name)
+	it, err := v.items(ctx).FindResource(request.Name)
 	if err != nil {
 		return nil, err
 	}
-	return v.request(ctx, &it.endpoint, request, source.ReadResource, map[string]any{"uri": request.Name})
+	return v.request(ctx, new(pluginEndpoint(it.Plugin, it.Name)), request, source.ReadResource, map[string]any{"uri": request.Name})
 }
 
 // Complete suggests values for an argument of a prompt or a resource template. The request's
@@ -118,30 +100,13 @@ func (s *Session) Complete(ctx context.Context, request Request) (json.RawMessag
 		return nil, err
 	}
 	defer v.release()
-	var asked struct {
-		Ref      struct{ Type, Name, URI string }
-		Argument struct{ Name, Value string }
-		Context  struct{ Arguments map[string]string }
-	}
-	kind, field, key := source.Templates, "uri", &asked.Ref.URI
-	if err := json.Unmarshal(request.Arguments, &asked); err != nil || asked.Ref.Type != "ref/prompt" && asked.Ref.Type != "ref/resource" {
-		return nil, callerr.Invalid(errors.New("a completion needs a ref of type ref/prompt or ref/resource, and an argument"))
-	} else if asked.Ref.Type == "ref/prompt" {
-		kind, field, key = source.Prompts, "name", &asked.Ref.Name
-	}
-	it, err := v.findItem(ctx, kind, *key)
+	it, input, err := v.items(ctx).FindCompleted(request.Arguments)
 	if err != nil {
 		return nil, err
 	}
-	input := map[string]any{
-		"ref":      map[string]string{"type": asked.Ref.Type, field: it.own},
-		"argument": map[string]string{"name": asked.Argument.Name, "value": asked.Argument.Value},
-	}
-	if len(asked.Context.Arguments) > 0 {
-		input["context"] = map[string]any{"arguments": asked.Context.Arguments}
-	}
-	it.unattended = true
-	answer, err := v.request(ctx, &it.endpoint, request, source.Complete, input)
+	e := pluginEndpoint(it.Plugin, it.Name)
+	e.unattended = true
+	answer, err := v.request(ctx, &e, request, source.Complete, input)
 	if errors.Is(err, source.ErrNoMethod) || errors.Is(err, ErrDenied) {
 		return json.RawMessage(`{"completion":{"values":[]}}`), nil
 	}
@@ -166,45 +131,21 @@ func (s *Session) RootsChanged(ctx context.Context, client Client) {
 	}
 }
 
-// subscriptions counts the subscribers of each resource, because several clients can share a session.
-type subscriptions struct {
-	mu sync.Mutex // held while a plugin is told, so that it hears of changes in their order
-	// byURI is keyed by hash, so that a session's memory does not grow with the length of its URIs.
-	byURI map[[sha256.Size]byte]int
-}
-
-func (s *subscriptions) add(uri string, n int) (total int) {
-	if s.byURI == nil {
-		s.byURI = map[[sha256.Size]byte]int{}
-	}
-	key := sha256.Sum256([]byte(uri))
-	if s.byURI[key] += n; s.byURI[key] == 0 {
-		delete(s.byURI, key)
-	}
-	return s.byURI[key]
-}
-
 // Subscribe asks the plugin that has a resource to report changes to it. The request's Name is the resource's URI,
 // and [Session.Watch] delivers the reports. It is not an error if the session has no such resource or may not read it.
 func (s *Session) Subscribe(ctx context.Context, request Request) (err error) {
-	s.subscriptions.mu.Lock()
-	defer s.subscriptions.mu.Unlock()
-	if s.subscriptions.add(request.Name, 1) == 1 {
-		if err = s.sendSubscription(ctx, request, source.Subscribe); err != nil {
-			s.subscriptions.add(request.Name, -1)
-		}
-	}
-	return err
+	return s.subscriptions.Add(request.Name, func() error { return s.sendSubscription(ctx, request, source.Subscribe) })
 }
 
 // Unsubscribe undoes one [Session.Subscribe] that succeeded. The plugin is told when no subscriber is left.
 func (s *Session) Unsubscribe(ctx context.Context, request Request) error {
-	s.subscriptions.mu.Lock()
-	defer s.subscriptions.mu.Unlock()
-	if s.subscriptions.add(request.Name, -1) != 0 || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return s.sendSubscription(ctx, request, source.Unsubscribe)
+	err := s.subscriptions.Remove(request.Name, func() error {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return s.sendSubscription(ctx, request, source.Unsubscribe)
+	})
+	return cmp.Or(err, ctx.Err())
 }
 
 func (s *Session) sendSubscription(ctx context.Context, request Request, method source.Method) error {
@@ -213,10 +154,11 @@ func (s *Session) sendSubscription(ctx context.Context, request Request, method 
 		return err
 	}
 	defer v.release()
-	it, err := v.findResource(ctx, request.Name)
+	it, err := v.items(ctx).FindResource(request.Name)
 	if err == nil {
-		it.unattended = true
-		_, err = v.request(ctx, &it.endpoint, request, method, map[string]any{"uri": request.Name})
+		e := pluginEndpoint(it.Plugin, it.Name)
+		e.unattended = true
+		_, err = v.request(ctx, &e, request, method, map[string]any{"uri": request.Name})
 	}
 	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDenied) {
 		return nil

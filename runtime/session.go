@@ -15,6 +15,7 @@ import (
 	"github.com/halter/halter/runtime/internal/grants"
 	"github.com/halter/halter/runtime/internal/identity"
 	"github.com/halter/halter/runtime/internal/sessionstate"
+	"github.com/halter/halter/runtime/internal/subscriptions"
 	"github.com/halter/halter/runtime/internal/workspace"
 )
 
@@ -84,7 +85,7 @@ type Session struct {
 	// skillsListed is a hash of the skills that the client was last sent.
 	skillsListed  atomic.Pointer[string]
 	capabilities  atomic.Pointer[json.RawMessage] // of the client
-	subscriptions subscriptions
+	subscriptions subscriptions.Counts
 }
 
 // Session starts a session. The caller must have verified who the user is.

@@ -129,7 +129,7 @@ type changedTools struct {
 	mu       sync.Mutex
 	byPlugin map[string][]plugins.Tool // by the plugin's state key
 	// merged is the listing of mergedFor with those changes.
-	merged    *listing
+	merged    *toolList
 	mergedFor *catalog
 }
 
@@ -143,7 +143,7 @@ func (t *changedTools) set(p *grants.Plugin, listed []plugins.Tool) {
 }
 
 // listing returns the listing of a catalog with the session's changes.
-func (t *changedTools) listing(c *catalog) *listing {
+func (t *changedTools) listing(c *catalog) *toolList {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.byPlugin) == 0 {

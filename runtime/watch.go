@@ -11,8 +11,8 @@ import (
 
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/internal/message/hint"
-	"github.com/halter/halter/plugins"
 	"github.com/halter/halter/runtime/internal/identity"
+	"github.com/halter/halter/runtime/internal/listing"
 	"github.com/halter/halter/runtime/internal/memories"
 	"github.com/halter/halter/runtime/internal/rawjson"
 	"github.com/halter/halter/runtime/internal/relay"
@@ -134,25 +134,14 @@ func (w *watcher) compare(before, after *catalog) {
 	if !reflect.DeepEqual(w.session.viewOf(before).toolsForModel(0), w.session.viewOf(after).toolsForModel(0)) {
 		w.notify(relay.ToolListChanged, nil)
 	}
-	if before.fingerprint(source.Prompts) != after.fingerprint(source.Prompts) {
+	if listing.Differ(before.Set, after.Set, source.Prompts) {
 		w.notify(relay.PromptListChanged, nil)
 	}
-	if before.fingerprint(source.Resources)+before.fingerprint(source.Templates) != after.fingerprint(source.Resources)+after.fingerprint(source.Templates) {
+	if listing.Differ(before.Set, after.Set, source.Resources, source.Templates) {
 		w.notify(relay.ResourceListChanged, nil)
 	}
 }
 
 func (w *watcher) warn(text string) {
 	w.notify(relay.Message, rawjson.Of(map[string]string{"level": "warning", "logger": "halter", "data": text}))
-}
-
-// fingerprint spells out everything that decides the listing of a kind, so that two catalogs can be compared.
-func (c *catalog) fingerprint(kind source.Kind) string {
-	var description []byte
-	for _, p := range c.Plugins {
-		if dynamic := p.May(plugins.AllowDynamicTools); dynamic || len(*kind.In(p.Package)) > 0 {
-			description = fmt.Appendln(description, p.StateKey(), p.ToolPrefix(), p.Hide, dynamic, c.Config.Policy, c.Managed.Policy, c.Config.Roles)
-		}
-	}
-	return string(description)
 }

@@ -61,11 +61,15 @@ func (l *Loader) Load(state *config.State, managed *config.Managed, old *Set) (*
 	if managed.InForce() {
 		s.Hidden = append(s.Hidden, l.Home.LedgerFolder())
 	}
-	for _, name := range slices.Sorted(maps.Keys(state.Config.Plugins)) {
-		if p, err := l.loadPlugin(s, name); err != nil {
-			s.Broken[name] = err
+	names := slices.Sorted(maps.Keys(state.Config.Plugins))
+	for i, result := range InParallel(names, func(name string) loaded { return l.load(s, name) }) {
+		if result.unsynced {
+			s.unsynced = append(s.unsynced, s.Lock.Plugins[names[i]].Metadata)
+		}
+		if result.err != nil {
+			s.Broken[names[i]] = result.err
 		} else {
-			s.Plugins = append(s.Plugins, p)
+			s.Plugins = append(s.Plugins, result.plugin)
 		}
 	}
 	s.enforceNearMisses(l.OwnTools)

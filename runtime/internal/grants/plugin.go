@@ -39,41 +39,49 @@ type Plugin struct {
 	checked  atomic.Bool
 }
 
-func (l *Loader) loadPlugin(s *Set, name string) (*Plugin, error) {
+// loaded is a plugin, or the reason why it cannot be served.
+type loaded struct {
+	plugin *Plugin
+	err    error
+	// unsynced is set if the store lacks the plugin's metadata.
+	unsynced bool
+}
+
+// load checks one plugin of s. It does not change s.
+func (l *Loader) load(s *Set, name string) loaded {
 	p := &Plugin{Plugin: s.Config.Plugins[name], Name: name, Locked: s.Lock.Plugins[name], packages: l.Packages}
 	if p.Locked.Source != p.Source {
-		return nil, hint.With(fmt.Errorf("%s is not installed", p.Source), "halter update %s", name)
+		return loaded{err: hint.With(fmt.Errorf("%s is not installed", p.Source), "halter update %s", name)}
 	}
-	// A missing package is noted before trust is checked, because its signatures will arrive with it.
+	// A missing package is noted even if it is not trusted, because its signatures will arrive with it.
 	metadata, missing := l.Packages.Blob(p.Locked.Metadata)
+	refused := cmp.Or(trust.Admit(l.Home, s.Config, s.Managed, name, p.Locked, nil), s.Managed.CheckGrants(p.Grants))
 	if missing != nil {
-		s.unsynced = append(s.unsynced, p.Locked.Metadata)
+		return loaded{err: cmp.Or(refused, needsSync(missing)), unsynced: true}
+	} else if refused != nil {
+		return loaded{err: refused}
 	}
-	if err := trust.Admit(l.Home, s.Config, s.Managed, name, p.Locked, nil); err != nil {
-		return nil, err
-	}
-	if err := s.Managed.CheckGrants(p.Grants); err != nil {
-		return nil, err
-	}
-	if missing != nil {
-		return nil, needsSync(missing)
-	}
+	return loaded{plugin: p, err: p.configure(metadata)}
+}
+
+// configure fills in what follows from the plugin's package and its entry in the config.
+func (p *Plugin) configure(metadata []byte) error {
 	var err error
 	if p.Package, err = plugins.ParsePackage(metadata); err != nil {
-		return nil, err
+		return err
 	}
 	settings, err := p.Package.Manifest.Configure(p.Settings)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.readOnly = make(map[string]bool, len(p.Package.Manifest.ReadOnly))
 	for _, tool := range p.Package.Manifest.ReadOnly {
 		p.readOnly[tool] = true
 	}
-	p.Network = outbound.NewGrants(name, name, p.Grants)
+	p.Network = outbound.NewGrants(p.Name, p.Name, p.Grants)
 	p.Network.Strict = p.Package.Server != nil // No server ran on a release that sent a misplaced placeholder as it was.
 	p.Values, p.Limits = WithPlaceholders(settings, p.Grants.Secrets), p.Plugin.Limits.Or(p.Package.Manifest.Limits)
-	return p, nil
+	return nil
 }
 
 // Artifact reads the whole package from the store, and checks that the metadata in the lock is its own.
