@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +31,9 @@ type reader struct {
 	*jsontext.Decoder
 	values  int
 	ordered bool // objects are read as object, not as map[string]any
+	// text is a copy of a schema's JSON, from which its strings are cut. That saves an allocation for each. It is empty
+	// for arguments, which may be too large to copy.
+	text string
 }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
@@ -40,6 +44,9 @@ func read(data []byte, ordered bool) (v any, values int, err error) {
 		return nil, 0, errors.New("the text is not valid UTF-8")
 	}
 	r := reader{Decoder: decoders.Get().(*jsontext.Decoder), ordered: ordered}
+	if ordered {
+		r.text = string(data)
+	}
 	r.Reset(bytes.NewBuffer(data)) // jsontext reads a Buffer without copying it
 	defer func() {
 		r.Reset(new(bytes.Buffer))
@@ -80,10 +87,11 @@ func (r *reader) value() (any, error) {
 	} else if r.StackDepth() > maxDepth {
 		return nil, fmt.Errorf("the JSON is nested more than %d deep", maxDepth)
 	}
+	from := r.InputOffset()
 	token, err := r.ReadToken()
 	switch token.Kind() {
 	case '"':
-		return token.String(), nil
+		return r.string(token, from), nil
 	case '0':
 		return r.number(token.String())
 	case 't', 'f':
@@ -94,6 +102,16 @@ func (r *reader) value() (any, error) {
 		return r.object()
 	}
 	return nil, err
+}
+
+// string returns the value of the string that was just read. from is the offset at which the token before it ended.
+func (r *reader) string(token jsontext.Token, from int64) string {
+	if r.text != "" {
+		if _, inner, _ := strings.Cut(r.text[from:r.InputOffset()-1], `"`); !strings.Contains(inner, `\`) {
+			return inner
+		}
+	}
+	return token.String()
 }
 
 func (r *reader) array() (any, error) {
@@ -110,16 +128,21 @@ func (r *reader) array() (any, error) {
 }
 
 func (r *reader) object() (any, error) {
-	members, byKey := object{}, map[string]any{}
+	members := make(object, 0, 12) // on the stack, for all but large objects
+	var byKey map[string]any
+	if !r.ordered {
+		byKey = map[string]any{}
+	}
 	for {
+		from := r.InputOffset()
 		token, err := r.ReadToken()
 		switch {
 		case token.Kind() != '"' && r.ordered:
-			return members, err
+			return slices.Clone(members), err
 		case token.Kind() != '"':
 			return byKey, err
 		}
-		m := member{key: token.String()}
+		m := member{key: r.string(token, from)}
 		if m.value, err = r.value(); err != nil {
 			return nil, err
 		} else if r.ordered {
