@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 
+	fastjson "github.com/go-json-experiment/json/v1"
+
 	"github.com/halter/halter/internal/format/yamlfile"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/suggest"
@@ -139,7 +141,7 @@ func (p *Package) check() error {
 // decodeVersioned decodes JSON into v, whose format version is in *format. It reports a newer version before any
 // decoding error, because a newer format may have a different structure.
 func decodeVersioned(what string, data []byte, newest int, v any, format *int) error {
-	err := json.Unmarshal(data, v)
+	err := fastjson.Unmarshal(data, v) // It follows the rules of encoding/json, and every start reads every package.
 	if newer := yamlfile.CheckFormat(what, *format, newest); newer != nil {
 		return newer
 	}

@@ -2,6 +2,7 @@ package plugins
 
 import (
 	"encoding/json"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -213,6 +214,23 @@ func FuzzManifest(f *testing.F) {
 		testenv.Must(t, err)
 		_, err = ParsePackage(data)
 		testenv.Must(t, err)
+	})
+}
+
+func FuzzPackagesDecodeAsWithEncodingJSON(f *testing.F) {
+	for _, seed := range []string{
+		`{"format":1,"tools":[{"name":"a","inputSchema":{ "a":"\ud800" },"outputSchema":null}],"skills":{"a":"YQ==\n"}}`,
+		`{"FORMAT":1,"tools":[{"name":"a","name":"b","input_schema":{}}],"manifest":{"limits":{"timeout":"1s"}},"manifest":{"name":"\u0000"}}`,
+		"{\"format\":1,\"manifest\":{\"name\":\"\xff\"}}", `{"tools":1,"format":9}`, `{"format":1.0}`, `{"format":1}x`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got, want Package
+		err := decodeVersioned("it", data, math.MaxInt, &got, &got.Format)
+		if valid := json.Unmarshal(data, &want) == nil && want.Format > 0; valid != (err == nil) || valid && !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %+v (%v), want %+v (valid: %v)", got, err, want, valid)
+		}
 	})
 }
 
