@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/halter/halter/cmd/halter/internal/startup"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/mcp"
@@ -90,6 +91,7 @@ func serveStdio(ctx context.Context, session *runtime.Session, _ []string) error
 	}
 	// Catch SIGPIPE, or a client that has gone would end the process before the audit trail is written.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go startup.ReleaseCode()
 	return mcp.ServeStdio(ctx, session, os.Stdin, os.Stdout)
 }
 
@@ -150,6 +152,7 @@ func (f *httpFlags) serve(ctx context.Context, harness *runtime.Harness) error {
 		url = strings.Replace(url, at.String(), fmt.Sprint("localhost:", at.Port), 1)
 	}
 	tell("the console is at %s/console", url)
+	go startup.ReleaseCode()
 	return mcp.ServeHTTP(ctx, harness, listener, f.options)
 }
 
