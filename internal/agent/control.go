@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/store"
 	"github.com/halter/halter/runtime"
@@ -36,7 +36,7 @@ type Start struct {
 	Idle bool `json:"-"`
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var plainName = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // CheckName returns an error unless name is valid for a run or a workspace.
 func CheckName(name string) error {

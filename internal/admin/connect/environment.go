@@ -5,10 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 )
 
@@ -39,10 +39,10 @@ var (
 	// loginVariables change with each login, so a copy of their values would go stale.
 	loginVariables = []string{"XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS"}
 	// optionalVariables are passed on only if they are set when the client is connected. Some hold secrets.
-	optionalVariables = regexp.MustCompile(`^(HALTER_MASTER_KEY|HALTER_LOG_[A-Z]+|OTEL_[A-Z_]+|PG[A-Z]+)$`)
+	optionalVariables = lazyregexp.New(`^(HALTER_MASTER_KEY|HALTER_LOG_[A-Z]+|OTEL_[A-Z_]+|PG[A-Z]+)$`)
 
-	looksSecret  = regexp.MustCompile(`(?i)KEY|TOKEN|SECRET|PASS|AUTH|CRED|CERT|HEADERS`)
-	variableName = regexp.MustCompile(`^\w+$`)
+	looksSecret  = lazyregexp.New(`(?i)KEY|TOKEN|SECRET|PASS|AUTH|CRED|CERT|HEADERS`)
+	variableName = lazyregexp.New(`^\w+$`)
 )
 
 // An environment is what an entry says so that halter gets the variables that it needs.

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/admin/catalog"
 	"github.com/halter/halter/internal/admin/importer/launcher"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
@@ -63,10 +63,10 @@ func (e *conversion) convert(c *launcher.Command) error {
 }
 
 // machineVariable matches the variables that describe the client's machine or its launcher, and not the server.
-var machineVariable = regexp.MustCompile(`^(?i:PATH|PATHEXT|HOME|USERPROFILE|(LOCAL)?APPDATA|SystemRoot|TE?MP|TMPDIR|SHELL|NODE_(PATH|OPTIONS|EXTRA_CA_CERTS)|PYTHONPATH|` +
+var machineVariable = lazyregexp.New(`^(?i:PATH|PATHEXT|HOME|USERPROFILE|(LOCAL)?APPDATA|SystemRoot|TE?MP|TMPDIR|SHELL|NODE_(PATH|OPTIONS|EXTRA_CA_CERTS)|PYTHONPATH|` +
 	`SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|(HTTPS?|ALL|NO)_PROXY|DOCKER_HOST|(npm_config|UV|PIP|NVM)_\w+)$`)
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,127}$`)
+var variableName = lazyregexp.New(`^[A-Za-z_][\w.-]{0,127}$`)
 
 // local converts a server that runs on this machine.
 func (e *conversion) local(c *launcher.Command) error {
@@ -135,7 +135,7 @@ func (e *conversion) local(c *launcher.Command) error {
 	return nil
 }
 
-var flagName = regexp.MustCompile(`^-[\w.:-]*$`)
+var flagName = lazyregexp.New(`^-[\w.:-]*$`)
 
 // splitArgument returns the value in args[i], the flag that it belongs to, if any, and the text that comes before it.
 func splitArgument(args []string, i int) (flag, prefix, text string) {
@@ -191,7 +191,7 @@ func (e *conversion) setVariable(name, text string, inContainer bool) {
 }
 
 // authMethod matches a flag such as --auth with the name of a method, which is no credential.
-var authMethod = regexp.MustCompile(`^--([a-z]+-)?auth [a-z-]{1,12}2?$`)
+var authMethod = lazyregexp.New(`^--([a-z]+-)?auth [a-z-]{1,12}2?$`)
 
 // argument returns an argument with placeholders for its credentials. flag is the one that it belongs to, if any.
 func (e *conversion) argument(flag, text string) (string, error) {
@@ -258,7 +258,7 @@ func (e *conversion) remote(address string, more []string) error {
 	return nil
 }
 
-var looksPrivate = regexp.MustCompile(`(?i)auth|key|token|secret|pass|pat|pwd|cred|cookie|jwt`)
+var looksPrivate = lazyregexp.New(`(?i)auth|key|token|secret|pass|pat|pwd|cred|cookie|jwt`)
 
 func with(table map[string]string, key, text string) map[string]string {
 	if table == nil {

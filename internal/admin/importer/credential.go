@@ -3,32 +3,33 @@ package importer
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 var (
-	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	wordStart = lazyregexp.New(`([a-z0-9])([A-Z])`)
 	// A name is judged by its last word: ACCESS_TOKEN is a credential, and TOKEN_URL or MAX_TOKENS is not.
-	privateName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|credentials?|cookie|authorization|(api|access|private|secret|license)key|(^|_)(key|pat|pass|pwd?|auth|jwt|bearer|sig|signature))_?\d*$`)
-	plainName   = regexp.MustCompile(`(^|_)(public|project|primary|partition|sort|cache|space|issue)_key$`)
+	privateName = lazyregexp.New(`(token|secret|passw(or)?d|passphrase|credentials?|cookie|authorization|(api|access|private|secret|license)key|(^|_)(key|pat|pass|pwd?|auth|jwt|bearer|sig|signature))_?\d*$`)
+	plainName   = lazyregexp.New(`(^|_)(public|project|primary|partition|sort|cache|space|issue)_key$`)
 	// Such a word counts elsewhere in a name too, as in TOKEN_GITLAB, unless a later word says that the value describes it.
-	privateWord = regexp.MustCompile(`(^|_)(tokens?|secrets?|passw(or)?ds?|pwd|pat|(api|access)?keys?)(_|$)`)
-	plainStart  = regexp.MustCompile(`(^|_)((public|project|primary|partition|sort|cache|space|issue)_keys?(_|$)|(max|min|num)_)`)
-	plainWord   = regexp.MustCompile(`_(ur[li]|endpoint|host|file|path|dir|id|name|type|kind|mode|method|format|encoding|algorithm|prefix|suffix|pattern|separator|header|param|field|column|` +
+	privateWord = lazyregexp.New(`(^|_)(tokens?|secrets?|passw(or)?ds?|pwd|pat|(api|access)?keys?)(_|$)`)
+	plainStart  = lazyregexp.New(`(^|_)((public|project|primary|partition|sort|cache|space|issue)_keys?(_|$)|(max|min|num)_)`)
+	plainWord   = lazyregexp.New(`_(ur[li]|endpoint|host|file|path|dir|id|name|type|kind|mode|method|format|encoding|algorithm|prefix|suffix|pattern|separator|header|param|field|column|` +
 		`env|var|source|provider|backend|store|storage|manager|vault|location|region|scope|audience|issuer|user|username|email|owner|` +
 		`limit|budget|count|length|size|ttl|timeout|expiry|lifetime|interval|version|policy|strategy|command|cmd|model|address|symbol|arn)s?(_|$)`)
 	// oneWord matches a text that is neither a sentence, a URL, nor an amount.
-	oneWord     = regexp.MustCompile(`^[^\s:]*(:[^\s/]\S*)?$`)
-	amount      = regexp.MustCompile(`^[\d.]{0,9}[a-z]{0,2}$`)
-	webhookName = regexp.MustCompile(`(?i)(web|_|^)hook`)
-	webhookURL  = regexp.MustCompile(`(?i)^https?://(hooks?\.[^/]+|[^?#]*/(web)?hooks?\w*)/[^?#]*[\w-]{16}`)
-	plainText   = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|\d{1,3})$`)
+	oneWord     = lazyregexp.New(`^[^\s:]*(:[^\s/]\S*)?$`)
+	amount      = lazyregexp.New(`^[\d.]{0,9}[a-z]{0,2}$`)
+	webhookName = lazyregexp.New(`(?i)(web|_|^)hook`)
+	webhookURL  = lazyregexp.New(`(?i)^https?://(hooks?\.[^/]+|[^?#]*/(web)?hooks?\w*)/[^?#]*[\w-]{16}`)
+	plainText   = lazyregexp.New(`^(?i:true|false|yes|no|on|off|none|\d{1,3})$`)
 	// privateText matches issuers' prefixes, JWTs, PEM keys, and passwords in URLs and connection strings.
-	privateText = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_(live|test)_|hf_|npm_|AIza|ntn_|sbp_|figd_|lin_api_|tvly-|pplx-|ctx7sk-|glsa_|sntry[su]_)[\w-]{16,}` +
+	privateText = lazyregexp.New(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk-|[sr]k_(live|test)_|hf_|npm_|AIza|ntn_|sbp_|figd_|lin_api_|tvly-|pplx-|ctx7sk-|glsa_|sntry[su]_)[\w-]{16,}` +
 		`|\bpat\w{14}\.[0-9a-f]{64}\b|\b(AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.|-----BEGIN [A-Z ]*PRIVATE KEY|^(?i:bearer|basic) \S{12,}$` +
 		`|://[^/\s:@]*:[^\s@]+@[^\s:]+(:\d{1,5})?(/|\?|$)|(?i:\b(password|pwd|secret|token|api_?key|accountkey)"?\s*(=|":)\s*\S)`)
-	opaque = regexp.MustCompile(`^[A-Za-z0-9+/_-]{32,}={0,2}$`)
+	opaque = lazyregexp.New(`^[A-Za-z0-9+/_-]{32,}={0,2}$`)
 )
 
 // isCredential guesses whether a value is a credential, from its text and the name of its key or variable.

@@ -4,25 +4,25 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/admin/catalog"
 	"github.com/halter/halter/internal/build/npm"
 	"github.com/halter/halter/internal/build/pypi"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
 )
 
 var (
 	// indexVariables match, for each kind of source, the variables that say where a launcher gets its packages.
-	indexVariables = map[string]*regexp.Regexp{
-		"npm":  regexp.MustCompile(`^(?i:(p?npm|bun)_config_((@[\w.-]+:)?registry|userconfig|globalconfig)|YARN_(NPM_)?REGISTRY(_SERVER)?)$`),
-		"pypi": regexp.MustCompile(`^(?i:(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE))$`),
+	indexVariables = map[string]*lazyregexp.Regexp{
+		"npm":  lazyregexp.New(`^(?i:(p?npm|bun)_config_((@[\w.-]+:)?registry|userconfig|globalconfig)|YARN_(NPM_)?REGISTRY(_SERVER)?)$`),
+		"pypi": lazyregexp.New(`^(?i:(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE))$`),
 	}
-	npmScope  = regexp.MustCompile(`@[\w.-]+`)
-	indexName = regexp.MustCompile(`^[\w.-]+=`) // as in uv's --index NAME=URL
+	npmScope  = lazyregexp.New(`@[\w.-]+`)
+	indexName = lazyregexp.New(`^[\w.-]+=`) // as in uv's --index NAME=URL
 )
 
 // checkIndexes refuses an entry that takes its package from another index than halter would. Anyone could have published

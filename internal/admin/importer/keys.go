@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
@@ -22,16 +22,16 @@ import (
 
 var (
 	// The parts of a URL. Package net/url would refuse a dummy or a password that is not escaped, and respell the rest.
-	urlParts = regexp.MustCompile(`^([A-Za-z][\w+.-]*://)(?:([^/?]*|[^/?:]*:[^@]*)@)?([^/?#@]*)(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?$`)
-	webURL   = regexp.MustCompile(`^(?i)https?://`)
+	urlParts = lazyregexp.New(`^([A-Za-z][\w+.-]*://)(?:([^/?]*|[^/?:]*:[^@]*)@)?([^/?#@]*)(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?$`)
+	webURL   = lazyregexp.New(`^(?i)https?://`)
 	// keyInPath matches a long run of hex digits, a UUID, and a key with a short prefix.
-	keyInPath  = regexp.MustCompile(`^([a-z]{2,4}[-_])?([0-9a-fA-F]{24,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
-	withScheme = regexp.MustCompile(`^((?i:bearer|basic|token|api-?key|key|sentry-bearer) +)(.*)$`)
+	keyInPath  = lazyregexp.New(`^([a-z]{2,4}[-_])?([0-9a-fA-F]{24,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+	withScheme = lazyregexp.New(`^((?i:bearer|basic|token|api-?key|key|sentry-bearer) +)(.*)$`)
 	// authorization finds that header anywhere in a text, and cuts the text around its credential.
-	authorization = regexp.MustCompile(`^(?is)(.*?authorization['"]?[:=] *['"]?(?:bearer|basic|token) +)([^\s'",;]+)(.*)$`)
-	passwordName  = regexp.MustCompile(`(^|_)(pass|passw(or)?d|pwd?)(_|$)`)
+	authorization = lazyregexp.New(`^(?is)(.*?authorization['"]?[:=] *['"]?(?:bearer|basic|token) +)([^\s'",;]+)(.*)$`)
+	passwordName  = lazyregexp.New(`(^|_)(pass|passw(or)?d|pwd?)(_|$)`)
 	// trueValueName matches the credentials that a server signs with, or logs in to a database with.
-	trueValueName = regexp.MustCompile(`(?i)^PGPASSWORD$|(postgres|mysql|mariadb|mongo|redis|mssql|sql|(^|_)(pg|db)_|database|neo4j|smtp|imap|ssh).*(pass|pwd)|secret_access_key|private_key|connection_?string`)
+	trueValueName = lazyregexp.New(`(?i)^PGPASSWORD$|(postgres|mysql|mariadb|mongo|redis|mssql|sql|(^|_)(pg|db)_|database|neo4j|smtp|imap|ssh).*(pass|pwd)|secret_access_key|private_key|connection_?string`)
 )
 
 func (e *conversion) markPrivate(text, origin string) {

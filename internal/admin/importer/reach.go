@@ -7,11 +7,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/admin/importer/launcher"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/memoryfile"
 	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/plugins"
@@ -27,7 +27,7 @@ func isDatabasePort(port string) bool {
 	return slices.Contains(slices.Collect(maps.Values(databasePorts)), port)
 }
 
-var pathStart = regexp.MustCompile(`^(/|~([/\\]|$)|\.\.?([/\\]|$)|[A-Za-z]:[/\\])`)
+var pathStart = lazyregexp.New(`^(/|~([/\\]|$)|\.\.?([/\\]|$)|[A-Za-z]:[/\\])`)
 
 // isPath reports whether a text names a file. A key in base64 may begin with a slash too.
 func isPath(text string) bool {
@@ -107,11 +107,11 @@ func (e *conversion) allowHost(pattern hosts.Pattern) {
 }
 
 var (
-	fileURL      = regexp.MustCompile(`^(?:sqlite|duckdb|file)[\w+]*:/{0,3}(/[^?]+)`)
-	pathOption   = regexp.MustCompile(`(?i)(^|_)(path|file|db|database)$`)
-	relativeFile = regexp.MustCompile(`^\w[\w./-]*\.(db|sqlite3?|duckdb|jsonl?|ya?ml|toml|csv|txt|md)$`)
+	fileURL      = lazyregexp.New(`^(?:sqlite|duckdb|file)[\w+]*:/{0,3}(/[^?]+)`)
+	pathOption   = lazyregexp.New(`(?i)(^|_)(path|file|db|database)$`)
+	relativeFile = lazyregexp.New(`^\w[\w./-]*\.(db|sqlite3?|duckdb|jsonl?|ya?ml|toml|csv|txt|md)$`)
 	// systemPath matches the places whose programs and devices a sandbox has copies of.
-	systemPath = regexp.MustCompile(`^/(usr|bin|dev)/`)
+	systemPath = lazyregexp.New(`^/(usr|bin|dev)/`)
 )
 
 // lacks records a folder that the server uses and is not granted. Its From is empty if a person must choose that.

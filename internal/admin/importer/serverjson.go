@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/admin/importer/launcher"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -138,7 +138,7 @@ func (e *conversion) inputValue(name string, input value) (text string, ok bool)
 	return text, required || !isDummy(text)
 }
 
-var templateVariable = regexp.MustCompile(`\{[\w-]{1,60}\}`)
+var templateVariable = lazyregexp.New(`\{[\w-]{1,60}\}`)
 
 // filledIn replaces each {NAME} in a text with the default in the owner's variables, or else with <NAME>.
 func (e *conversion) filledIn(text string, owner value) string {

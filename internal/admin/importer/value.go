@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/message/suggest"
 )
@@ -103,7 +103,7 @@ func (v value) literal() string {
 	return fmt.Sprint(v.raw)
 }
 
-var variable = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
+var variable = lazyregexp.New(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
 
 // expand fills in ${NAME} and ${NAME:-default}, and reads $${NAME} as the text ${NAME}. It calls use for each variable.
 // The error names the first variable that has no value.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
@@ -19,13 +19,13 @@ const workspace = "/workspace"
 var (
 	// A reference is any client's way to name a variable: ${NAME}, ${env:NAME}, ${input:ID}, ${{ secrets.NAME }},
 	// {env:NAME}, {file:PATH}, $(COMMAND), $NAME or %NAME%.
-	clientReference = regexp.MustCompile(`\$\{\{[^{}]*\}\}|\$\{[^{}]+\}|\{(?:env|file):[^{}]+\}|\$\([^()]*\)|\$[A-Za-z_]\w*|%[A-Z_]{4,}%`)
-	capitals        = regexp.MustCompile(`^(\w+ )?\$[A-Z][A-Z0-9_]+(/.*)?$`)
+	clientReference = lazyregexp.New(`\$\{\{[^{}]*\}\}|\$\{[^{}]+\}|\{(?:env|file):[^{}]+\}|\$\([^()]*\)|\$[A-Za-z_]\w*|%[A-Z_]{4,}%`)
+	capitals        = lazyregexp.New(`^(\w+ )?\$[A-Z][A-Z0-9_]+(/.*)?$`)
 
 	// dummyText matches what a README has where a person must fill something in. A variable without a value is written
 	// as <NAME>, so it matches too.
-	dummyText = regexp.MustCompile(`<[^<>@]+>|^<>$|(?i:(^|[^a-z])your[-_.]|^your |[-_ ]here$|[/\\]path[/\\]to[/\\]|^path/to/)|^\{\{?\w+\}?\}$`)
-	dummyKey  = regexp.MustCompile(`x{4}|X{4}|\.{3}|…|\*{3}|^\[.*\]$|^[A-Z]+(_[A-Z]+)+$|^(?i:|x+|change_?me|todo|placeholder|token|(api[-_ ]?)?key|(insert|replace|enter|paste)[-_ ].*|your.*)$`)
+	dummyText = lazyregexp.New(`<[^<>@]+>|^<>$|(?i:(^|[^a-z])your[-_.]|^your |[-_ ]here$|[/\\]path[/\\]to[/\\]|^path/to/)|^\{\{?\w+\}?\}$`)
+	dummyKey  = lazyregexp.New(`x{4}|X{4}|\.{3}|…|\*{3}|^\[.*\]$|^[A-Z]+(_[A-Z]+)+$|^(?i:|x+|change_?me|todo|placeholder|token|(api[-_ ]?)?key|(insert|replace|enter|paste)[-_ ].*|your.*)$`)
 )
 
 // isDummy reports whether a person has yet to fill in a text. HTML does not count.
@@ -139,7 +139,7 @@ func (e *conversion) readFile(name string) (string, error) {
 	return text, err
 }
 
-var envLine = regexp.MustCompile(`^\s*(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?\s*$`)
+var envLine = lazyregexp.New(`^\s*(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?\s*$`)
 
 // readEnvFile adds the variables in a file of NAME=VALUE lines.
 func (e *conversion) readEnvFile(name string) error {

@@ -10,12 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/textfile"
 )
 
@@ -91,7 +91,7 @@ func (p *Proposal) addCrateDownloads(cargoHome, index, setting string) {
 	}
 }
 
-var crateCache = regexp.MustCompile(`registry[/\\]+index[/\\]+([\w.-]+)-[0-9a-f]{16}`)
+var crateCache = lazyregexp.New(`registry[/\\]+index[/\\]+([\w.-]+)-[0-9a-f]{16}`)
 
 // defaultCrateIndex returns the host of the index that Cargo uses by default. No command prints it, but the folder of its
 // cache is named for it, and Cargo logs that path when it fails to find a crate offline.

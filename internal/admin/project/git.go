@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/printable"
@@ -24,9 +25,9 @@ import (
 
 var (
 	// scpLike matches git's short form of an SSH address, such as git@example.com:acme/app.git.
-	scpLike = regexp.MustCompile(`^(?:[^@/:]+@)?(\[[^\]/]+\]|[^@/:\[]{2,}):(?:[^:/]|/[^/]|$)`)
+	scpLike = lazyregexp.New(`^(?:[^@/:]+@)?(\[[^\]/]+\]|[^@/:\[]{2,}):(?:[^:/]|/[^/]|$)`)
 	// gitSecret matches the name of a secret that is meant for git.
-	gitSecret = regexp.MustCompile(`(?i)(?:^|_)(?:GIT|GH_|BITBUCKET|FORGEJO|CODEBERG)`)
+	gitSecret = lazyregexp.New(`(?i)(?:^|_)(?:GIT|GH_|BITBUCKET|FORGEJO|CODEBERG)`)
 )
 
 // addGit lets commands commit, and reach the repository's remotes.

@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	goruntime "runtime"
 	"strings"
 
 	"github.com/halter/halter/internal/format/devcontainer"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/textfile"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
@@ -84,7 +84,7 @@ func (p *Proposal) chooseImage() (err error) {
 }
 
 // copies matches an instruction that reads the build's context.
-var copies = regexp.MustCompile(`(?mi)^\s*(?:COPY|ADD)\b`)
+var copies = lazyregexp.New(`(?mi)^\s*(?:COPY|ADD)\b`)
 
 // readSource reads a devcontainer.json or a Dockerfile. All that it names must lie in the project, or else, for a file
 // that the person keeps elsewhere, in that file's folder.

@@ -3,10 +3,10 @@ package project
 import (
 	"cmp"
 	"net"
-	"regexp"
 	"slices"
 
 	"github.com/halter/halter/internal/build/npm"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/network/hosts"
 )
@@ -20,17 +20,17 @@ const webAddress = `["']?(?:sparse\+)?(https?://[^\s"'/]+)`
 // registryMentions say how the files of a project name the hosts of its packages.
 var registryMentions = []struct {
 	files   []string
-	pattern *regexp.Regexp
+	pattern *lazyregexp.Regexp
 }{
-	{[]string{".npmrc", ".yarnrc", ".yarnrc.yml"}, regexp.MustCompile(`(?mi)^[^#;\n]*registry(?:server)?"?\s*[=: ]\s*` + webAddress)},
-	{[]string{"package-lock.json", "yarn.lock", "pnpm-lock.yaml"}, regexp.MustCompile(`(?:resolved|tarball)"?:? ` + webAddress)},
-	{[]string{"requirements*.txt"}, regexp.MustCompile(`(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links)[ =]*` + webAddress)},
-	{[]string{"pyproject.toml", "uv.toml", "uv.lock", "Pipfile"}, regexp.MustCompile(`(?m)(?:^|source = \{ )(?:url|index-url|registry)\s*=\s*` + webAddress)},
-	{[]string{"config.toml"}, regexp.MustCompile(`(?m)^(?:index|registry)\s*=\s*` + webAddress)},
+	{[]string{".npmrc", ".yarnrc", ".yarnrc.yml"}, lazyregexp.New(`(?mi)^[^#;\n]*registry(?:server)?"?\s*[=: ]\s*` + webAddress)},
+	{[]string{"package-lock.json", "yarn.lock", "pnpm-lock.yaml"}, lazyregexp.New(`(?:resolved|tarball)"?:? ` + webAddress)},
+	{[]string{"requirements*.txt"}, lazyregexp.New(`(?m)^\s*(?:-i|-f|--index-url|--extra-index-url|--find-links)[ =]*` + webAddress)},
+	{[]string{"pyproject.toml", "uv.toml", "uv.lock", "Pipfile"}, lazyregexp.New(`(?m)(?:^|source = \{ )(?:url|index-url|registry)\s*=\s*` + webAddress)},
+	{[]string{"config.toml"}, lazyregexp.New(`(?m)^(?:index|registry)\s*=\s*` + webAddress)},
 }
 
 var (
-	serviceAddress = regexp.MustCompile(`(?m)^[^#\n]*?\b(postgres|mysql|redis|mongodb|amqp)(?:ql)?(?:\+\w+)?://(?:[^\s"'/]*@)?([\w.-]+)(?::(\d+))?(?:[/?"'\s]|$)`)
+	serviceAddress = lazyregexp.New(`(?m)^[^#\n]*?\b(postgres|mysql|redis|mongodb|amqp)(?:ql)?(?:\+\w+)?://(?:[^\s"'/]*@)?([\w.-]+)(?::(\d+))?(?:[/?"'\s]|$)`)
 	servicePorts   = map[string]string{"postgres": "5432", "mysql": "3306", "redis": "6379", "mongodb": "27017", "amqp": "5672"}
 	envFiles       = []string{".env", ".env.example", ".env.sample", ".env.local", ".env.development", ".env.test"}
 )

@@ -2,25 +2,25 @@ package project
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/halter/halter/internal/format/devcontainer"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 )
 
 var (
-	portInCommand = regexp.MustCompile(`(?:--port[ =]|\bPORT ?[=:] ?["']?|(?:next (?:dev|start)|serve|http-server) -p |(?:runserver|http\.server) (?:[\w.]+:)?)(\d{2,5})\b`)
-	portInGo      = regexp.MustCompile(`(?:ListenAndServe\(|Listen\("tcp", |Addr: +|\.Run\(|\.Start\()"[\w.]*:(\d{2,5})"`)
+	portInCommand = lazyregexp.New(`(?:--port[ =]|\bPORT ?[=:] ?["']?|(?:next (?:dev|start)|serve|http-server) -p |(?:runserver|http\.server) (?:[\w.]+:)?)(\d{2,5})\b`)
+	portInGo      = lazyregexp.New(`(?:ListenAndServe\(|Listen\("tcp", |Addr: +|\.Run\(|\.Start\()"[\w.]*:(\d{2,5})"`)
 	// frameworks match the dependencies and commands whose dev servers have a port by default.
-	frameworks = map[int]*regexp.Regexp{
-		3000: regexp.MustCompile(`"(?:next|nuxt|react-scripts|express|fastify|@nestjs/core)"\s*:`),
-		4200: regexp.MustCompile(`"@angular/cli"\s*:`),
-		4321: regexp.MustCompile(`"astro"\s*:`),
-		5000: regexp.MustCompile(`(?mi)(?:^|["'])flask(?:[\s"'<>=~\[]|$)`),
-		5173: regexp.MustCompile(`"(?:dev|start|serve)"\s*:\s*"[^"]*\bvite\b`),
-		8000: regexp.MustCompile(`(?mi)(?:^|["'])(?:django|fastapi|uvicorn)(?:[\s"'<>=~\[]|$)`),
+	frameworks = map[int]*lazyregexp.Regexp{
+		3000: lazyregexp.New(`"(?:next|nuxt|react-scripts|express|fastify|@nestjs/core)"\s*:`),
+		4200: lazyregexp.New(`"@angular/cli"\s*:`),
+		4321: lazyregexp.New(`"astro"\s*:`),
+		5000: lazyregexp.New(`(?mi)(?:^|["'])flask(?:[\s"'<>=~\[]|$)`),
+		5173: lazyregexp.New(`"(?:dev|start|serve)"\s*:\s*"[^"]*\bvite\b`),
+		8000: lazyregexp.New(`(?mi)(?:^|["'])(?:django|fastapi|uvicorn)(?:[\s"'<>=~\[]|$)`),
 	}
 )
 
@@ -48,7 +48,7 @@ func (p *Proposal) addPorts() {
 			p.explain("port", strconv.Itoa(port), "a dev server, going by "+file)
 		}
 	}
-	search := func(pattern *regexp.Regexp, files ...string) {
+	search := func(pattern *lazyregexp.Regexp, files ...string) {
 		for _, file := range p.files.named(files...) {
 			for _, match := range pattern.FindAllStringSubmatch(p.files.text(file), 100) {
 				port, _ := strconv.Atoi(match[1])

@@ -14,11 +14,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/admin/install"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
@@ -120,7 +120,7 @@ func folderOf(dir string) (string, error) {
 	return dir, nil
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+var notInName = lazyregexp.New(`[^A-Za-z0-9_]+`)
 
 // begin finds or names the project's profile.
 func (p *Proposal) begin() {

@@ -9,11 +9,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/halter/halter/internal/build/npm"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/home/secrets"
 	"github.com/halter/halter/internal/message/hint"
@@ -122,7 +122,7 @@ func (p *Proposal) noteLogins(addresses []string) {
 }
 
 // pipSetting matches a line of `pip config list`.
-var pipSetting = regexp.MustCompile(`(?m)^([^.\n]+)\.([a-z-]+)=['"](.*)['"]\r?$`)
+var pipSetting = lazyregexp.New(`(?m)^([^.\n]+)\.([a-z-]+)=['"](.*)['"]\r?$`)
 
 func (p *Proposal) addPython(ctx context.Context) {
 	python := "python3"
@@ -196,7 +196,7 @@ func (t userTools) uvIndex() string {
 }
 
 // goProxy matches an entry of GOPROXY, which has commas or bars between its entries.
-var goProxy = regexp.MustCompile(`[^,|]+`)
+var goProxy = lazyregexp.New(`[^,|]+`)
 
 func (p *Proposal) addGo(ctx context.Context) {
 	names := []string{"GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE"}

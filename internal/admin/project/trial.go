@@ -8,11 +8,11 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/plugins"
@@ -25,7 +25,7 @@ type trialResult struct {
 	said string
 }
 
-var trialLine = regexp.MustCompile(`(?m)^tried (\d+) (.*)$`)
+var trialLine = lazyregexp.New(`(?m)^tried (\d+) (.*)$`)
 
 // try asks each program for its version in a sandbox like the profile's. That sandbox has the toolchains and can read
 // the profile's folders, but has no network and nothing of the project. It belongs to a scratch home, so the user's config stays as it is.

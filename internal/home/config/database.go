@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/halter/halter/internal/format/textfile"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -19,7 +19,7 @@ type DatabaseURL string
 // The groups of databaseURL are the user, the hosts, the path and the query. It allows an @ only at the end of the
 // password. Otherwise part of a password with an unescaped / or @ would be read as a host or a database name, and be
 // printed.
-var databaseURL = regexp.MustCompile(`^postgres(?:ql)?://(?:([^:@/?#\s]*)(?::[^@/?#\s]*)?@)?((?:(?:\[[^@/\]\s]+\]|[^:@/?#,\[\s]*)(?::\d+)?,?)*)(/[^:=@?#\s]*)?(?:\?([^@#\s]*))?$`)
+var databaseURL = lazyregexp.New(`^postgres(?:ql)?://(?:([^:@/?#\s]*)(?::[^@/?#\s]*)?@)?((?:(?:\[[^@/\]\s]+\]|[^:@/?#,\[\s]*)(?::\d+)?,?)*)(/[^:=@?#\s]*)?(?:\?([^@#\s]*))?$`)
 
 func (u DatabaseURL) String() string {
 	parts := databaseURL.FindStringSubmatch(string(u))

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/memoryfile"
 	"github.com/halter/halter/internal/format/yamlfile"
 	"github.com/halter/halter/internal/message/hint"
@@ -91,7 +91,7 @@ func (r Role) Has(tool string) bool {
 	return slices.ContainsFunc(r.Tools, func(pattern string) bool { return pattern == "*" || Matches(pattern, tool) })
 }
 
-var identityName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}$`)
+var identityName = lazyregexp.New(`^[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}$`)
 
 // CheckIdentity refuses a text that cannot be the name of a user, a tenant or a role.
 func CheckIdentity(name string) error {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/yamlfile"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/suggest"
@@ -162,7 +162,7 @@ func (s Sandbox) checkFolder(grant plugins.Files) error {
 }
 
 // kubeName matches the name of a Kubernetes object. A namespace's name must also have no dots.
-var kubeName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`)
+var kubeName = lazyregexp.New(`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`)
 
 func (s Sandbox) checkKube() error {
 	const leastStorage = plugins.Size(64 << 20)

@@ -2,10 +2,11 @@ package auth
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 // MetadataPath is where RFC 9728 puts the metadata that a client needs to sign in. The resource's path is appended
@@ -13,7 +14,7 @@ import (
 const MetadataPath = "/.well-known/oauth-protected-resource"
 
 // resourcePath matches the paths that have their own metadata. The empty path stands for the whole server.
-var resourcePath = regexp.MustCompile(`^(/mcp(/[A-Za-z0-9._-]{0,64})?)?$`)
+var resourcePath = lazyregexp.New(`^(/mcp(/[A-Za-z0-9._-]{0,64})?)?$`)
 
 // Metadata serves the protected-resource metadata at and under [MetadataPath]. It comes after [Site].
 func (o *OIDC) Metadata(c echo.Context) error {

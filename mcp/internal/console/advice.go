@@ -1,8 +1,9 @@
 package console
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 // An advice is a hint as a page shows it. If Link is set, the text leads there.
@@ -14,7 +15,7 @@ type advice struct {
 // inConsole lists the commands whose work the console can do, with what to say in their place. A link may use what its
 // pattern has captured.
 var inConsole = []struct {
-	command *regexp.Regexp
+	command *lazyregexp.Regexp
 	advice
 }{
 	{command(`approvals allow ([a-z0-9]+)`), advice{"open the approval", prefix + "/approvals?id=$1"}},
@@ -25,11 +26,11 @@ var inConsole = []struct {
 	{command(`runs list`), advice{"see the runs", prefix + "/runs"}},
 	{command(`tools$`), advice{"see the tools", prefix}},
 	{command(`login `), advice{"log in under Accounts", prefix + "/accounts"}},
-	{regexp.MustCompile(`^halter\b.* secret set .*--user `), advice{"set your own value under Accounts", prefix + "/accounts"}},
+	{lazyregexp.New(`^halter\b.* secret set .*--user `), advice{"set your own value under Accounts", prefix + "/accounts"}},
 }
 
 // command matches a command of halter, which may have flags before its words.
-func command(words string) *regexp.Regexp { return regexp.MustCompile(`\bhalter\b(?: .*?)? ` + words) }
+func command(words string) *lazyregexp.Regexp { return lazyregexp.New(`\bhalter\b(?: .*?)? ` + words) }
 
 // adviceFor replaces a hint that names a command, if a page or a button does the same.
 func adviceFor(hint string) advice {

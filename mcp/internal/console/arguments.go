@@ -3,11 +3,12 @@ package console
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 // An argument is one value of a call, as a person reads it. Kind says how to take Value, so that no text can pass for a number or a list.
@@ -19,7 +20,7 @@ const (
 	maxDepth     = 4
 )
 
-var plainKey = regexp.MustCompile(`^[\w-]+$`)
+var plainKey = lazyregexp.New(`^[\w-]+$`)
 
 // argumentsIn takes a call's JSON apart, so that a script shows as its lines. It leaves nothing out.
 func argumentsIn(data json.RawMessage) (all []argument) {

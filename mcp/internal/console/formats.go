@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"html/template"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/halter/halter/internal/format/jsonsize"
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/plainjson"
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/message/shorten"
@@ -49,7 +49,7 @@ func readable(text string) string {
 }
 
 // terminalCodes matches colours, movements of the cursor, choices of a character set, and the marks around a link or title.
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-Z]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
+var terminalCodes = lazyregexp.New(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b[()][0-9A-Z]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
 
 // output prepares what a program printed for a terminal. Each state of a progress bar becomes a line.
 func output(text string) string {

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/mcp/internal/api"
 )
 
@@ -162,7 +162,7 @@ func (o *outcome) address(name string, again bool) string {
 	return to.String()
 }
 
-var plainName = regexp.MustCompile(`^[\w-][\w.-]{0,127}$`)
+var plainName = lazyregexp.New(`^[\w-][\w.-]{0,127}$`)
 
 // pageOf returns the page that a form belongs to.
 func pageOf(c echo.Context) string {

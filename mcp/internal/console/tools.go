@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/tidwall/gjson"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/mcp/internal/api"
 	"github.com/halter/halter/runtime"
 )
@@ -110,7 +110,7 @@ const fieldsShown = 4
 func (f field) Folded() bool { return f.Index >= fieldsShown && !f.Required && f.Value == "" }
 
 // longText matches the names of properties that tend to hold several lines, in snake_case or camelCase.
-var longText = regexp.MustCompile(`(?i)(content|text|body|command|script|code|source|string|message|description|prompt|sql|markdown|html|json|input|data|patch|diff|comment)s?$`)
+var longText = lazyregexp.New(`(?i)(content|text|body|command|script|code|source|string|message|description|prompt|sql|markdown|html|json|input|data|patch|diff|comment)s?$`)
 
 // Tall reports whether the field takes several lines. In any other field, Enter sends the form.
 func (f field) Tall() bool {

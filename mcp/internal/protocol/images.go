@@ -2,14 +2,14 @@ package protocol
 
 import (
 	"context"
-	"regexp"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/picture"
 	"github.com/halter/halter/runtime"
 )
 
 // sentAsImage matches the types for which a client may send even an attachment to its model as an image.
-var sentAsImage = regexp.MustCompile(`(?i)^image/(png|jpe?g|gif|webp)`)
+var sentAsImage = lazyregexp.New(`(?i)^image/(png|jpe?g|gif|webp)`)
 
 // fitImages keeps a tool's images from ending the client's conversation. An image that cannot be made acceptable is
 // attached as a file, and keeps its type unless that would make a client send it as an image.

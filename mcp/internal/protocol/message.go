@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"unicode/utf8"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/halter/halter/internal/format/jsonsize"
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 // maxBatch bounds the messages of one batch.
@@ -95,7 +95,7 @@ func Parse(data []byte) (*Message, *Reply) {
 }
 
 // trailingID finds an id among the last members of a message, where the TypeScript SDK writes it.
-var trailingID = regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")(?:\s*,\s*"\w+"\s*:\s*"[^"\\]*")*\s*}\s*$`)
+var trailingID = lazyregexp.New(`,\s*"id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")(?:\s*,\s*"\w+"\s*:\s*"[^"\\]*")*\s*}\s*$`)
 
 // IDOfCutRequest returns the id of a request whose middle is missing, or nil. A client matches an error
 // to its request only by the id, and without it waits for ever.

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/plainjson"
 )
 
@@ -233,7 +233,7 @@ func (call *resumable) AskAll(ctx context.Context, methods []string, params []js
 	return answers, nil
 }
 
-var formTitle = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_ -]{0,63}$`)
+var formTitle = lazyregexp.New(`^[A-Za-z][A-Za-z0-9_ -]{0,63}$`)
 
 // prepare gives a question its key: the title of its form, or else its number. A client that knows a form's title
 // may send the answer with its first request, and prepare then returns that answer. No other kind of question can

@@ -8,13 +8,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/mcp/internal/auth"
 	"github.com/halter/halter/runtime"
@@ -222,7 +222,7 @@ type Key struct {
 	workspace, name string
 }
 
-var validName = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]{0,63})?$`)
+var validName = lazyregexp.New(`^([A-Za-z0-9][A-Za-z0-9._-]{0,63})?$`)
 
 // KeyOf returns the key of a caller's session in a workspace. The workspace and the name may be empty.
 func KeyOf(caller auth.Caller, workspace, name string) (Key, error) {

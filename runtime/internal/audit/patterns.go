@@ -1,9 +1,10 @@
 package audit
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 const (
@@ -17,35 +18,35 @@ const (
 )
 
 var (
-	credentialKey = regexp.MustCompile(`(?i)^` + credentialName + `$`)
+	credentialKey = lazyregexp.New(`(?i)^` + credentialName + `$`)
 	// nameParts has a part of everything that credentialName matches.
 	nameParts = []string{"pass", "pwd", "secret", "signature", "credential", "token", "key", "authorization"}
 	// credentialForms find credentials that halter was never given, by where they stand. The one group is the credential.
 	credentialForms = []struct {
 		// clues spare most texts the slow search: every match holds one of them, in lower case.
 		clues []string
-		*regexp.Regexp
+		*lazyregexp.Regexp
 	}{
-		{[]string{"://"}, regexp.MustCompile(`://` + credentialText + `/?#:]*:(` + credentialText + `/?#]+)@`)},
-		{[]string{"://"}, regexp.MustCompile(`(?i)https?://(` + credentialText + `/?#:]+(?::(?:\[credential\])?)?)@`)},
-		{append([]string{"sig", "auth"}, nameParts...), regexp.MustCompile(`(?i)[?&#](?:` + credentialName + `|key|sig|auth)=(` + credentialText + `#]+)`)},
+		{[]string{"://"}, lazyregexp.New(`://` + credentialText + `/?#:]*:(` + credentialText + `/?#]+)@`)},
+		{[]string{"://"}, lazyregexp.New(`(?i)https?://(` + credentialText + `/?#:]+(?::(?:\[credential\])?)?)@`)},
+		{append([]string{"sig", "auth"}, nameParts...), lazyregexp.New(`(?i)[?&#](?:` + credentialName + `|key|sig|auth)=(` + credentialText + `#]+)`)},
 		// NAME=VALUE and --name=VALUE
-		{nameParts, regexp.MustCompile(`(?i)(?:^|[\s"'(;=` + "`" + `])` + credentialName + `=(?:` + quote + `)?(` + credentialText + `]+)`)},
+		{nameParts, lazyregexp.New(`(?i)(?:^|[\s"'(;=` + "`" + `])` + credentialName + `=(?:` + quote + `)?(` + credentialText + `]+)`)},
 		// "name": "VALUE" and "name": 1234
-		{nameParts, regexp.MustCompile(`(?i)["']` + credentialName + quote + ` *: *` + quote + `(` + credentialText + `]+)`)},
-		{nameParts, regexp.MustCompile(`(?i)["']` + credentialName + quote + ` *: *([0-9]+)\b`)},
+		{nameParts, lazyregexp.New(`(?i)["']` + credentialName + quote + ` *: *` + quote + `(` + credentialText + `]+)`)},
+		{nameParts, lazyregexp.New(`(?i)["']` + credentialName + quote + ` *: *([0-9]+)\b`)},
 		// curl -u USER:VALUE, also as a JSON list of words. Other programs give -u other meanings.
-		{[]string{"curl"}, regexp.MustCompile(`\bcurl\b(?:[^;|&\n]|&[^&\s]|\\\n)*?[\s"](?:-[a-zA-Z]*[uU] *|--(?:proxy-)?user[ =]*)(?:",)?(?:` + quote + `)?` +
+		{[]string{"curl"}, lazyregexp.New(`\bcurl\b(?:[^;|&\n]|&[^&\s]|\\\n)*?[\s"](?:-[a-zA-Z]*[uU] *|--(?:proxy-)?user[ =]*)(?:",)?(?:` + quote + `)?` +
 			credentialText + `:]*:(` + credentialText + `]+)`)},
-		{[]string{"authorization:"}, regexp.MustCompile(`(?i)authorization: *(?:bearer|basic|token) +([a-z0-9._~+/=-]{8,})`)},
-		{[]string{"-token:", "api-key:"}, regexp.MustCompile(`(?:^|["']|\s-H *|--header[ =]+)(?i:(?:[a-z0-9][a-z0-9-]*-token|[a-z0-9-]*api-key): *([a-z0-9._~+/=-]{8,}))`)},
-		{[]string{"halter_"}, regexp.MustCompile(`\b(halter_[a-z2-7]{10}_[A-Z2-7]{26})`)},
+		{[]string{"authorization:"}, lazyregexp.New(`(?i)authorization: *(?:bearer|basic|token) +([a-z0-9._~+/=-]{8,})`)},
+		{[]string{"-token:", "api-key:"}, lazyregexp.New(`(?:^|["']|\s-H *|--header[ =]+)(?i:(?:[a-z0-9][a-z0-9-]*-token|[a-z0-9-]*api-key): *([a-z0-9._~+/=-]{8,}))`)},
+		{[]string{"halter_"}, lazyregexp.New(`\b(halter_[a-z2-7]{10}_[A-Z2-7]{26})`)},
 	}
 	// notCredential matches where a credential ends early: at a variable in its place, at a comparison, at an expansion
 	// that can start another word or a command, and at the mark of a secret that is already removed.
-	notCredential = regexp.MustCompile(`^\$[A-Za-z_]|^=|\$IFS|\$[{\[]|\[(?:secret|login)$`)
+	notCredential = lazyregexp.New(`^\$[A-Za-z_]|^=|\$IFS|\$[{\[]|\[(?:secret|login)$`)
 	// onlyMark matches a text that was one stored secret and nothing else.
-	onlyMark = regexp.MustCompile(`^\[(?:secret [^\]]+|login token)\]$`)
+	onlyMark = lazyregexp.New(`^\[(?:secret [^\]]+|login token)\]$`)
 )
 
 // withoutCredentials removes what stands where a credential usually does, and halter's own tokens.

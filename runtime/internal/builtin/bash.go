@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/format/memoryfile"
 	"github.com/halter/halter/internal/home/config"
 	"github.com/halter/halter/internal/message/hint"
@@ -52,7 +52,7 @@ func bash(ctx context.Context, a *access.Access, client *relay.Relay, arguments 
 }
 
 // unwritten matches what git says of a file that it could not check out. Git then carries on, and may exit with 0.
-var unwritten = regexp.MustCompile(`(?m)^(error|warning): unable to (?:unlink(?: old)?|create file|create symlink) '?(.{1,300}?)'?: (?:Read-only file system|Device or resource busy|Resource busy)$`)
+var unwritten = lazyregexp.New(`(?m)^(error|warning): unable to (?:unlink(?: old)?|create file|create symlink) '?(.{1,300}?)'?: (?:Read-only file system|Device or resource busy|Resource busy)$`)
 
 // explainUnwritten says that a checkout is incomplete, if it is. Git only warns of a file that it could not delete, and
 // its index is then right.

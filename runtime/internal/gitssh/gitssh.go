@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -23,9 +23,9 @@ const signInTimeout = time.Minute
 
 var (
 	// The server's shell reads the command, so the path has only characters that mean nothing to any shell within quotes.
-	gitCommand  = regexp.MustCompile(`^git-(upload-pack|receive-pack|upload-archive) '[\pL\pN_./~][\pL\pN\pM_./~@+=:,% -]*'$`)
-	userName    = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@+-]*$`)
-	gitProtocol = regexp.MustCompile(`^version=[0-9]$`)
+	gitCommand  = lazyregexp.New(`^git-(upload-pack|receive-pack|upload-archive) '[\pL\pN_./~][\pL\pN\pM_./~@+=:,% -]*'$`)
+	userName    = lazyregexp.New(`^[\pL\pN_][\pL\pN_.@+-]*$`)
+	gitProtocol = lazyregexp.New(`^version=[0-9]$`)
 )
 
 // A Request is one of git's commands for a server.

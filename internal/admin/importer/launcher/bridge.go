@@ -2,10 +2,10 @@ package launcher
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -16,7 +16,7 @@ var bridges = map[string][]string{
 	"mcp-proxy":    {"--transport", "--debug"},
 }
 
-var webURL = regexp.MustCompile(`^(?i)https?://`)
+var webURL = lazyregexp.New(`^(?i)https?://`)
 
 // bridge reads the arguments of a bridge.
 func (c *Command) bridge(program string, args []string) error {

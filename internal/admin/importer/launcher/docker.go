@@ -3,9 +3,9 @@ package launcher
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -17,9 +17,9 @@ var dockerFlags = grammar{
 }
 
 var (
-	imageName = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]*(:\d+)?(/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
+	imageName = lazyregexp.New(`^[a-zA-Z0-9][\w.-]*(:\d+)?(/[\w.-]+)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
 	// A volume is FROM:AT[:OPTIONS], where FROM may begin with a Windows drive.
-	volume = regexp.MustCompile(`^((?:[A-Za-z]:[\\/])?[^:]+):(/[^:]*)(?::(.*))?$`)
+	volume = lazyregexp.New(`^((?:[A-Za-z]:[\\/])?[^:]+):(/[^:]*)(?::(.*))?$`)
 )
 
 // dockerRun turns the flags of docker run into variables and mounts. No flag is passed on to an engine.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -47,7 +48,7 @@ type Mount struct {
 // ErrHalter is returned for a command line that starts halter.
 var ErrHalter = errors.New("it is halter itself")
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
+var assignment = lazyregexp.New(`^[A-Za-z_]\w*=`)
 
 // Parse reads a program and its arguments.
 func Parse(argv []string) (*Command, error) {
@@ -169,7 +170,7 @@ var launchers = map[string]*launcher{
 	"nerdctl": {[]string{"run", "container run"}, (*Command).dockerRun},
 }
 
-var plainName = regexp.MustCompile(`^-{0,2}[\w.-]{1,40}$`)
+var plainName = lazyregexp.New(`^-{0,2}[\w.-]{1,40}$`)
 
 // shown returns a program's or a flag's name if it is safe to print.
 func shown(name string) string {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"path"
-	"regexp"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/internal/message/hint"
 )
 
@@ -21,10 +21,10 @@ var (
 			"--prerelease --refresh-package --upgrade-package -P --directory --cache-dir --link-mode --python-preference --exclude-newer --pip-args -c --constraints",
 	}
 
-	npmSpec    = regexp.MustCompile(`^((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w.^~*+<>=| -]+))?$`)
-	pythonSpec = regexp.MustCompile(`^(\w[\w.-]*)(\[[\w, -]+\])?\s*(?:(@|==|[<>~!]=?)\s*([\w.*+!,<>= -]+))?$`)
+	npmSpec    = lazyregexp.New(`^((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@([\w.^~*+<>=| -]+))?$`)
+	pythonSpec = lazyregexp.New(`^(\w[\w.-]*)(\[[\w, -]+\])?\s*(?:(@|==|[<>~!]=?)\s*([\w.*+!,<>= -]+))?$`)
 
-	pipIndexFlag = regexp.MustCompile(`(?:^|\s)(--(?:extra-)?index(?:-url)?|--find-links|-i|-f)[=\s]*['"]?([^\s'"]+)`)
+	pipIndexFlag = lazyregexp.New(`(?:^|\s)(--(?:extra-)?index(?:-url)?|--find-links|-i|-f)[=\s]*['"]?([^\s'"]+)`)
 
 	errNoPackage    = errors.New("its command names no package")
 	errNotPublished = hint.With(errors.New("its package comes from a repository, a URL or a folder, and not from a registry"), "name a published version in the file")

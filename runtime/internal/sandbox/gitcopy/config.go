@@ -2,14 +2,14 @@ package gitcopy
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/runtime/internal/files"
 )
 
 // harmless matches the settings that git needs in order to read a repository. None holds an address or a command.
-var harmless = regexp.MustCompile(`^(core\.(repositoryformatversion|bare|worktree|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|` +
+var harmless = lazyregexp.New(`^(core\.(repositoryformatversion|bare|worktree|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|` +
 	`sparsecheckout|sparsecheckoutcone)|extensions\.(objectformat|worktreeconfig)|remote\.fetch|branch\.(remote|merge))$`)
 
 // withoutCredentials keeps only the harmless settings of a config file, since any other can hold a token.

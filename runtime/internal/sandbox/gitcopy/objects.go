@@ -13,17 +13,18 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 var (
-	objectFolder = regexp.MustCompile(`^(objects/([0-9a-f]{2}|pack)|lfs/objects(/[0-9a-f]{2}){0,2})$`)
-	looseObject  = regexp.MustCompile(`^objects/[0-9a-f]{2}/([0-9a-f]{38}|[0-9a-f]{62})$`)
-	packIndex    = regexp.MustCompile(`^objects/pack/pack-([0-9a-f]{40}|[0-9a-f]{64})\.idx$`)
-	largeFile    = regexp.MustCompile(`^lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{64}$`)
-	objectHeader = regexp.MustCompile(`^(?:blob|tree|commit|tag) (0|[1-9][0-9]*)\x00$`)
+	objectFolder = lazyregexp.New(`^(objects/([0-9a-f]{2}|pack)|lfs/objects(/[0-9a-f]{2}){0,2})$`)
+	looseObject  = lazyregexp.New(`^objects/[0-9a-f]{2}/([0-9a-f]{38}|[0-9a-f]{62})$`)
+	packIndex    = lazyregexp.New(`^objects/pack/pack-([0-9a-f]{40}|[0-9a-f]{64})\.idx$`)
+	largeFile    = lazyregexp.New(`^lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{64}$`)
+	objectHeader = lazyregexp.New(`^(?:blob|tree|commit|tag) (0|[1-9][0-9]*)\x00$`)
 )
 
 const errMisnamed refusal = "its content does not match its name"

@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/halter/halter/internal/format/lazyregexp"
 )
 
 // Refs are compared by their values, so it makes no difference which of them either side has packed.
@@ -21,7 +22,7 @@ type refs map[string]string
 const broken = "?"
 
 // notInRef matches what git-check-ref-format(1) forbids.
-var notInRef = regexp.MustCompile(`[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|/[./]|[./]$|\.lock(/|$)`)
+var notInRef = lazyregexp.New(`[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|/[./]|[./]$|\.lock(/|$)`)
 
 func isRef(name string) bool {
 	return strings.HasPrefix(name, "refs/") && len(name) < maxName && !notInRef.MatchString(name)

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/halter/halter/internal/format/lazyregexp"
 	"github.com/halter/halter/runtime/internal/files"
 )
 
@@ -304,9 +304,9 @@ func checkEntries(entries, old []entry, sub string) error {
 }
 
 var (
-	commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+	commitID = lazyregexp.New(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 	// plainName matches the names that need no quoting in a config file.
-	plainName = regexp.MustCompile(`^[\pL\pN_.][-\pL\pN_./+@]*$`)
+	plainName = lazyregexp.New(`^[\pL\pN_.][-\pL\pN_./+@]*$`)
 )
 
 func isPath(name string) bool { return name != "." && fs.ValidPath(strings.ToValidUTF8(name, "_")) }
