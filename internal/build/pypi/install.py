@@ -11,8 +11,9 @@ import site
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
-if sys.version_info < (3, 10):
+if sys.version_info < (3, 10):  # noqa: UP036 (The sandbox may have any Python.)
     sys.exit("halter needs a different Python: 3.10 or later")
 
 index, requirement = sys.argv[1:]
@@ -20,11 +21,11 @@ top, packages = Path(site.getuserbase()), Path(site.getusersitepackages())
 scratch, commands = top / ".install", top / "bin"
 
 
-def normal(name):
+def normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def run_pip():
+def run_pip() -> Any:
     """Returns pip's report of each package that it installed."""
     (scratch / "tmp").mkdir()
     wheel, report = scratch / "pip.whl", scratch / "report.json"
@@ -32,13 +33,13 @@ def run_pip():
     env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
     env.update(PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore", TMPDIR=str(scratch / "tmp"))
     options = "--quiet --no-input --no-color --no-compile --no-cache-dir --no-warn-conflicts --disable-pip-version-check --timeout 180"
-    paths = ["--target", packages, "--report", report, "--constraint", scratch / "constraints.txt"]
+    paths = ["--target", str(packages), "--report", str(report), "--constraint", str(scratch / "constraints.txt")]
     if subprocess.call([sys.executable, *pip, "install", *options.split(), *paths, "--index-url", index, requirement], env=env):
         sys.exit(1)
     return json.loads(report.read_text("utf-8"))["install"]
 
 
-def move_commands():
+def move_commands() -> dict[str, bool]:
     """Moves the commands to /package/bin, and returns for each whether Python runs it."""
     if not (packages / "bin").is_dir():
         return {}
@@ -52,7 +53,7 @@ def move_commands():
     return scripts
 
 
-def hide_node():
+def hide_node() -> None:
     """Hides Node.js from a package that would run npm install in its own folder, which must fail. It then does without."""
     for project in packages.rglob("package.json"):
         has_needs = b'"dependencies"' in project.read_bytes() and not project.with_name("node_modules").exists()
@@ -62,7 +63,7 @@ def hide_node():
             (commands / "node").chmod(0o755)
 
 
-def read_records():
+def read_records() -> dict[str, list[str]]:
     """Returns the files of each package. It drops the commands from the records, whose hashes depend on Python's path."""
     files = {}
     for record in packages.glob("*.dist-info/RECORD"):
@@ -72,32 +73,32 @@ def read_records():
     return files
 
 
-def compile_bytecode():
+def compile_bytecode() -> None:
     """Compiles in one new process with a fixed seed, since the bytes depend on what the process did before."""
-    command = [sys.executable, "-S", "-m", "compileall", "-qq", "--invalidation-mode", "unchecked-hash", packages]
+    command = [sys.executable, "-S", "-m", "compileall", "-qq", "--invalidation-mode", "unchecked-hash", str(packages)]
     # Some packages hold files that are not valid Python, such as templates.
     subprocess.call(command, env={**os.environ, "PYTHONHASHSEED": "0"}, cwd="/", stderr=subprocess.DEVNULL)
 
 
-def is_source(name):
+def is_source(name: str) -> bool:
     """Leaves out tests, which mention hosts that the server never uses."""
     return name.endswith(".py") and not name.startswith("../") and not re.search(r"(^|/)(tests?/|test_)", name)
 
 
-def license_of(metadata):
+def license_of(metadata: dict[str, Any]) -> str:
     text = metadata.get("license", "").strip()
     classified = [c.split(" :: ")[-1] for c in metadata.get("classifier", []) if c.startswith("License :: ")]
     is_name = len(text) <= 60 and "\n" not in text and text != "UNKNOWN"  # Some packages put the whole text here.
     return metadata.get("license_expression") or is_name and text or ", ".join(classified)
 
 
-def describe(item):
+def describe(item: dict[str, Any]) -> dict[str, str]:
     metadata, archive = item["metadata"], item["download_info"].get("archive_info", {})
     digest = archive.get("hashes", {}).get("sha256") or archive.get("hash", "").partition("sha256=")[2]
     return {"name": normal(metadata["name"]), "version": metadata["version"], "integrity": "sha256:" + digest, "license": license_of(metadata)[:200]}
 
 
-def origin_of(metadata):
+def origin_of(metadata: dict[str, Any]) -> dict[str, str]:
     links = {normal(label.strip()): url.strip() for label, _, url in (link.partition(",") for link in metadata.get("project_url", []))}
     repository = next((links[label] for label in ("source", "source code", "source-code", "repository", "code", "github") if label in links), "")
     return {"repository": repository, "author": metadata.get("author") or metadata.get("author_email", "")}

@@ -1,5 +1,7 @@
 """A small MCP server, whose tools are functions without arguments."""
-import json, sys
+import json
+import sys
+
 
 def serve(**tools):
     for line in sys.stdin:
