@@ -45,7 +45,7 @@ func (p *Plugin) set(key string, v value) {
 	private = private || isCredential(key, text) && (text != "" || err != nil)
 	switch {
 	case private && (strings.Contains(text, "://") || strings.Contains(strings.TrimSpace(text), "\n")):
-		v.note("left out: it holds a credential that the plugin must read itself, and a guest sees only placeholders. To accept that, put it under plugins.%s.settings in halter.yaml", p.Name)
+		v.note("left out: it holds a credential that the plugin must read itself, and a guest sees only placeholders. docs/grants.md says how to reveal a secret to a plugin")
 	case private:
 		if err != nil {
 			text = ""
@@ -95,7 +95,7 @@ func (p *Plugin) setSecret(key, text string, variables []string, v value) {
 	if len(variables) > 0 {
 		origin = ", taken from the variable " + strings.Join(variables, " and ") + ","
 	}
-	v.note("it looks like a credential, so it is the secret %s%s and not a setting. The plugin reads a placeholder, which halter swaps in the %s header; if it sends it elsewhere, set header or query in its grant",
+	v.note("it looks like a credential, so it is the secret %s%s and not a setting. The plugin reads a placeholder, which halter swaps in the %s header; if it sends it elsewhere, grant that place with --secret-in",
 		stored, origin, cmp.Or(grant.Header, "Authorization"))
 }
 
