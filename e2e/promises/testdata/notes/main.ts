@@ -11,7 +11,11 @@ tool({ name: "add", description: "Adds a note, and returns all notes.", input: {
 
 tool({ name: "mix", description: "Works out a fixed text." }, () => {
   session.set("word", new TextDecoder("latin1").decode(gunzipSync(gzipSync(new Uint8Array([0x63, 0x61, 0x66, 0xe9])))));
-  return [session.get("word"), createHash("sha256").update("abc").digest("hex").slice(0, 8), new URL("../b", "https://example.com/a/").href].join(" ");
+  return [
+    session.get("word"),
+    createHash("sha256").update("abc").digest("hex").slice(0, 8),
+    new URL("../b", "https://example.com/a/").href,
+  ].join(" ");
 });
 
 prompt({ name: "begin" }, () => "Take a note.");
