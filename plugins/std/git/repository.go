@@ -43,6 +43,8 @@ type repository struct {
 	lastLookup lookupTrail
 	submodules map[string]submodule
 	attributes map[string][]attributeLine // by the file that holds them
+	// listedFolders holds the tracked folders that a listing has shown to be folders still.
+	listedFolders map[string]bool
 }
 
 func open(folder string) *repository {
@@ -63,7 +65,7 @@ func open(folder string) *repository {
 	files := dotgit.NewRepositoryFilesystem(osfs.New(r.gitDir), osfs.New(r.commonDir))
 	r.store = filesystem.NewStorage(files, cache.NewObjectLRU(0))
 	r.shallow, r.commits, r.trees, r.attributes = map[hash]bool{}, map[hash]*commit{}, map[hash][]treeEntry{}, map[string][]attributeLine{}
-	r.submodules = map[string]submodule{}
+	r.submodules, r.listedFolders = map[string]submodule{}, map[string]bool{}
 	for _, id := range must(r.store.Shallow()) {
 		r.shallow[id] = true
 	}

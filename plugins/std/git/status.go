@@ -27,6 +27,7 @@ func status(r *repository, _ commonInput, out *page.Writer) {
 
 func (r *repository) statusLines() (lines []string) {
 	index := r.readIndex()
+	untracked := r.untracked(index) // first, because its listings save a look at each folder
 
 	type row struct {
 		staged, unstaged byte
@@ -65,7 +66,7 @@ func (r *repository) statusLines() (lines []string) {
 		code := cmp.Or(conflictCodes[row.stages], string([]byte{cmp.Or(row.staged, ' '), cmp.Or(row.unstaged, ' ')}))
 		lines = append(lines, code+" "+row.from+quoteSpaces(name)+"\n")
 	}
-	for _, name := range r.untracked(index) {
+	for _, name := range untracked {
 		lines = append(lines, "?? "+quoteSpaces(name)+"\n")
 	}
 	return lines

@@ -40,6 +40,7 @@ func (r *repository) untrackedIn(folder string, entries gitindex.Entries, rules 
 		if entry.kind != folderMode {
 			names = append(names, name)
 		} else if inner := entries.Within(folder, entry.name); len(inner) > 0 {
+			r.listedFolders[name] = true
 			names = append(names, r.untrackedIn(name+"/", inner, rules, false)...)
 		} else if exists(r.root+"/"+name+"/.git") || r.untrackedIn(name+"/", nil, rules, true) != nil {
 			names = append(names, name+"/")

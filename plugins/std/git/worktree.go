@@ -22,7 +22,7 @@ func (r *repository) unstagedChanges(index *stagingArea, paths pathspec) (change
 			if full := last.Name[:len(folder)+len(name)]; name[len(name)-1] == '/' {
 				// As in git, the files of a folder that has become a link count as deleted.
 				if inner := full[:len(full)-1]; paths.reaches(inner) {
-					compare(full, entries, isPresent && r.lstat(inner).kind == folderMode)
+					compare(full, entries, isPresent && (r.listedFolders[inner] || r.lstat(inner).kind == folderMode))
 				}
 			} else if paths.matches(full) {
 				c := change{old: stagedFile(entries)}

@@ -50,7 +50,7 @@ func TestRenamingAParentUncoversNothing(t *testing.T) {
 		".git/config": "safe", "a/b/.vscode/tasks.json": "safe", "home/me/halter/key": marker, "via": "-> home/me", "prepared/halter.yaml": "",
 	})
 	staysAsItIs(t, top)
-	g := newGuest(t, workspace(t, top, Protected{Hidden: []string{top + "/via/halter", top + "/future/halter.yaml"}}))
+	g := newGuest(t, workspace(t, top, Protected{Hidden: []string{top + "/via/halter", top + "/future/halter.yaml"}, ReadOnly: []string{top + "/hooks"}}))
 	for name, want := range map[string]Reason{
 		".git": HostRuns, "a": HostRuns, "a/b": HostRuns, "a/b/.vscode": HostRuns,
 		"home": Hidden, "HOME": Hidden, "home/me": Hidden, "home/me/halter": Hidden, "via": Hidden,

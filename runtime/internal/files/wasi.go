@@ -61,7 +61,11 @@ func (g *guestFS) use(name string, followLast, write bool, do func(resolved) err
 	}
 	// A name that ends in a slash means the folder that a link there leads to.
 	wantsFolder := strings.HasSuffix(name, "/")
-	name = join(g.top, cmp.Or(path.Clean("/" + strings.TrimPrefix(name, "/"))[1:], "."))
+	if name = strings.Trim(name, "/"); fs.ValidPath(name) { // as it nearly always is, and cleaning costs more
+		name = join(g.top, name)
+	} else {
+		name = path.Join(g.top, path.Join("/", name))
+	}
 	p, err := g.tree.resolve(g.ctx, name, followLast || wantsFolder && !write)
 	if err == nil && wantsFolder {
 		if info, missing := p.Lstat(g.ctx); missing == nil && !info.IsDir() {
