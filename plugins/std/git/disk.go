@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io/fs"
+	"unicode/utf8"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
@@ -24,6 +25,8 @@ func (r *repository) lstat(name string) fileStat {
 	stat, err := r.disk.lstat(name)
 	if err != nil && isAbsent(err) {
 		return fileStat{}
+	} else if err != nil && !utf8.ValidString(name) {
+		fail("the tracked name %q is not UTF-8, so a plugin cannot look at the file; use git in a shell", name)
 	}
 	return must(stat, err)
 }

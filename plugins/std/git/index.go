@@ -36,8 +36,10 @@ func (r *repository) readIndex() *stagingArea {
 	index, err := gitindex.Parse(data)
 	if errors.Is(err, gitindex.ErrUnsupported) {
 		fail("%w, which this plugin cannot read; use git in a shell", err)
+	} else if err != nil {
+		fail("%w; git status in a shell says more", err)
 	}
-	return &stagingArea{must(index, err), info.ModTime().UnixNano()}
+	return &stagingArea{index, info.ModTime().UnixNano()}
 }
 
 // stagedFile returns what a commit would hold, given the entries of one file. In a conflict, that is our side.

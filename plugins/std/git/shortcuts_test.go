@@ -47,6 +47,19 @@ func (c *checkout) agreeOnFolders() {
 	c.agreeOnWorkingTree()
 }
 
+func TestASparseCheckout(t *testing.T) {
+	c := newCheckout(t)
+	c.write("in/a", "1\n")
+	c.write("out/a", "1\n")
+	c.commit("First")
+	c.git("sparse-checkout", "set", "in")
+	c.agreeOnWorkingTree()
+	c.git("sparse-checkout", "set", "--sparse-index", "in")
+	if got := c.answer("status", args{}); !strings.Contains(got, "split or sparse") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFolders(t *testing.T) { newCheckout(t).agreeOnFolders() }
 
 // Blame skips the commits that leave a file alone. Here they lie between changes that undo each other, and on both sides
