@@ -25,7 +25,7 @@ type blameInput struct {
 type suspect struct {
 	file
 	key   gitobjects.PathKey
-	lines []trace
+	lines []trace // sorted by their number here
 }
 
 // A trace pairs a line's number in the blamed file with its number in a suspect.
@@ -103,6 +103,7 @@ func (b *blamer) accuse(c *commit, f file, lines []trace) {
 	for _, s := range b.suspects[c] {
 		if s.path == f.path {
 			s.lines = append(s.lines, lines...)
+			slices.SortFunc(s.lines, func(a, b trace) int { return a.here - b.here })
 			return
 		}
 	}
@@ -167,7 +168,6 @@ func (b *blamer) passToParents(c *commit, s *suspect) []trace {
 	}
 	after, _ := b.content(s.file)
 	lines := s.lines
-	slices.SortFunc(lines, func(a, b trace) int { return a.here - b.here })
 	for i, parent := range parents {
 		if before, _ := b.content(versions[i]); before != "" {
 			var older []trace
@@ -193,7 +193,7 @@ func (b *blamer) earlierName(parent, c *commit, f file) file {
 // divide splits sorted lines into those that the edits left unchanged, with their earlier numbers, and those
 // that the edits wrote.
 func divide(lines []trace, edits []linediff.Edit) (kept, written []trace) {
-	shift := 0
+	kept, shift := make([]trace, 0, len(lines)), 0
 	for _, line := range lines {
 		for len(edits) > 0 && edits[0].NewEnd <= line.here {
 			shift, edits = edits[0].OldEnd-edits[0].NewEnd, edits[1:]

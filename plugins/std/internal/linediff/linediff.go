@@ -13,21 +13,31 @@ import (
 type Edit struct{ Old, OldEnd, New, NewEnd int }
 
 // Lines splits a text. Each line keeps its newline.
-func Lines(text string) []string { return slices.Collect(strings.Lines(text)) }
+func Lines(text string) []string {
+	lines := make([]string, 0, len(text)/usualLine)
+	for line := range strings.Lines(text) {
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// usualLine is a little less than the bytes in an average line of source.
+const usualLine = 24
 
 // A side is one of the two texts.
 type side struct {
 	lines   []string
-	ids     []int // equal lines have equal ids
+	ids     []int // of the lines between the common ends; equal lines have equal ids
 	changed []bool
 }
 
 // Compare returns the edits that turn before into after, in order.
 func Compare(before, after []string) (edits []Edit) {
-	ids := map[string]int{}
-	a, b := newSide(before, ids), newSide(after, ids)
-	head, tail := commonEnds(a.ids, b.ids)
-	newSearch(a.candidates(b, len(ids), head, tail), b.candidates(a, len(ids), head, tail)).run()
+	head, tail := commonEnds(before, after)
+	ids := make(map[string]int, len(before)-head-tail)
+	a, b := newSide(before, head, tail, ids), newSide(after, head, tail, ids)
+	inEnds := countIn(ids, before[:head], before[len(before)-tail:])
+	newSearch(a.candidates(b, inEnds, head), b.candidates(a, inEnds, head)).run()
 	a.slide(b)
 	b.slide(a)
 	for x, y := a.firstRun(), b.firstRun(); ; y.next() {
@@ -40,9 +50,9 @@ func Compare(before, after []string) (edits []Edit) {
 	}
 }
 
-func newSide(lines []string, ids map[string]int) *side {
-	s := &side{lines, make([]int, len(lines)), make([]bool, len(lines))}
-	for i, line := range lines {
+func newSide(lines []string, head, tail int, ids map[string]int) *side {
+	s := &side{lines, make([]int, len(lines)-head-tail), make([]bool, len(lines))}
+	for i, line := range lines[head : len(lines)-tail] {
 		id, known := ids[line]
 		if !known {
 			id = len(ids)
@@ -53,7 +63,27 @@ func newSide(lines []string, ids map[string]int) *side {
 	return s
 }
 
-func commonEnds(a, b []int) (head, tail int) {
+// countIn returns how often the line with each id occurs in some parts of a text. Most edits have few lines, so a
+// line's length usually shows that it has no id.
+func countIn(ids map[string]int, parts ...[]string) []int {
+	var hasLength [256]bool
+	for line := range ids {
+		hasLength[byte(len(line))] = true
+	}
+	counts := make([]int, len(ids))
+	for _, lines := range parts {
+		for _, line := range lines {
+			if !hasLength[byte(len(line))] {
+				continue
+			} else if id, known := ids[line]; known {
+				counts[id]++
+			}
+		}
+	}
+	return counts
+}
+
+func commonEnds(a, b []string) (head, tail int) {
 	shorter := min(len(a), len(b))
 	for head < shorter && a[head] == b[head] {
 		head++
@@ -77,12 +107,12 @@ const (
 )
 
 // candidates returns the lines that are worth matching, and marks the others as changed.
-func (s *side) candidates(other *side, distinct, head, tail int) sequence {
-	counts := make([]int, distinct)
+func (s *side) candidates(other *side, inEnds []int, head int) sequence {
+	counts := slices.Clone(inEnds)
 	for _, id := range other.ids {
 		counts[id]++
 	}
-	middle, many := s.ids[head:len(s.ids)-tail], min(roughRoot(len(s.ids)), 1024)
+	middle, many := s.ids, min(roughRoot(len(s.lines)), 1024)
 	found := make([]frequency, len(middle))
 	for i, id := range middle {
 		if counts[id] >= many {
@@ -91,7 +121,7 @@ func (s *side) candidates(other *side, distinct, head, tail int) sequence {
 			found[i] = seldom
 		}
 	}
-	kept := sequence{side: s}
+	kept := sequence{side: s, ids: make([]int, 0, len(middle)), at: make([]int, 0, len(middle))}
 	for i, id := range middle {
 		if found[i] == never || found[i] == often && isStranded(found, i) {
 			s.changed[head+i] = true

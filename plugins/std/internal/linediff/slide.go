@@ -37,7 +37,7 @@ func (r *run) next() bool {
 
 // up and down move the run by a line if that gives the same text. They move facing too, so that it stays opposite.
 func (r *run) up(facing *run) bool {
-	if r.start == 0 || r.ids[r.start-1] != r.ids[r.end-1] {
+	if r.start == 0 || r.lines[r.start-1] != r.lines[r.end-1] {
 		return false
 	}
 	r.start, r.end = r.start-1, r.end-1
@@ -49,7 +49,7 @@ func (r *run) up(facing *run) bool {
 }
 
 func (r *run) down(facing *run) bool {
-	if r.end == len(r.ids) || r.ids[r.start] != r.ids[r.end] {
+	if r.end == len(r.lines) || r.lines[r.start] != r.lines[r.end] {
 		return false
 	}
 	r.changed[r.start], r.changed[r.end] = false, true
