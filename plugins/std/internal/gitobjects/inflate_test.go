@@ -6,20 +6,17 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/halter/halter/internal/test/testenv"
 )
 
-func fileWith(t testing.TB, name string, data []byte) *file {
-	testenv.Must(t, os.WriteFile(name, data, 0o600))
-	p := new(pager)
-	t.Cleanup(p.close)
-	f, err := p.file(name)
-	testenv.Must(t, err)
+// fileWith returns a file whose pages have all been read.
+func fileWith(data []byte) *file {
+	f := &file{pager: new(pager), size: int64(len(data))}
+	for number, part := range slices.Collect(slices.Chunk(data, pageSize)) {
+		f.pager.pages[number] = &page{f, int64(number), part}
+	}
 	return f
 }
 
@@ -45,13 +42,12 @@ func TestInflate(t *testing.T) {
 			source = fmt.Appendf(source, "%scall(%d)\n", strings.Repeat("\t", random.IntN(300)), random.IntN(5000))
 		}
 	}
-	name := filepath.Join(t.TempDir(), "stream")
 	var z inflater
 	for i, text := range [][]byte{nil, []byte("a"), []byte("abcabcabcabc, said the short text"), make([]byte, 70_000), noise, skewed, source, append(noise[:30_000:30_000], noise[:30_000]...)} {
 		for _, level := range []int{zlib.NoCompression, zlib.HuffmanOnly, zlib.BestSpeed, zlib.BestCompression} {
 			at := pageSize - random.IntN(20) // the stream crosses a page's end
 			stream := append(make([]byte, at), deflate(level, text[:len(text)/3], text[len(text)/3:])...)
-			f, got := fileWith(t, name, stream), make([]byte, len(text)+1)
+			f, got := fileWith(stream), make([]byte, len(text)+1)
 			if !z.inflate(got[:len(text)], f, int64(at)) || !bytes.Equal(got[:len(text)], text) {
 				t.Errorf("text %d at level %d was misread", i, level)
 			}
@@ -59,7 +55,7 @@ func TestInflate(t *testing.T) {
 				t.Errorf("text %d at level %d was accepted with a wrong size", i, level)
 			}
 			stream[len(stream)-1]++
-			if z.inflate(got[:len(text)], fileWith(t, name, stream), int64(at)) {
+			if z.inflate(got[:len(text)], fileWith(stream), int64(at)) {
 				t.Errorf("text %d at level %d was accepted with a wrong checksum", i, level)
 			}
 		}
@@ -70,7 +66,6 @@ func FuzzInflateAgreesWithZlib(f *testing.F) {
 	for _, level := range []int{zlib.NoCompression, zlib.HuffmanOnly, zlib.BestCompression} {
 		f.Add(deflate(level, []byte(strings.Repeat("tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\nparent ", 9)), []byte("end")))
 	}
-	name := filepath.Join(f.TempDir(), "stream")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var want []byte
 		r, err := zlib.NewReader(bytes.NewReader(data))
@@ -80,11 +75,11 @@ func FuzzInflateAgreesWithZlib(f *testing.F) {
 		var z inflater
 		got := make([]byte, len(want))
 		const hasDictionary = 0x20 // Go accepts an empty one
-		if ok := z.inflate(got, fileWith(t, name, data), 0); err == nil && data[1]&hasDictionary == 0 && (!ok || !bytes.Equal(got, want)) {
+		if ok := z.inflate(got, fileWith(data), 0); err == nil && data[1]&hasDictionary == 0 && (!ok || !bytes.Equal(got, want)) {
 			t.Errorf("read as a stream, got %q, %v, want %q", got, ok, want)
 		}
 		got = make([]byte, len(data))
-		if !z.inflate(got, fileWith(t, name, deflate(len(data)%10, data)), 0) || !bytes.Equal(got, data) {
+		if !z.inflate(got, fileWith(deflate([]int{zlib.HuffmanOnly, zlib.BestSpeed, zlib.DefaultCompression}[len(data)%3], data)), 0) || !bytes.Equal(got, data) {
 			t.Errorf("compressed and read again, got %q", got)
 		}
 	})

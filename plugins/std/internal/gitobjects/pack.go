@@ -3,6 +3,7 @@ package gitobjects
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -124,19 +125,19 @@ func (s *Store) unpack(p *pack, at int64) (Object, error) {
 	if s.omits(o) {
 		return Object{Type: o.Type, Size: o.Size}, nil
 	}
-	for i := len(chain) - 1; i >= 0; i-- {
+	for i, e := range slices.Backward(chain) {
 		data := top
 		if i > 0 || top == nil {
-			data, err = s.content(p, chain[i])
+			data, err = s.content(p, e)
 		}
-		if err == nil && chain[i].kind.IsDelta() {
+		if err == nil && e.kind.IsDelta() {
 			data, err = p.applyDelta(o.Data, data)
 		}
 		if err != nil {
 			return o, err
 		}
 		o.Data, o.Size = data, int64(len(data))
-		s.recent.put(p.firstKey+chain[i].at, o)
+		s.recent.put(p.firstKey+e.at, o)
 	}
 	return o, nil
 }

@@ -3,6 +3,7 @@ package gitobjects
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 )
@@ -95,7 +96,7 @@ func (f *file) readAt(data []byte, at int64) (err error) {
 		}
 		f.pager.open = append(f.pager.open, f)
 	}
-	if _, err = f.handle.ReadAt(data, at); err == io.EOF {
+	if _, err = f.handle.ReadAt(data, at); errors.Is(err, io.EOF) {
 		return f.damaged()
 	}
 	return err
