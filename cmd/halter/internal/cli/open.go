@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/halter/halter/cmd/halter/internal/startup"
 	"github.com/halter/halter/internal/admin/install"
 	"github.com/halter/halter/internal/build/builtin"
 	"github.com/halter/halter/internal/home/config"
@@ -29,7 +30,9 @@ type action[T any] func(ctx context.Context, on T, args []string) error
 
 func (a *app) withHarness(run action[*runtime.Harness]) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		restore := startup.RelaxCollector()
 		harness, err := runtime.Open(a.options(cmd.Context()))
+		restore()
 		if err != nil {
 			return err
 		}
