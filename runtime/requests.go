@@ -140,8 +140,8 @@ func (s *Session) Subscribe(ctx context.Context, request Request) (err error) {
 // Unsubscribe undoes one [Session.Subscribe] that succeeded. The plugin is told when no subscriber is left.
 func (s *Session) Unsubscribe(ctx context.Context, request Request) error {
 	err := s.subscriptions.Remove(request.Name, func() error {
-		if ctx.Err() != nil {
-			return nil
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 		return s.sendSubscription(ctx, request, source.Unsubscribe)
 	})
