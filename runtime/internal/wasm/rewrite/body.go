@@ -13,15 +13,15 @@ type body struct {
 
 type bodyState struct {
 	localCount int
-	copied     int  // how much of the input is in code
-	surcharge  int  // fuel for calls and short copies so far, on top of a unit for each byte
-	skipped    int  // how much of the weight so far is not on the longest path to here
-	calls      bool // the function calls another
-	metered    bool // the function has a loop or a copy of unknown length
-	prologue   bool // nothing so far could branch or take time
-	entryLoop  int  // if the prologue leads straight into a loop, the offset in code of that loop's charge; else 0
-	wrapped    bool // the function is inside an added block, at whose end it is charged
-	scratch    bool // the added local is used
+	copied     int    // how much of the input is in code
+	surcharge  int    // fuel for calls and short copies so far, on top of a unit for each byte
+	skipped    int    // how much of the weight so far is not on the longest path to here
+	calls      bool   // the function calls another
+	metered    bool   // the function has a loop or a copy of unknown length
+	prologue   bool   // nothing so far could branch or take time
+	entryLoop  charge // if the prologue leads straight into a loop, that loop's charge
+	wrapped    bool   // the function is inside an added block, at whose end it is charged
+	scratch    bool   // the added local is used
 	last       [2]instruction
 }
 
@@ -31,7 +31,7 @@ type instruction struct {
 }
 
 type frame struct {
-	charge int // for a loop, the offset in code of its fuel amount
+	charge charge // of a loop
 	// These are distances: at the block's start, of the longest branch to its end, and the longest of all inside it.
 	from, arrival, farthest int
 }
@@ -134,10 +134,11 @@ func (b *body) instruction() {
 		b.frames = append(b.frames, frame{})
 		prologue = b.prologue
 	case opLoop:
-		if r.blockType(len(b.types)) {
+		void := r.blockType(len(b.types))
+		if void {
 			head = len(b.frames)
 		}
-		b.openLoop()
+		b.openLoop(void)
 	case opIf:
 		r.blockType(len(b.types))
 		b.frames = append(b.frames, frame{from: b.distance(), arrival: b.distance()})

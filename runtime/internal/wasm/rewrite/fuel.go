@@ -51,23 +51,47 @@ func (b *body) appendCheck(out []byte) []byte {
 	return append(appendU32(append(out, opGlobalSet), fuel), opEnd)
 }
 
-// appendCharge appends a charge, and returns where setCharge can change its amount.
-func (b *body) appendCharge(out []byte, amount int) (_ []byte, at int) {
-	out = append(appendU32(append(out, opGlobalGet), b.fuelGlobal()), opI32Const, 0, 0, 0, 0)
-	at = len(out) - 4
-	setCharge(out[at:], amount)
-	return b.appendCheck(out), at
+// appendCharge appends a charge that is the first thing in a loop, and returns where setCharge can change its amount. After a tick
+// it starts the loop again, with fuel for that. Since the two paths never join, wazero keeps the tick out of the way.
+func (b *body) appendCharge(out []byte, amount int) (_ []byte, at charge) {
+	fuel := b.fuelGlobal()
+	out = append(appendU32(append(out, opGlobalGet), fuel), opI32Const, 0, 0, 0, 0)
+	at[0] = len(out) - 4
+	out = appendU32(append(out, opI32Sub, opGlobalSet), fuel)
+	out = appendU32(append(out, opGlobalGet), fuel)
+	out = appendU32(append(out, opI32Const, 0, opI32GeS, opIf, typeVoid, opElse, opCall), b.tickFunction())
+	out = append(out, opI32Const, 0, 0, 0, 0)
+	at[1] = len(out) - 4
+	out = append(appendU32(append(out, opI32Add, opGlobalSet), fuel), opBr, 1, opEnd)
+	at.set(out, amount)
+	return out, at
 }
 
-func setCharge(at []byte, amount int) {
+// appendOwnCharge appends a charge in a loop of its own.
+func (b *body) appendOwnCharge(out []byte, amount int) (_ []byte, at charge) {
+	out, at = b.appendCharge(append(out, opLoop, typeVoid), amount)
+	return append(out, opEnd), at
+}
+
+// A charge is the two places in the code that hold its amount. Both are 0 if there is no charge.
+type charge [2]int
+
+func (c charge) set(code []byte, amount int) {
 	n := min(amount, maxCharge)
-	at[0], at[1], at[2], at[3] = byte(n)|0x80, byte(n>>7)|0x80, byte(n>>14)|0x80, byte(n>>21)
+	for _, at := range c {
+		copy(code[at:], []byte{byte(n) | 0x80, byte(n>>7) | 0x80, byte(n>>14) | 0x80, byte(n >> 21)})
+	}
 }
 
-func (b *body) openLoop() {
+// openLoop starts a loop. One that is not void may have parameters, which a branch from inside the charge would lack.
+func (b *body) openLoop(void bool) {
 	b.flush(b.r.at)
 	loop := frame{from: b.distance()}
-	b.code, loop.charge = b.appendCharge(b.code, 0)
+	if void {
+		b.code, loop.charge = b.appendCharge(b.code, 0)
+	} else {
+		b.code, loop.charge = b.appendOwnCharge(b.code, 0)
+	}
 	if b.prologue {
 		b.entryLoop = loop.charge
 	}
@@ -82,8 +106,8 @@ func (b *body) closeBlock() {
 		return
 	}
 	farthest, next := max(top.farthest, b.distance()), max(top.arrival, b.distance())
-	if top.charge > 0 {
-		setCharge(b.code[top.charge:], farthest-top.from)
+	if top.charge != (charge{}) {
+		top.charge.set(b.code, farthest-top.from)
 		next = b.distance() // A branch to a loop leads to its start.
 	}
 	b.continueAt(next)
@@ -110,15 +134,15 @@ func (b *body) chargeLength(before int) {
 func (b *body) chargeFunction(weight int) (entry []byte) {
 	if b.wrapped {
 		if b.calls {
-			b.code, _ = b.appendCharge(b.code, weight)
+			b.code, _ = b.appendOwnCharge(b.code, weight)
 		}
 		b.code = append(b.code, opEnd)
 	}
 	switch {
-	case b.entryLoop > 0:
-		setCharge(b.code[b.entryLoop:], weight)
+	case b.entryLoop != (charge{}):
+		b.entryLoop.set(b.code, weight)
 	case b.calls || b.metered || weight > lightFunction:
-		entry, _ = b.appendCharge(nil, weight)
+		entry, _ = b.appendOwnCharge(nil, weight)
 	}
 	return entry
 }

@@ -96,7 +96,8 @@ func (f *goFunction) appendShared(out []op, o op, s *span, starts bool) []op {
 		if o.code == opPointer {
 			out = append(f.appendPlain(out, o), op{opLocalSet, shared, ""})
 		}
-		out = append(out, op{opLocalGet, shared, ""}, op{opI32Load8U, farthest, ""}, op{code: opDrop})
+		// Where paths have joined, wazero takes two readings of a local for the same value only if the local is set between them.
+		out = append(out, op{opLocalGet, shared, ""}, op{opLocalTee, shared, ""}, op{opI32Load8U, farthest, ""}, op{code: opDrop})
 	}
 	return append(out, op{opLocalGet, shared, ""})
 }

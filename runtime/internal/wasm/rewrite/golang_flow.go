@@ -57,7 +57,7 @@ var rareCall = slices.Concat([]op{{code: opIf}}, pushReturnAddress,
 // stayed in place, wazero would save every register before the check.
 func (f *goFunction) shareRareCalls(code []op, shared map[int64]int64) []op {
 	const returnAddressAt, callAt = 2, 8
-	out := code[:0]
+	out := make([]op, 0, len(code))
 	for i := 0; i < len(code); i++ {
 		if code[i].code != opIf || !startsWith(code[i:], rareCall...) {
 			out = append(out, code[i])
@@ -69,7 +69,7 @@ func (f *goFunction) shareRareCalls(code []op, shared map[int64]int64) []op {
 			call[returnAddressAt], call[len(call)-1] = op{opLocalGet, local, ""}, op{code: opUnreachable}
 			shared[callee], f.pieces = int64(len(f.pieces)), append(f.pieces, piece{code: call[1:]})
 		}
-		out = append(out, op{code: opIf}, address, op{opLocalSet, local, ""}, op{opJump, shared[callee], ""}, op{code: opEnd})
+		out = append(unless(out), address, op{opLocalSet, local, ""}, op{opJump, shared[callee], ""}, op{code: opEnd})
 		i += len(rareCall) - 1
 	}
 	return out

@@ -38,16 +38,9 @@ func (f *goFunction) simplify(code []op) []op {
 	case opI32Wrap:
 		return simplifyAddress(code)
 	case opEnd:
-		// wazero joins a comparison with the branch that follows it, but only if no eqz stands between them.
 		if is(op{code: opIf}, op{opJump, anyArg, ""}, last) {
-			jump, negated := code[n-2], false
-			for code = code[:n-3]; endsWith(code, op{code: opI32Eqz}); code = code[:len(code)-1] {
-				negated = !negated
-			}
-			if code = append(code, op{code: opIf}); negated {
-				code = append(code, op{code: opElse})
-			}
-			return append(code, jump, last)
+			jump := code[n-2]
+			return append(unless(code[:n-3]), jump, last)
 		}
 	case opBulk:
 		const vector, longest = 16, 288
@@ -56,6 +49,29 @@ func (f *goFunction) simplify(code []op) []op {
 		}
 	}
 	return code
+}
+
+// unless takes code that ends in a condition, and opens an if whose second arm runs when the condition holds. wazero puts the
+// empty first arm next in the native code, as Go meant it. It also joins a comparison with the branch, unless an eqz is between them.
+func unless(code []op) []op {
+	negate := true
+	for ; endsWith(code, op{code: opI32Eqz}); code = code[:len(code)-1] {
+		negate = !negate
+	}
+	// The comparisons of each integer type follow its eqz in this order: eq, ne, and lt, gt, le and ge, each signed and unsigned.
+	opposites := [...]byte{1: 2, 1, 9, 10, 7, 8, 5, 6, 3, 4}
+	switch n := len(code) - 1; {
+	case !negate:
+	case n >= 0 && code[n].code > opI32Eqz && code[n].code < opI64Eqz:
+		code[n].code = opI32Eqz + opposites[code[n].code-opI32Eqz]
+	case n >= 0 && code[n].code > opI64Eqz && code[n].code < opI64Eqz+byte(len(opposites)):
+		code[n].code = opI64Eqz + opposites[code[n].code-opI64Eqz]
+	case n >= 0 && code[n].code == opI64Eqz:
+		code = append(code[:n], op{code: opI64Const}, op{code: opI64Ne})
+	default:
+		code = append(code, op{code: opI32Eqz})
+	}
+	return append(code, op{code: opIf}, op{code: opElse})
 }
 
 // simplifyAddress is for code that ends by cutting a number to 32 bits.

@@ -90,7 +90,13 @@ func goModules(release string) *rapid.Generator[[]byte] {
 			case 0:
 				emit(append(jump, is(opBr, loop))...)
 			case 1, 2:
-				emit(is(opLocalGet, path), is(opI64Const, pick(9)), is(opI64ShrU), is(opI64Const, 1), is(opI64And), is(opI64Eqz))
+				emit(is(opLocalGet, path), is(opI64Const, pick(9)), is(opI64ShrU), is(opI64Const, 3), is(opI64And), is(opI64Const, -1), is(opI64Add))
+				emit([][]op{
+					{is(opI64Eqz)},
+					{is(opI64Const, 1), is(opI64Eqz + 1 + byte(pick(9)))},
+					{is(opI32Wrap), is(opI32Const, 1), is(opI32Eqz + 1 + byte(pick(9)))},
+					{is(opI32Wrap)},
+				}[pick(3)]...)
 				if pick(1) == 0 {
 					emit(is(opI64ExtendU), is(opLocalSet, pointer), is(opLocalGet, pointer), is(opI64Eqz))
 				}

@@ -54,6 +54,7 @@ const (
 	opI32LtU       = 0x49
 	opI32GeS       = 0x4e
 	opI64Eqz       = 0x50
+	opI64Ne        = 0x52
 	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76

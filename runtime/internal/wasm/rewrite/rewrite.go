@@ -75,7 +75,7 @@ type Module struct {
 }
 
 // Version stands for the source of this package, so that a cache can tell what another version made.
-const Version = "3056c983279f143d"
+const Version = "bf345282b902b2bf"
 
 // Rewrite checks and instruments a module.
 func Rewrite(module []byte) (*Module, error) {
