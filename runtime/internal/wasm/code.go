@@ -132,21 +132,34 @@ func link(ctx context.Context, m *rewrite.Module, binary []byte, quickJS bool, c
 		}
 		_ = cache.Close(context.Background())
 	}
+	err = unpanicked(func() error {
+		c.runtime = wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
+		return nil
+	})
+	if err == nil {
+		provided := make(chan error)
+		go func() { provided <- unpanicked(func() error { return provide(ctx, c.runtime, m.Imports, quickJS) }) }()
+		err = errors.Join(unpanicked(func() (err error) {
+			c.compiled, err = c.runtime.CompileModule(ctx, binary)
+			return err
+		}), <-provided)
+	}
+	if err == nil {
+		return c, nil
+	} else if c.close(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, hint.With(fmt.Errorf("%w: %s", rewrite.ErrInvalid, brief(err.Error())), rebuild)
+}
+
+// unpanicked turns a panic of wazero's compiler into an error.
+func unpanicked(compile func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the compiler failed: %v", p)
 		}
-		if err != nil {
-			if c.close(); !errors.Is(err, ctx.Err()) {
-				err = hint.With(fmt.Errorf("%w: %s", rewrite.ErrInvalid, brief(err.Error())), rebuild)
-			}
-		}
 	}()
-	c.runtime = wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
-	if c.compiled, err = c.runtime.CompileModule(ctx, binary); err != nil {
-		return nil, err
-	}
-	return c, provide(ctx, c.runtime, m.Imports, quickJS)
+	return compile()
 }
 
 // starters returns the exports that Extism calls before any other: those of a WASI reactor or command, and Haskell's.

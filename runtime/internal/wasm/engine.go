@@ -38,7 +38,7 @@ func NewEngine(cacheDir string) *Engine {
 func (e *Engine) Compile(ctx context.Context, module []byte) error {
 	done := make(chan error, 1)
 	go func() {
-		code, err := e.compile(ctx, module)
+		code, err := e.compile(ctx, module, "")
 		if err == nil {
 			code.close()
 			e.cache.Prune()
@@ -102,12 +102,15 @@ type sharedCode struct {
 }
 
 // compile returns a module's code. Plugins with the same module share it, as do all programs with the same JavaScript engine.
-func (e *Engine) compile(ctx context.Context, module []byte) (*code, error) {
+func (e *Engine) compile(ctx context.Context, module []byte, digest string) (*code, error) {
 	module, script, err := jsmodule.Split(module)
 	if err != nil {
 		return nil, err
 	}
-	key := codeKey{fmt.Sprintf("sha256:%x", sha256.Sum256(module)), script != nil}
+	if digest == "" || script != nil {
+		digest = fmt.Sprintf("sha256:%x", sha256.Sum256(module))
+	}
+	key := codeKey{digest, script != nil}
 	e.mu.Lock()
 	shared, known := e.shared[key]
 	if !known {

@@ -168,9 +168,9 @@ func (p *Plugin) load() bool {
 	p.sweeper = time.AfterFunc(p.sweepEvery(), p.sweep)
 	go func() {
 		defer close(prog.loaded)
-		module, err := p.spec.Module()
+		module, digest, err := p.spec.Module()
 		if err == nil {
-			prog.code, err = p.engine.compile(context.Background(), module)
+			prog.code, err = p.engine.compile(context.Background(), module, digest)
 		}
 		if err != nil {
 			prog.err = fmt.Errorf("the plugin could not be loaded: %w", err)

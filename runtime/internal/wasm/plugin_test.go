@@ -21,7 +21,7 @@ func TestAPluginLoadsWhenUsedAndUnloadsWhenIdle(t *testing.T) {
 	module := guest(t, "")
 	onBothPaths(t, func(t *testing.T, e *Engine) {
 		var loads atomic.Int32
-		p := e.Plugin(Spec{idleAfter: 10 * time.Millisecond, Module: func() ([]byte, error) { loads.Add(1); return module, nil }})
+		p := e.Plugin(Spec{idleAfter: 10 * time.Millisecond, Module: func() ([]byte, string, error) { loads.Add(1); return module, "", nil }})
 		for round := range int32(3) {
 			if loads.Load() != round {
 				t.Fatalf("%d loads before round %d", loads.Load(), round)
@@ -41,7 +41,7 @@ func TestAPluginLoadsWhenUsedAndUnloadsWhenIdle(t *testing.T) {
 func TestALoadOutlivesItsCallerAndIsTriedAgainAfterAFailure(t *testing.T) {
 	t.Parallel()
 	module, results := guest(t, ""), make(chan error, 1)
-	p := newEngine(t).Plugin(Spec{Module: func() ([]byte, error) { return module, <-results }})
+	p := newEngine(t).Plugin(Spec{Module: func() ([]byte, string, error) { return module, "", <-results }})
 	results <- os.ErrNotExist
 	wantError(t, fails(t, p, Call{}, "count", ""), os.ErrNotExist, "could not be loaded")
 

@@ -23,8 +23,8 @@ type Spec struct {
 	// Name is the key of the plugin in halter.yaml, for hints. It is empty before the plugin is
 	// installed, when only its manifest sets limits.
 	Name string
-	// Module returns the module. It is called at each load.
-	Module func() ([]byte, error)
+	// Module returns the module, and its digest if that is already known. It is called at each load.
+	Module func() (module []byte, digest string, err error)
 	// Stateful gives each session an instance of its own, in place of clean memory for each call.
 	Stateful bool
 	// Config holds settings and the placeholders of secrets. It must not change.
