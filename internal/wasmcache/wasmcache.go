@@ -49,6 +49,13 @@ func (d Cache) Open(module []byte) (Entry, bool) {
 			return e, false
 		}
 	}
+	// A process that is killed while it compiles leaves its scratch folder behind.
+	own, _ := os.ReadDir(filepath.Join(e.Dir, ownFolder))
+	for _, entry := range own {
+		if info, err := entry.Info(); err == nil && entry.IsDir() && time.Since(info.ModTime()) > time.Hour {
+			_ = os.RemoveAll(filepath.Join(e.Dir, ownFolder, entry.Name()))
+		}
+	}
 	now := time.Now()
 	_ = os.Chtimes(e.Dir, now, now)
 	return e, true

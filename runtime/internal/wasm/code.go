@@ -48,7 +48,11 @@ const outlineFile = "outline"
 // loadCode takes a module's code from the cache, or compiles it.
 func (e *Engine) loadCode(ctx context.Context, key codeKey, module []byte) (*code, error) {
 	entry, cached := e.cache.Open(fmt.Append(nil, rewrite.Version, key))
-	m, c := loadOutline(ctx, entry, key.quickJS)
+	var m *rewrite.Module
+	var c *code
+	if cached {
+		m, c = loadOutline(ctx, entry, key.quickJS)
+	}
 	if c == nil {
 		var err error
 		if m, err = rewritten(rewrite.Rewrite(module)); err != nil {
@@ -146,9 +150,8 @@ func link(ctx context.Context, m *rewrite.Module, binary []byte, quickJS bool, c
 	}
 	if err == nil {
 		return c, nil
-	} else if c.close(); ctx.Err() != nil {
-		return nil, ctx.Err()
 	}
+	c.close()
 	return nil, hint.With(fmt.Errorf("%w: %s", rewrite.ErrInvalid, brief(err.Error())), rebuild)
 }
 

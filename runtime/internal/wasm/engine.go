@@ -38,7 +38,7 @@ func NewEngine(cacheDir string) *Engine {
 func (e *Engine) Compile(ctx context.Context, module []byte) error {
 	done := make(chan error, 1)
 	go func() {
-		code, err := e.compile(ctx, module, "")
+		code, err := e.compile(module, "")
 		if err == nil {
 			code.close()
 			e.cache.Prune()
@@ -102,7 +102,7 @@ type sharedCode struct {
 }
 
 // compile returns a module's code. Plugins with the same module share it, as do all programs with the same JavaScript engine.
-func (e *Engine) compile(ctx context.Context, module []byte, digest string) (*code, error) {
+func (e *Engine) compile(module []byte, digest string) (*code, error) {
 	module, script, err := jsmodule.Split(module)
 	if err != nil {
 		return nil, err
@@ -119,11 +119,8 @@ func (e *Engine) compile(ctx context.Context, module []byte, digest string) (*co
 	}
 	shared.users++
 	e.mu.Unlock()
-	if script != nil { // Other plugins are likely to be waiting for the same engine.
-		ctx = context.WithoutCancel(ctx)
-	}
-	if !known {
-		shared.code, shared.err = e.loadCode(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), key, module)
+	if !known { // No caller may cancel this, since others may be waiting for it.
+		shared.code, shared.err = e.loadCode(experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)), key, module)
 		close(shared.ready)
 	}
 	if <-shared.ready; shared.err != nil {

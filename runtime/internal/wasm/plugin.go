@@ -170,7 +170,7 @@ func (p *Plugin) load() bool {
 		defer close(prog.loaded)
 		module, digest, err := p.spec.Module()
 		if err == nil {
-			prog.code, err = p.engine.compile(context.Background(), module, digest)
+			prog.code, err = p.engine.compile(module, digest)
 		}
 		if err != nil {
 			prog.err = fmt.Errorf("the plugin could not be loaded: %w", err)

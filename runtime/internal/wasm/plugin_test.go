@@ -83,6 +83,8 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 	if len(sums) == 0 {
 		t.Fatal("nothing was cached")
 	}
+	scratch := filepath.Join(filepath.Dir(sums[0]), "left.tmp")
+	testenv.Must(t, errors.Join(os.Mkdir(scratch, 0o700), os.Chtimes(scratch, time.Unix(1, 0), time.Unix(1, 0))))
 	callOnce := func() {
 		p := load(e, module, Spec{})
 		wantOutput(t, p, Call{}, "count", "", "1")
@@ -104,6 +106,9 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 		if now, err := os.ReadFile(file); err != nil || bytes.Equal(now, damaged) {
 			t.Errorf("damaged code was kept, with error %v", err)
 		}
+	}
+	if _, err := os.Stat(scratch); err == nil {
+		t.Error("an old scratch folder was kept")
 	}
 	for _, unusable := range []string{"", sums[0]} {
 		e := NewEngine(unusable)
@@ -129,27 +134,34 @@ func TestAnOutlineNeverRunsInPlaceOfItsCode(t *testing.T) {
 
 func TestCachedCodeHasItsData(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	module := guest(t, `(data (i32.const 2000) "abcd") (data $later "xy") (data (i32.const 2002) "Z")
-		(data (i32.const 1990) "under") (data (i32.const 2006) "!") (data (i32.const 2008) "?")
-		(func (export "data") (local $block i64) (local $i i32)
-			(memory.init $later (i32.const 2004) (i32.const 0) (i32.const 2))
-			(local.set $block (call $alloc (i64.const 9)))
-			(loop (call $store_u8 (i64.add (local.get $block) (i64.extend_i32_u (local.get $i))) (i32.load8_u offset=2000 (local.get $i)))
-				(br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 9))))
-			(call $output_set (local.get $block) (i64.const 9))
-			(i32.store8 (i32.const 2000) (i32.const 0)))`)
-	for _, heapOnly := range []bool{false, false, true} {
-		e := NewEngine(dir)
-		e.heapOnly = heapOnly
-		first, second := load(e, module, Spec{}), load(e, module, Spec{Stateful: true})
-		for _, p := range []*Plugin{first, first, second} {
-			wantOutput(t, p, Call{}, "data", "", "abZdxy!\x00?")
+	const text = `(data (i32.const 1100) "abcd") (data (i32.const 1102) "Z") (data (i32.const 1090) "under") (data (i32.const 1106) "!")
+		%s (func (export "data") (local $block i64) (local $i i32) %s
+			(local.set $block (call $alloc (i64.const 7)))
+			(loop (call $store_u8 (i64.add (local.get $block) (i64.extend_i32_u (local.get $i))) (i32.load8_u offset=1100 (local.get $i)))
+				(br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 7))))
+			(call $output_set (local.get $block) (i64.const 7))
+			(i32.store8 (i32.const 1100) (i32.const 0)))`
+	for _, c := range []struct {
+		data, code, want string
+		image            bool
+	}{
+		{``, ``, "abZd\x00\x00!", true},
+		{`(data $later "xy")`, `(memory.init $later (i32.const 1104) (i32.const 0) (i32.const 2))`, "abZdxy!", false},
+		{`(data (i32.const 60000) "far")`, ``, "abZd\x00\x00!", false},
+	} {
+		dir, module := t.TempDir(), guest(t, fmt.Sprintf(text, c.data, c.code))
+		for _, heapOnly := range []bool{false, false, true} {
+			e := NewEngine(dir)
+			e.heapOnly = heapOnly
+			first, second := load(e, module, Spec{}), load(e, module, Spec{Stateful: true})
+			for _, p := range []*Plugin{first, first, second} {
+				wantOutput(t, p, Call{}, "data", "", c.want)
+			}
+			if first.program.compiled != second.program.compiled || (first.program.image != nil) != c.image {
+				t.Errorf("%s: the plugins have code of their own, or having an image is not %v", c.data, c.image)
+			}
+			e.Close()
 		}
-		if first.program.compiled != second.program.compiled {
-			t.Error("two plugins with one module have code of their own")
-		}
-		e.Close()
 	}
 }
 

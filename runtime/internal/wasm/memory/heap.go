@@ -30,7 +30,7 @@ func (h *heap) resize(size int) ([]byte, error) {
 }
 
 func (*heap) blank(size int, parts iter.Seq2[int, []byte]) (*Snapshot, error) {
-	s := &Snapshot{data: make([]byte, size)}
+	s := &Snapshot{data: make([]byte, size), initial: true}
 	copyParts(s.data, parts)
 	return s, nil
 }
@@ -39,6 +39,10 @@ func (h *heap) snapshot() (*Snapshot, error) { return &Snapshot{data: slices.Clo
 
 // restore reallocates the bytes only if their size changes, because only then does wazero learn the new address.
 func (h *heap) restore(s *Snapshot) error {
+	if s.initial {
+		copyParts(h.data, nonZero(s.data))
+		return nil
+	}
 	if len(h.data) != len(s.data) && cap(h.data) > 2*len(s.data)+keptBytes {
 		h.data, h.used = []byte{}, 0
 	}

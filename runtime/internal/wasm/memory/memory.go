@@ -51,9 +51,11 @@ type Snapshot struct {
 	data    []byte
 	file    int // a descriptor of the same bytes, for mapped stores
 	release func()
+	initial bool // it is only restored to memories that are all zeros, for heap stores
 }
 
 // NewSnapshot returns a snapshot of size bytes, which are zero apart from some parts at their offsets. heapOnly is as for [New].
+// It may be restored only to a memory of that size that nothing has written to.
 func NewSnapshot(size int, heapOnly bool, parts iter.Seq2[int, []byte]) (*Snapshot, error) {
 	return newStore(0, heapOnly).blank(size, parts)
 }

@@ -51,7 +51,7 @@ func (b *body) appendCheck(out []byte) []byte {
 	return append(appendU32(append(out, opGlobalSet), fuel), opEnd)
 }
 
-// appendCharge appends a charge that is the first thing in a loop, and returns where setCharge can change its amount. After a tick
+// appendCharge appends a charge that is the first thing in a loop, and returns where its amount can be changed. After a tick
 // it starts the loop again, with fuel for that. Since the two paths never join, wazero keeps the tick out of the way.
 func (b *body) appendCharge(out []byte, amount int) (_ []byte, at charge) {
 	fuel := b.fuelGlobal()

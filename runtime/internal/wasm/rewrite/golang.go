@@ -47,6 +47,7 @@ type piece struct {
 // A goFunction is a function that is being rebuilt.
 type goFunction struct {
 	pieces      []piece
+	room        int   // how many more instructions the pieces may get
 	locals      int64 // how many it had, with its parameter
 	addedTypes  []byte
 	added       map[int64]int64 // the added locals, by their purpose
@@ -97,9 +98,13 @@ func isGoFunction(s Signature) bool {
 
 // rebuildGo returns a faster form of a function, or nil if it does not have the shape that Go gives it.
 func (w *rewriter) rebuildGo(r reader) []byte {
-	const mostLocals, mostGrowth = 1000, 3
+	// These are well above what Go makes, and bound the work for a module that only claims to be Go's.
+	const mostLocals, mostGlobals, longest, mostGrowth = 100, 16, 1 << 20, 3
 	size := r.left()
-	f := &goFunction{locals: 1, added: map[int64]int64{}, staticBytes: w.MemoryBytes}
+	if size > longest || len(w.globalTypes) > mostGlobals {
+		return nil
+	}
+	f := &goFunction{room: size, locals: 1, added: map[int64]int64{}, staticBytes: w.MemoryBytes}
 	groups := r.count("groups of locals", maxLocals)
 	from := r.at
 	for range groups {
@@ -192,7 +197,7 @@ func (f *goFunction) readPiece(r *reader, i int, table []int64, loop, unwind int
 				return false
 			}
 		case o.code == opEnd && depth == 0:
-			f.pieces[i].code = code
+			f.pieces[i].code, f.room = code, f.room-len(code)
 			return true
 		case o.code == opEnd:
 			depth--
@@ -223,7 +228,9 @@ func (f *goFunction) readPiece(r *reader, i int, table []int64, loop, unwind int
 			r.skipImmediates(o.code)
 			o.raw = string(r.data[from:r.at])
 		}
-		code = f.simplify(append(code, o))
+		if code = f.simplify(append(code, o)); len(code) > f.room {
+			return false
+		}
 	}
 }
 

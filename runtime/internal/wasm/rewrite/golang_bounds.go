@@ -9,10 +9,10 @@ const frameBias = 8
 
 // A span is a stretch of code in which a register keeps its value.
 type span struct {
+	register int64
 	start    int   // the instruction that first reads the register
 	depth    int   // how many blocks are open there
 	farthest int64 // the last byte that is touched before any branch
-	branched bool
 }
 
 // shareChecks replaces each opFrame and opPointer with real instructions.
@@ -39,6 +39,8 @@ func (f *goFunction) findSpans(code []op) []*span {
 	const farthest = 1 << 30 // no sum of offsets below this overflows
 	users := addressUsers(code)
 	spans, open, depth := make([]*span, len(code)), map[int64]*span{}, 0
+	var started []*span // in the blocks that are still open
+	lastBranch := -1
 	for i, o := range code {
 		if access := &code[users[i]]; users[i] != 0 && access.arg < farthest {
 			register := o.arg
@@ -53,9 +55,10 @@ func (f *goFunction) findSpans(code []op) []*span {
 				continue
 			}
 			if open[register] == nil {
-				open[register] = &span{start: i, depth: depth}
+				open[register] = &span{register: register, start: i, depth: depth}
+				started = append(started, open[register])
 			}
-			if spans[i] = open[register]; !spans[i].branched {
+			if spans[i] = open[register]; spans[i].start > lastBranch {
 				spans[i].farthest = max(spans[i].farthest, lastByte(*access))
 			}
 			continue
@@ -67,11 +70,11 @@ func (f *goFunction) findSpans(code []op) []*span {
 			delete(open, -1-o.arg)
 		case opCall, opCallIndirect, opLoop:
 			clear(open)
-		case opIf, opElse, opEnd, opBr, opBrIf, opJump, opUnwindIf, opReturn, opUnreachable, opMemoryGrow:
-			for register, s := range open {
-				if s.branched = true; (o.code == opElse || o.code == opEnd) && s.depth == depth {
-					delete(open, register)
-				}
+		case opIf, opBr, opBrIf, opJump, opUnwindIf, opReturn, opUnreachable, opMemoryGrow:
+			lastBranch = i
+		case opElse, opEnd:
+			for lastBranch = i; len(started) > 0 && started[len(started)-1].depth == depth; started = started[:len(started)-1] {
+				delete(open, started[len(started)-1].register)
 			}
 		}
 		depth += depthChange(o.code)

@@ -3,6 +3,7 @@ package rewrite
 import (
 	"bytes"
 	"context"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -168,9 +169,9 @@ func FuzzFalseGo(f *testing.F) {
 	for seed := range 10 {
 		f.Add(goModules(newestGo).Example(seed))
 	}
-	runtime := wazero.NewRuntimeWithConfig(context.Background(), wazero.NewRuntimeConfigInterpreter())
+	validator := wazero.NewRuntimeWithConfig(context.Background(), wazero.NewRuntimeConfigInterpreter())
 	valid := func(module []byte) bool {
-		compiled, err := runtime.CompileModule(context.Background(), withoutCustomSections(module))
+		compiled, err := validator.CompileModule(context.Background(), withoutCustomSections(module))
 		return err == nil && compiled.Close(context.Background()) == nil
 	}
 	f.Fuzz(func(t *testing.T, module []byte) {
@@ -178,4 +179,17 @@ func FuzzFalseGo(f *testing.F) {
 			t.Error("the module is no longer valid")
 		}
 	})
+}
+
+func TestFalseGoCannotMakeTheRewriterSwell(t *testing.T) {
+	copies := bytes.Repeat([]byte{opI32Const, 0xa0, 2, opBulk, opMemoryCopy, 0, 0}, 100_000)
+	module := asGoLinks(newestGo, slices.Concat([]byte{1, 1, typeI32, opGlobalGet, globalSP, opLocalSet, localSP, opBlock, typeVoid,
+		opLocalGet, localPC, opBrTable, 0, 0, opEnd}, copies, []byte{opEnd}), 0)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	rebuilt := wasRebuilt(t, module)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; rebuilt || used > 300*uint64(len(module)) {
+		t.Errorf("rebuilding is %v, and it allocated %d times the module", rebuilt, used/uint64(len(module)))
+	}
 }

@@ -75,7 +75,7 @@ type Module struct {
 }
 
 // Version stands for the source of this package, so that a cache can tell what another version made.
-const Version = "bf345282b902b2bf"
+const Version = "fbed0dfb98b3e7bf"
 
 // Rewrite checks and instruments a module.
 func Rewrite(module []byte) (*Module, error) {
@@ -100,13 +100,13 @@ func read(module []byte, write bool) (result *Module, err error) {
 			panic(p)
 		}
 	}()
-	w := &rewriter{start: -1, dataFits: true, declared: map[uint32]bool{}, references: map[uint32]uint32{}, blockTypes: map[uint32]uint32{}}
+	w := &rewriter{start: -1, declared: map[uint32]bool{}, references: map[uint32]uint32{}, blockTypes: map[uint32]uint32{}}
 	w.fromGo = write && madeByGo(reader{module, len(header)})
 	w.readSections(&reader{module, len(header)})
 	if write {
 		w.addOwn()
 		w.Code = w.encode(len(module) + len(module)/8)
-		w.Outline = w.outline(w.Code)
+		w.Outline = w.outline(len(module))
 	}
 	out := w.Module
 	return &out, nil
@@ -146,8 +146,6 @@ type rewriter struct {
 	blockTypes  map[uint32]uint32 // function type → added type with only its results
 	sections    [sectionDataCount + 1]list
 	dataCount   []byte
-	passiveData list // the data section with each active segment made empty
-	dataFits    bool // every active segment is in Data
 	names       list
 	referenced  []uint32 // the keys of references, in order
 }

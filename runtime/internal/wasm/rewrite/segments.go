@@ -33,30 +33,23 @@ func (w *rewriter) readElements(r *reader) []byte {
 
 func (w *rewriter) readData(r *reader) []byte {
 	const passive, explicitMemory = 1, 2
-	from := r.at
 	flags := r.index("kind of data segment", 3)
 	if flags == explicitMemory && r.u32() != 0 {
 		unsupported("multiple memories")
-	} else if flags == passive {
-		r.bytes(r.u32())
-		w.passiveData.add(r.data[from:r.at]...)
-		return nil
 	}
 	offset := *r
-	if offset.skip(opRefFunc) {
-		r.invalid("the offset of a data segment is not a number")
+	if flags != passive {
+		if offset.skip(opRefFunc) {
+			r.invalid("the offset of a data segment is not a number")
+		}
+		var unchanged [24]byte
+		w.appendConstant(unchanged[:0], r)
 	}
-	var unchanged [24]byte
-	w.appendConstant(unchanged[:0], r)
 	size := r.u32()
-	segment := Segment{From: uint32(r.at), Size: size}
-	r.bytes(size)
-	if w.dataFits = w.dataFits && offset.skip(opI32Const); w.dataFits {
-		segment.Address = uint32(offset.signed(32))
-		w.dataFits = int64(segment.Address)+int64(size) <= w.MemoryBytes && w.MemoryBytes <= maxSize
+	if flags != passive && offset.skip(opI32Const) {
+		w.Data = append(w.Data, Segment{uint32(offset.signed(32)), uint32(r.at), size})
 	}
-	w.Data = append(w.Data, segment)
-	w.passiveData.add(0, opI32Const, 0, opEnd, 0)
+	r.bytes(size)
 	return nil
 }
 
