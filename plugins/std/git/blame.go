@@ -82,7 +82,10 @@ func (r *repository) blameStart(revision, name string) (*commit, file) {
 		c = &commit{Commit: gitobjects.Commit{Parents: []hash{c.Hash}}, details: &object.Commit{Author: now}}
 		index := r.readIndex()
 		if entries := index.Entries.Named(name); len(entries) > 0 {
-			f = r.workingFile(&entries[len(entries)-1], index.written)
+			// Unlike status and diff, git's blame reads a file that it is told not to watch.
+			entry := entries[len(entries)-1]
+			entry.Unwatched = entry.Unwatched && r.lstat(name).kind == 0
+			f = r.workingFile(&entry, index.written)
 		} else {
 			f = file{}
 		}

@@ -40,6 +40,8 @@ func (c *checkout) agreeOnFolders() {
 	c.write("a/y/z", "text\n"+strings.Repeat("z\n", 9)) // as it was before it was staged
 	c.agreeOnWorkingTree()
 	c.agree("diff", args{"revision": "HEAD", "paths": []string{"b", "c/now-*"}}, "diff HEAD -- b c/now-*")
+	c.agreeOnBlame(args{"path": "assumed"})
+	c.agreeOnBlame(args{"path": "skipped/1"}, "HEAD") // it is not on disk
 
 	c.git("commit", "-m", "Staged") // now the index remembers every tree, but they are not those of HEAD~1
 	c.agree("diff", args{"revision": "HEAD~1", "staged": true}, "diff --cached HEAD~1")
