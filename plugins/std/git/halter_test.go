@@ -25,6 +25,20 @@ func TestInHalter(t *testing.T) {
 	c.agreeOnWorkingTree()
 	c.commit("Changes")
 	c.agreeOnFolders()
+
+	t.Run("folders whose names are not UTF-8", func(t *testing.T) {
+		c := newCheckout(t)
+		c.commit("Empty")
+		if err := os.Mkdir(c.path("caf\xe9"), 0o700); err != nil {
+			t.Skip("the file system refuses such a name: ", err)
+		}
+		c.write("caf\xe9/a", "1\n")
+		c.write("outer/caf\xe9/a", "1\n")
+		home.Workspace = c.dir
+		if got, _ := home.Call("git-status", args{}); got != "## main\n?? caf\ufffd/\n?? outer/\n" {
+			t.Errorf("got %q", got)
+		}
+	})
 }
 
 func TestAHistoryOutsideTheWorkspaceNamesItsCure(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/halter/halter/internal/format/gitignore"
 	"github.com/halter/halter/plugins/std/internal/gitindex"
@@ -42,7 +43,8 @@ func (r *repository) untrackedIn(folder string, entries gitindex.Entries, rules 
 		} else if inner := entries.Within(folder, entry.name); len(inner) > 0 {
 			r.listedFolders[name] = true
 			names = append(names, r.untrackedIn(name+"/", inner, rules, false)...)
-		} else if exists(r.root+"/"+name+"/.git") || r.untrackedIn(name+"/", nil, rules, true) != nil {
+		} else if !utf8.ValidString(name) || exists(r.root+"/"+name+"/.git") || r.untrackedIn(name+"/", nil, rules, true) != nil {
+			// A plugin cannot enter a folder whose name is not UTF-8, so such a folder is taken to hold something.
 			names = append(names, name+"/")
 		}
 	}
