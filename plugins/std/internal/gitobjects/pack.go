@@ -21,6 +21,7 @@ type pack struct {
 
 func (s *Store) addPack(name string) error {
 	const signature = "\xfftOc\x00\x00\x00\x02"
+	const entrySize, trailerSize = idSize + 4 + 4, 2 * idSize // an id, a checksum and an offset; two checksums
 	objects, err := s.pager.file(name + ".pack")
 	if err != nil {
 		return err
@@ -36,7 +37,7 @@ func (s *Store) addPack(name string) error {
 		return s.pager.err
 	case !isKnown:
 		return fmt.Errorf("%s is damaged, or not an index of version 2; git index-pack makes a new one", index.name)
-	case !ok:
+	case !ok || table.ids+table.count*entrySize+trailerSize > index.size:
 		return index.damaged()
 	}
 	p := &pack{file: objects, index: table}

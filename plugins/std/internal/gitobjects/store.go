@@ -5,6 +5,7 @@ package gitobjects
 
 import (
 	"bufio"
+	"cmp"
 	"compress/zlib"
 	"errors"
 	"fmt"
@@ -38,25 +39,29 @@ type Store struct {
 	maxBlob  int64
 	pager    pager
 	packs    []*pack // the one that had the last object comes first
+	skipped  error   // why the first pack that could not be opened was left out
 	recent   cache
 	inflater inflater
 	chain    []packEntry // reused
 }
 
 // Open returns the store of some objects folders: a repository's own, and then its alternates. It reads the content of
-// blobs up to the size maxBlob.
+// blobs up to the size maxBlob. Like git, it goes on without a pack that it cannot open.
 func Open(folders []string, maxBlob int64) (*Store, error) {
 	s := &Store{folders: folders, maxBlob: maxBlob}
 	for _, folder := range folders {
 		entries, err := os.ReadDir(folder + "/pack")
-		for _, entry := range entries {
-			if name, ok := strings.CutSuffix(entry.Name(), ".idx"); ok && !strings.HasPrefix(name, ".") && (err == nil || isAbsent(err)) {
-				err = s.addPack(folder + "/pack/" + name) // a part is absent while git adds or removes the pack
-			}
-		}
 		if err != nil && !isAbsent(err) {
 			s.Close()
 			return nil, err
+		}
+		for _, entry := range entries {
+			if name, ok := strings.CutSuffix(entry.Name(), ".idx"); ok && !strings.HasPrefix(name, ".") {
+				if err := s.addPack(folder + "/pack/" + name); !isAbsent(err) { // a part is absent while git adds or removes the pack
+					s.skipped = cmp.Or(s.skipped, err)
+				}
+				s.pager.err = nil // it concerns no other pack
+			}
 		}
 	}
 	return s, nil
@@ -69,7 +74,8 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Read returns an object, or [plumbing.ErrObjectNotFound].
+// Read returns an object, or [plumbing.ErrObjectNotFound]. If a pack was left out, a missing object may be in it, so the
+// error is then that pack's.
 func (s *Store) Read(id plumbing.Hash) (Object, error) {
 	for i, p := range s.packs {
 		if position, found := p.index.search(&id); found {
@@ -90,7 +96,7 @@ func (s *Store) Read(id plumbing.Hash) (Object, error) {
 			return o, err
 		}
 	}
-	return Object{}, plumbing.ErrObjectNotFound
+	return Object{}, cmp.Or(s.skipped, plumbing.ErrObjectNotFound)
 }
 
 func (s *Store) omits(o Object) bool { return o.Type == plumbing.BlobObject && o.Size > s.maxBlob }

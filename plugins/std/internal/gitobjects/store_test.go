@@ -108,6 +108,29 @@ func TestEveryLayoutOfObjects(t *testing.T) {
 	b.agreeOnObjects("many packs")
 }
 
+func TestADamagedIndexHidesOnlyItsOwnPack(t *testing.T) {
+	b := newBare(t, 3, 1)
+	ids := strings.Fields(b.git("", "rev-list main"))
+	index := b.packFile(".idx")
+	whole, err := os.ReadFile(index)
+	testenv.Must(t, errors.Join(err, os.Chmod(index, 0o600)))
+	b.git(ids[0]+"\n", "pack-objects objects/pack/a") // listed before the damaged one
+	b.git(ids[1]+"\n", "pack-objects objects/pack/z")
+	loose := strings.TrimSpace(b.git("text", "hash-object -w --stdin"))
+	for _, damaged := range [][]byte{nil, []byte("not an index"), whole[:1040], whole[:len(whole)-50]} {
+		testenv.Must(t, os.WriteFile(index, damaged, 0o600))
+		s := b.open(100)
+		if _, err := s.Read(plumbing.NewHash(ids[2])); err == nil || !strings.Contains(err.Error(), index) {
+			t.Errorf("with an index of %d bytes, reading from its pack gave %v", len(damaged), err)
+		}
+		for _, id := range []string{ids[0], ids[1], loose} {
+			if o, err := s.Read(plumbing.NewHash(id)); err != nil || plumbing.ComputeHash(o.Type, o.Data).String() != id {
+				t.Errorf("with an index of %d bytes, %s is %q: %v", len(damaged), id, o.Data, err)
+			}
+		}
+	}
+}
+
 func TestTheGraphAgreesWithTheCommits(t *testing.T) {
 	b := newBare(t, 30, 0)
 	ids := strings.Fields(b.git("", "rev-list main"))
