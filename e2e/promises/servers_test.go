@@ -126,8 +126,7 @@ func (h home) callServers() {
 	h.prints(`"format": 4`, "inspect", "keyed", "--json")
 	h.prints("the key is right: true", "call", "keyed-ask")
 	h.prints("pkg:pypi/snake@1.0.0", "inspect", "snake", "--sbom")
-	testenv.Program(h.t, "/usr/bin/node")
-	h.prints("noted 2.0.0", "call", "noted-version")
+	h.callNoted("2.0.0")
 	// Installed files suit only the Python that they were installed for.
 	platform := gjson.Get(h.run("inspect", "snake", "--json"), "@dig:platform|0").Str
 	here := h.run("call", "Bash", `command=python3 -c 'import sys, _imp; print(_imp.extension_suffixes()[0].split(".")[1])'`)
@@ -136,6 +135,14 @@ func (h home) callServers() {
 	} else {
 		refuses(h.t, h.command("call", "snake-hiss"), "this server was installed for "+platform)
 	}
+}
+
+// callNoted has a subtest of its own, so that a machine without Node skips nothing else.
+func (h home) callNoted(version string) {
+	h.t.Run("noted "+version, func(t *testing.T) {
+		testenv.Program(t, "/usr/bin/node")
+		home{t, h.dir}.prints("noted "+version, "call", "noted-version")
+	})
 }
 
 func (s sample) checkServersHome(h home) {
@@ -161,7 +168,7 @@ func (s sample) checkServersHome(h home) {
 
 	// A rollback writes the lock again, which must lose nothing of the other plugins.
 	h.run("rollback", "noted", "--yes")
-	h.prints("noted 1.0.0", "call", "noted-version")
+	h.callNoted("1.0.0")
 	before, after := read(h.t, s.path("home/halter.lock")), read(h.t, filepath.Join(h.dir, "halter.lock"))
 	for _, key := range []string{"plugins.private", "plugins.snake", "plugins.keyed", "plugins.noted.npm.node_modules/tiny-mcp"} {
 		if was := gjson.Get(before, key).Value(); was == nil || !reflect.DeepEqual(was, gjson.Get(after, key).Value()) {

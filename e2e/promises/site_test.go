@@ -25,7 +25,8 @@ import (
 	"github.com/halter/halter/internal/test/testenv"
 )
 
-// siteHost is fixed, because a stored login or notification is bound to the address that it is for.
+// siteHost is fixed, because a stored login or notification is bound to the address that it is for. The port is
+// below those that systems hand out to other tests, and the tests that use it must not run in parallel.
 const siteHost = "127.0.0.1:28417"
 
 // A site is all that the sample of servers talks to: a model, a server with a login, an API with a key, and a chat.
