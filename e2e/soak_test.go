@@ -122,6 +122,12 @@ roles: {native: {tools: ['*'], sandbox: native}}
 		samples = append(samples, server.usage(containers))
 	}
 	all.Wait()
+	// A count that sees no process could show no leak. This call leaves a server running under bubblewrap.
+	if answer := server.call(users[2].token, "boxed-echo", `{"a":"last"}`); !succeeds(answer) {
+		t.Errorf("a server under bubblewrap: %s", answer)
+	} else if descendants(fmt.Sprint(server.cmd.Process.Pid)) == 0 {
+		t.Error("no process is counted while a server runs under bubblewrap; the kernel must offer /proc/PID/task/*/children")
+	}
 	servers.remove()
 	after := server.awaitRest(users[0].token, before, containers)
 	testenv.Must(t, server.cmd.Process.Signal(syscall.SIGTERM))
