@@ -43,6 +43,7 @@ type call struct {
 	lenient     bool
 	interrupted error
 	graceEnds   time.Duration
+	told        bool // the guest has heard of the interruption
 }
 
 // grace is how long a JavaScript guest has to clean up after its call was interrupted.
@@ -82,6 +83,14 @@ func (c *call) check() {
 	}
 	if uptime() >= c.graceEnds {
 		c.abort(err)
+	}
+}
+
+// checkChange comes before each change to files. The grace is for cleaning up, so it stops a guest that is only going on
+// with its work because it has not heard of the interruption.
+func (c *call) checkChange() {
+	if c.check(); c.interrupted != nil && !c.told {
+		c.abort(c.interrupted)
 	}
 }
 

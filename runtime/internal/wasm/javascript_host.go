@@ -71,7 +71,13 @@ func (h *scriptHost) MoveStack(top uint32) {
 	}
 }
 
+// Interrupted is how the guest hears of an interruption.
 func (h *scriptHost) Interrupted() bool {
+	h.call.told = h.isInterrupted()
+	return h.call.told
+}
+
+func (h *scriptHost) isInterrupted() bool {
 	c := h.call
 	lenient := c.lenient
 	c.lenient = true
@@ -146,7 +152,7 @@ func (h *scriptHost) Function(name string, input []byte) ([]byte, error) {
 	}
 	ctx, host := c.host()
 	output, err := host.Function(ctx, name, bytes.Clone(input))
-	if err != nil && !h.Interrupted() {
+	if err != nil && !h.isInterrupted() {
 		c.abort(err)
 	}
 	return output, err

@@ -26,6 +26,12 @@ func (m *mount) files() sys.FS {
 	return sys.UnimplementedFS{} // Every operation fails.
 }
 
+// change returns the files for an operation that changes them.
+func (m *mount) change() sys.FS {
+	m.in.call.checkChange()
+	return m.files()
+}
+
 func (m *mount) OpenFile(path string, flag sys.Oflag, perm fs.FileMode) (sys.File, sys.Errno) {
 	// wazero opens the preopened folder itself with mode 0. When it opens a file for a guest, the mode is never 0.
 	if path == "." && perm == 0 {
@@ -38,6 +44,9 @@ func (m *mount) open(path string, flag sys.Oflag, perm fs.FileMode) (sys.File, s
 	if m.in.openFiles == maxOpenFiles {
 		m.in.call.abort(fmt.Errorf("the plugin has more than %d files open", maxOpenFiles))
 	}
+	if flag&(sys.O_CREAT|sys.O_TRUNC) != 0 {
+		m.in.call.checkChange()
+	}
 	f, errno := m.files().OpenFile(path, flag, perm)
 	if errno != 0 {
 		return nil, errno
@@ -48,17 +57,17 @@ func (m *mount) open(path string, flag sys.Oflag, perm fs.FileMode) (sys.File, s
 
 func (m *mount) Lstat(path string) (wasisys.Stat_t, sys.Errno) { return m.files().Lstat(path) }
 func (m *mount) Stat(path string) (wasisys.Stat_t, sys.Errno)  { return m.files().Stat(path) }
-func (m *mount) Mkdir(path string, perm fs.FileMode) sys.Errno { return m.files().Mkdir(path, perm) }
-func (m *mount) Chmod(path string, perm fs.FileMode) sys.Errno { return m.files().Chmod(path, perm) }
-func (m *mount) Rename(from, to string) sys.Errno              { return m.files().Rename(from, to) }
-func (m *mount) Rmdir(path string) sys.Errno                   { return m.files().Rmdir(path) }
-func (m *mount) Unlink(path string) sys.Errno                  { return m.files().Unlink(path) }
-func (m *mount) Link(from, to string) sys.Errno                { return m.files().Link(from, to) }
-func (m *mount) Symlink(target, link string) sys.Errno         { return m.files().Symlink(target, link) }
+func (m *mount) Mkdir(path string, perm fs.FileMode) sys.Errno { return m.change().Mkdir(path, perm) }
+func (m *mount) Chmod(path string, perm fs.FileMode) sys.Errno { return m.change().Chmod(path, perm) }
+func (m *mount) Rename(from, to string) sys.Errno              { return m.change().Rename(from, to) }
+func (m *mount) Rmdir(path string) sys.Errno                   { return m.change().Rmdir(path) }
+func (m *mount) Unlink(path string) sys.Errno                  { return m.change().Unlink(path) }
+func (m *mount) Link(from, to string) sys.Errno                { return m.change().Link(from, to) }
+func (m *mount) Symlink(target, link string) sys.Errno         { return m.change().Symlink(target, link) }
 func (m *mount) Readlink(path string) (string, sys.Errno)      { return m.files().Readlink(path) }
 
 func (m *mount) Utimens(path string, accessed, modified int64) sys.Errno {
-	return m.files().Utimens(path, accessed, modified)
+	return m.change().Utimens(path, accessed, modified)
 }
 
 // A file counts towards maxOpenFiles while it is open, and checks the deadline at each read and write.
@@ -72,10 +81,20 @@ func (f *file) live() sys.File {
 	return f.File
 }
 
+func (f *file) change() sys.File {
+	f.in.call.checkChange()
+	return f.File
+}
+
 func (f *file) Read(p []byte) (int, sys.Errno)             { return f.live().Read(p) }
-func (f *file) Write(p []byte) (int, sys.Errno)            { return f.live().Write(p) }
+func (f *file) Write(p []byte) (int, sys.Errno)            { return f.change().Write(p) }
 func (f *file) Pread(p []byte, at int64) (int, sys.Errno)  { return f.live().Pread(p, at) }
-func (f *file) Pwrite(p []byte, at int64) (int, sys.Errno) { return f.live().Pwrite(p, at) }
+func (f *file) Pwrite(p []byte, at int64) (int, sys.Errno) { return f.change().Pwrite(p, at) }
+func (f *file) Truncate(size int64) sys.Errno              { return f.change().Truncate(size) }
+
+func (f *file) Utimens(accessed, modified int64) sys.Errno {
+	return f.change().Utimens(accessed, modified)
+}
 
 func (f *file) Close() sys.Errno {
 	if f.in == nil {
