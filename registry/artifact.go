@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -74,16 +73,6 @@ func readArtifact(g *oci.Graph, read func(d oci.Descriptor, limit int64) ([]byte
 		return nil, err
 	}
 	return a, nil
-}
-
-// ModuleDigest returns the digest of Module. It need not hash a module that is a layer of its own, which was checked when it was read.
-func (a *Artifact) ModuleDigest() string {
-	for digest, blob := range a.blobs {
-		if bytes.Equal(blob, a.Module) {
-			return digest
-		}
-	}
-	return Digest(a.Module)
 }
 
 func (a *Artifact) isTree(d oci.Descriptor) bool { return a.tree != nil && d.Digest == a.tree.Digest }

@@ -79,13 +79,9 @@ func missingBlob(digest string) error {
 // Artifact returns a package that was stored with [Stage.PutArtifact]. Its tree, if it has one, stays on the disk,
 // and is checked whenever it is read.
 func (s *Store) Artifact(digest string) (*Artifact, error) {
-	root, err := s.Blob(digest)
+	g, err := s.graph(digest)
 	if err != nil {
 		return nil, err
-	}
-	g, err := oci.Walk(root, s.Blob)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s from the package store: %w", digest, err)
 	}
 	return readArtifact(g, func(d oci.Descriptor, limit int64) ([]byte, error) {
 		data, err := s.Blob(d.Digest)
@@ -94,6 +90,28 @@ func (s *Store) Artifact(digest string) (*Artifact, error) {
 		}
 		return data, err
 	}, s.open)
+}
+
+// ModuleDigest returns the digest of a package's module without reading the module. It returns "" if the module is not a layer
+// of its own, or if [Store.Artifact] would fail to read the manifest.
+func (s *Store) ModuleDigest(digest string) string {
+	g, err := s.graph(digest)
+	if err != nil {
+		return ""
+	}
+	return wasmartifact.ModuleDigest(g)
+}
+
+func (s *Store) graph(digest string) (*oci.Graph, error) {
+	root, err := s.Blob(digest)
+	if err != nil {
+		return nil, err
+	}
+	g, err := oci.Walk(root, s.Blob)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s from the package store: %w", digest, err)
+	}
+	return g, nil
 }
 
 // Prune removes every blob except those in keep and those that a kept manifest refers to. The caller must make

@@ -34,13 +34,23 @@ type Entry struct {
 	intact map[string]bool
 }
 
+func (d Cache) folder(module []byte) string {
+	digest := sha256.Sum256(module)
+	return filepath.Join(string(d), cacheFormat+hex.EncodeToString(digest[:]))
+}
+
+// Has reports whether there is an entry for Open to find. It may be damaged or unfinished.
+func (d Cache) Has(module []byte) bool {
+	_, err := os.Stat(d.folder(module))
+	return d != "" && err == nil
+}
+
 // Open returns the entry for a module, or for other bytes that identify one, after deleting any damaged files in it.
 func (d Cache) Open(module []byte) (Entry, bool) {
 	if d == "" {
 		return Entry{}, false
 	}
-	digest := sha256.Sum256(module)
-	e := Entry{filepath.Join(string(d), cacheFormat+hex.EncodeToString(digest[:])), map[string]bool{}}
+	e := Entry{d.folder(module), map[string]bool{}}
 	for _, file := range e.files() {
 		want, _ := os.ReadFile(file + sumSuffix)
 		if got, err := checksum(file); err == nil && got == string(want) {

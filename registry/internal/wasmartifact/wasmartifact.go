@@ -44,6 +44,16 @@ var moduleTypes = []string{
 // IsModule reports whether the type of a layer is that of a Wasm module.
 func IsModule(layer oci.Descriptor) bool { return slices.Contains(moduleTypes, layer.MediaType) }
 
+// ModuleDigest returns the digest of the module that [Unpack] returns, or "" if the media types do not show which that is.
+func ModuleDigest(g *oci.Graph) string {
+	if m, err := pick(g); err == nil {
+		if at := slices.IndexFunc(m.Layers, IsModule); at >= 0 {
+			return m.Layers[at].Digest
+		}
+	}
+	return ""
+}
+
 // IsPlugin reports whether a layer shows that its manifest is a plugin's: it is a module, or halter's metadata.
 func IsPlugin(layer oci.Descriptor) bool {
 	return IsModule(layer) || strings.HasPrefix(layer.MediaType, metadataPrefix)

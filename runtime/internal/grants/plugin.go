@@ -96,6 +96,9 @@ func (p *Plugin) Artifact() (*registry.Artifact, error) {
 	return artifact, nil
 }
 
+// ModuleDigest returns the digest of the package's module, or "" if only [Plugin.Artifact] can tell.
+func (p *Plugin) ModuleDigest() string { return p.packages.ModuleDigest(p.Locked.Digest) }
+
 // Check makes the checks of [Plugin.Artifact] for a caller that needs no content. It remembers only a
 // success, since `halter sync` may mend a failure.
 func (p *Plugin) Check() error {

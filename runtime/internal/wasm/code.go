@@ -42,19 +42,28 @@ type codeKey struct {
 	quickJS bool
 }
 
+// bytes returns what the cache knows the code by.
+func (k codeKey) bytes() []byte { return fmt.Append(nil, rewrite.Version, k.digest, k.quickJS) }
+
 // outlineFile holds a [rewrite.Module] without its Code, beside the native code in the cache.
 const outlineFile = "outline"
 
 // loadCode takes a module's code from the cache, or compiles it.
-func (e *Engine) loadCode(ctx context.Context, key codeKey, module []byte) (*code, error) {
-	entry, cached := e.cache.Open(fmt.Append(nil, rewrite.Version, key))
+func (e *Engine) loadCode(ctx context.Context, key codeKey, read func() ([]byte, error)) (*code, error) {
+	entry, cached := e.cache.Open(key.bytes())
 	var m *rewrite.Module
 	var c *code
 	if cached {
 		m, c = loadOutline(ctx, entry, key.quickJS)
 	}
+	module, err := read()
+	if err != nil {
+		if c != nil {
+			c.close()
+		}
+		return nil, err
+	}
 	if c == nil {
-		var err error
 		if m, err = rewritten(rewrite.Rewrite(module)); err != nil {
 			return nil, err
 		}

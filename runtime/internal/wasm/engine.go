@@ -38,7 +38,7 @@ func NewEngine(cacheDir string) *Engine {
 func (e *Engine) Compile(ctx context.Context, module []byte) error {
 	done := make(chan error, 1)
 	go func() {
-		code, err := e.compile(module, "")
+		code, err := e.compile(module)
 		if err == nil {
 			code.close()
 			e.cache.Prune()
@@ -101,16 +101,50 @@ type sharedCode struct {
 	err   error
 }
 
-// compile returns a module's code. Plugins with the same module share it, as do all programs with the same JavaScript engine.
-func (e *Engine) compile(module []byte, digest string) (*code, error) {
+// load returns the code of the module that read returns. If the cache knows the digest, the two are read at the same time.
+func (e *Engine) load(digest string, read func() ([]byte, error)) (*code, error) {
+	key := codeKey{digest: digest}
+	if !e.cache.Has(key.bytes()) {
+		module, err := read()
+		if err != nil {
+			return nil, err
+		}
+		return e.compile(module)
+	}
+	read = sync.OnceValues(read)
+	go func() { _, _ = read() }()
+	c, err := e.share(key, read)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := read(); err != nil { // The code may be another plugin's, and this plugin's package must be intact too.
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// compile returns a module's code.
+func (e *Engine) compile(module []byte) (*code, error) {
 	module, script, err := jsmodule.Split(module)
 	if err != nil {
 		return nil, err
 	}
-	if digest == "" || script != nil {
-		digest = fmt.Sprintf("sha256:%x", sha256.Sum256(module))
+	key := codeKey{fmt.Sprintf("sha256:%x", sha256.Sum256(module)), script != nil}
+	c, err := e.share(key, func() ([]byte, error) { return module, nil })
+	if err != nil || script == nil {
+		return c, err
 	}
-	key := codeKey{digest, script != nil}
+	c.script, c.packaged = script, jsnative.NewPackage(script)
+	if c.exports, err = scriptExports(script); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// share returns a plugin's own handle on some code. Plugins with the same module, or the same JavaScript engine, share it.
+func (e *Engine) share(key codeKey, read func() ([]byte, error)) (*code, error) {
 	e.mu.Lock()
 	shared, known := e.shared[key]
 	if !known {
@@ -120,7 +154,7 @@ func (e *Engine) compile(module []byte, digest string) (*code, error) {
 	shared.users++
 	e.mu.Unlock()
 	if !known { // No caller may cancel this, since others may be waiting for it.
-		shared.code, shared.err = e.loadCode(experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)), key, module)
+		shared.code, shared.err = e.loadCode(experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)), key, read)
 		close(shared.ready)
 	}
 	if <-shared.ready; shared.err != nil {
@@ -128,13 +162,7 @@ func (e *Engine) compile(module []byte, digest string) (*code, error) {
 		return nil, shared.err
 	}
 	own := *shared.code
-	if own.close = func() { e.unshare(key) }; script != nil {
-		own.script, own.packaged = script, jsnative.NewPackage(script)
-		if own.exports, err = scriptExports(script); err != nil {
-			own.close()
-			return nil, err
-		}
-	}
+	own.close = func() { e.unshare(key) }
 	return &own, nil
 }
 

@@ -72,7 +72,7 @@ func onBothPaths(t *testing.T, test func(*testing.T, *Engine)) {
 }
 
 func load(e *Engine, module []byte, spec Spec) *Plugin {
-	spec.Module = func() ([]byte, string, error) { return module, "", nil }
+	spec.Module = func() ([]byte, error) { return module, nil }
 	return e.Plugin(spec)
 }
 

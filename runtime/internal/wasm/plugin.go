@@ -168,11 +168,8 @@ func (p *Plugin) load() bool {
 	p.sweeper = time.AfterFunc(p.sweepEvery(), p.sweep)
 	go func() {
 		defer close(prog.loaded)
-		module, digest, err := p.spec.Module()
-		if err == nil {
-			prog.code, err = p.engine.compile(module, digest)
-		}
-		if err != nil {
+		var err error
+		if prog.code, err = p.engine.load(p.spec.Digest(), p.spec.Module); err != nil {
 			prog.err = fmt.Errorf("the plugin could not be loaded: %w", err)
 		}
 	}()

@@ -3,6 +3,7 @@ package wasm
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ func TestAPluginLoadsWhenUsedAndUnloadsWhenIdle(t *testing.T) {
 	module := guest(t, "")
 	onBothPaths(t, func(t *testing.T, e *Engine) {
 		var loads atomic.Int32
-		p := e.Plugin(Spec{idleAfter: 10 * time.Millisecond, Module: func() ([]byte, string, error) { loads.Add(1); return module, "", nil }})
+		p := e.Plugin(Spec{idleAfter: 10 * time.Millisecond, Module: func() ([]byte, error) { loads.Add(1); return module, nil }})
 		for round := range int32(3) {
 			if loads.Load() != round {
 				t.Fatalf("%d loads before round %d", loads.Load(), round)
@@ -41,7 +42,7 @@ func TestAPluginLoadsWhenUsedAndUnloadsWhenIdle(t *testing.T) {
 func TestALoadOutlivesItsCallerAndIsTriedAgainAfterAFailure(t *testing.T) {
 	t.Parallel()
 	module, results := guest(t, ""), make(chan error, 1)
-	p := newEngine(t).Plugin(Spec{Module: func() ([]byte, string, error) { return module, "", <-results }})
+	p := newEngine(t).Plugin(Spec{Module: func() ([]byte, error) { return module, <-results }})
 	results <- os.ErrNotExist
 	wantError(t, fails(t, p, Call{}, "count", ""), os.ErrNotExist, "could not be loaded")
 
@@ -114,6 +115,23 @@ func TestTheCacheIsUsedMendedAndPruned(t *testing.T) {
 		e := NewEngine(unusable)
 		wantOutput(t, load(e, module, Spec{}), Call{}, "count", "", "1")
 		e.Close()
+	}
+}
+
+func TestCachedCodeDoesNotRunForADamagedPackage(t *testing.T) {
+	t.Parallel()
+	e, module := NewEngine(t.TempDir()), guest(t, "")
+	defer e.Close()
+	testenv.Must(t, e.Compile(t.Context(), module))
+	plugin := func(damage error) *Plugin {
+		return e.Plugin(Spec{
+			Module: func() ([]byte, error) { return module, damage },
+			Digest: func() string { return fmt.Sprintf("sha256:%x", sha256.Sum256(module)) },
+		})
+	}
+	for range 2 { // The second time, an intact plugin has loaded the code.
+		wantError(t, fails(t, plugin(os.ErrInvalid), Call{}, "count", ""), os.ErrInvalid, "could not be loaded")
+		wantOutput(t, plugin(nil), Call{}, "count", "", "1")
 	}
 }
 

@@ -23,8 +23,10 @@ type Spec struct {
 	// Name is the key of the plugin in halter.yaml, for hints. It is empty before the plugin is
 	// installed, when only its manifest sets limits.
 	Name string
-	// Module returns the module, and its digest if that is already known. It is called at each load.
-	Module func() (module []byte, digest string, err error)
+	// Module returns the module. It is called at each load.
+	Module func() ([]byte, error)
+	// Digest, if it is not nil, returns the digest that Module will check the module against, or "" if it cannot tell.
+	Digest func() string
 	// Stateful gives each session an instance of its own, in place of clean memory for each call.
 	Stateful bool
 	// Config holds settings and the placeholders of secrets. It must not change.
@@ -57,6 +59,9 @@ type Limits struct {
 
 func (s Spec) withDefaults() Spec {
 	const mostMemory = 4<<30 - 1<<16 // wazero reports the size of a memory in 32 bits
+	if s.Digest == nil {
+		s.Digest = func() string { return "" }
+	}
 	s.idleAfter = cmp.Or(s.idleAfter, 2*time.Minute)
 	s.forgetAfter = cmp.Or(s.forgetAfter, time.Hour)
 	s.Limits = Limits{

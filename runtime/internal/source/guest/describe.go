@@ -51,7 +51,7 @@ func Compile(ctx context.Context, engine *wasm.Engine, module []byte) (info wasm
 }
 
 func specOf(module []byte, state plugins.State, limits plugins.Limits) wasm.Spec {
-	return newSpec(state, limits, func() ([]byte, string, error) { return module, "", nil })
+	return newSpec(state, limits, func() ([]byte, error) { return module, nil })
 }
 
 func describe(ctx context.Context, engine *wasm.Engine, module []byte, manifest *plugins.Manifest, spec wasm.Spec, call wasm.Call, log *slog.Logger, hidden *source.Redactor) (*Description, error) {

@@ -44,22 +44,23 @@ type guest struct {
 
 // New returns the source for a plugin. The module is read and loaded at the first call.
 func New(engine *wasm.Engine, p *grants.Plugin) source.Source {
-	spec := newSpec(p.Package.Manifest.State, p.Limits, func() ([]byte, string, error) {
+	spec := newSpec(p.Package.Manifest.State, p.Limits, func() ([]byte, error) {
 		if len(p.Grants.Hosts) > 0 {
 			// Go reads the machine's authorities once. Doing so while the guest starts shortens its first request.
 			go func() { _, _ = x509.SystemCertPool() }()
 		}
 		artifact, err := p.Artifact()
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
-		return artifact.Module, artifact.ModuleDigest(), nil
+		return artifact.Module, nil
 	})
+	spec.Digest = p.ModuleDigest
 	spec.Name, spec.Config, spec.Revealed = p.Name, p.Values, slices.Collect(maps.Keys(p.Network.Revealed()))
 	return &guest{engine.Plugin(spec), &heldVars{bySession: map[string]varsFor{}}, &reportedRefusals{bySession: map[string][]string{}}}
 }
 
-func newSpec(state plugins.State, limits plugins.Limits, module func() ([]byte, string, error)) wasm.Spec {
+func newSpec(state plugins.State, limits plugins.Limits, module func() ([]byte, error)) wasm.Spec {
 	return wasm.Spec{
 		Module: module, Stateful: state == plugins.StateSession, Mounts: mounts,
 		Limits: wasm.Limits{
