@@ -12,7 +12,6 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/halter/halter/runtime/internal/wasm/rewrite"
@@ -208,48 +207,40 @@ func functionsFor(quickJS bool) map[string][]hostFunction {
 	return map[string][]hostFunction{extismModule: extismFunctions, userModule: userFunctions, halterModule: halterFunctions}
 }
 
-// provide adds the functions that a rewritten module imports to its runtime. Each takes time to compile, so the others are left out.
+// provide adds a module's imports, which must have been checked, to its runtime. Each takes time to compile, so it adds no others.
 func provide(ctx context.Context, runtime wazero.Runtime, imports []rewrite.Import, quickJS bool) error {
-	modules := functionsFor(quickJS)
-	modules[rewrite.TickModule] = []hostFunction{{rewrite.Tick, none, i32, tick}}
-	imported := map[[2]string]bool{{rewrite.TickModule, rewrite.Tick}: true}
+	ticks := runtime.NewHostModuleBuilder(rewrite.TickModule)
+	ticks.NewFunctionBuilder().WithGoModuleFunction(linked(tick), nil, []byte(i32)).Export(rewrite.Tick)
+	builders := map[string]wazero.HostModuleBuilder{rewrite.TickModule: ticks}
 	for _, imp := range imports {
-		imported[[2]string{imp.Module, imp.Name}] = true
-	}
-	for module, functions := range modules {
-		var builder wazero.HostModuleBuilder
-		for _, f := range functions {
-			if !imported[[2]string{module, f.name}] {
-				continue
-			} else if builder == nil {
-				builder = runtime.NewHostModuleBuilder(module)
-			}
-			run := api.GoFunc(func(ctx context.Context, values []uint64) { f.run(instanceOf(ctx), values) })
-			builder.NewFunctionBuilder().WithGoFunction(run, []byte(f.params), []byte(f.results)).Export(f.name)
+		if builders[imp.Module] == nil {
+			builders[imp.Module] = runtime.NewHostModuleBuilder(imp.Module)
 		}
-		if builder != nil {
-			if _, err := builder.Instantiate(ctx); err != nil {
-				return err
-			}
+		function, _ := provided(imp.Module, imp.Name, quickJS)
+		builders[imp.Module].NewFunctionBuilder().WithGoModuleFunction(function, imp.Params, imp.Results).Export(imp.Name)
+	}
+	for _, builder := range builders {
+		if _, err := builder.Instantiate(ctx); err != nil {
+			return err
 		}
 	}
-	if !slices.ContainsFunc(imports, func(imp rewrite.Import) bool { return imp.Module == wasi.ModuleName }) {
-		return nil
-	}
-	_, err := wasi.Instantiate(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(checkedWASI)), runtime)
-	return err
+	return nil
 }
 
-// provided returns the type of a function that a guest may import.
-func provided(module, name string, quickJS bool) (rewrite.Signature, bool) {
-	if module == wasi.ModuleName {
-		signature, ok := wasiSignatures()[name]
-		return signature, ok
+func linked(run func(*instance, []uint64)) api.GoModuleFunc {
+	return func(ctx context.Context, _ api.Module, values []uint64) { run(instanceOf(ctx), values) }
+}
+
+// provided returns a function that a guest may import and its type, or nil.
+func provided(module, name string, quickJS bool) (api.GoModuleFunction, rewrite.Signature) {
+	if module == wasi.ModuleName && wasiFunctions()[name] != nil {
+		definition := wasiFunctions()[name]
+		return checkedWASI(name), rewrite.Signature{Params: definition.ParamTypes(), Results: definition.ResultTypes()}
 	}
 	for _, f := range functionsFor(quickJS)[module] {
 		if f.name == name {
-			return rewrite.Signature{Params: []byte(f.params), Results: []byte(f.results)}, true
+			return linked(f.run), rewrite.Signature{Params: []byte(f.params), Results: []byte(f.results)}
 		}
 	}
-	return rewrite.Signature{}, false
+	return nil, rewrite.Signature{}
 }

@@ -106,14 +106,14 @@ func signatures(m *rewrite.Module) map[string]rewrite.Signature {
 
 func checkImport(imp rewrite.Import, quickJS bool) error {
 	name := fmt.Sprintf("%.100q", imp.Module+"."+imp.Name)
-	want, ok := provided(imp.Module, imp.Name, quickJS)
-	if !ok {
+	function, want := provided(imp.Module, imp.Name, quickJS)
+	if function == nil {
 		next := "it was built for another host; docs/engine.md lists the functions that halter has"
 		if imp.Module == "gojs" || strings.Contains(imp.Module, "wbindgen") || imp.Module == "wbg" {
 			next = "it was built for JavaScript; build it for wasip1"
 		} else if strings.HasPrefix(imp.Name, "sock_") || strings.HasPrefix(imp.Module, "wasi:sockets") {
 			next = "a plugin has no sockets; its author must send HTTP with halter's SDK or an Extism PDK"
-		} else if _, moved := provided(extismModule, strings.TrimPrefix(imp.Name, "extism_"), quickJS); moved {
+		} else if moved, _ := provided(extismModule, strings.TrimPrefix(imp.Name, "extism_"), quickJS); moved != nil {
 			next = "rebuild it with version 1.0 or later of its Extism PDK"
 		}
 		return hint.With(fmt.Errorf("the module imports %s, which halter does not provide", name), "%s", next)

@@ -10,11 +10,8 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/experimental/sysfs"
 	wasi "github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
-
-	"github.com/halter/halter/runtime/internal/wasm/rewrite"
 )
 
 const (
@@ -115,14 +112,14 @@ func (c *call) print(text []byte) {
 	}
 }
 
-// checkedWASI returns what halter checks before a function of WASI runs.
-func checkedWASI(def api.FunctionDefinition) experimental.FunctionListener {
-	name := def.Name()
+// checkedWASI returns a function of WASI with the checks that halter makes before it runs.
+func checkedWASI(name string) api.GoModuleFunction {
+	function := wasiFunctions()[name].GoFunction().(api.GoModuleFunction)
 	if name == "clock_time_get" || name == "random_get" || name == "sched_yield" {
-		return nil
+		return function
 	}
 	bounded, isBounded := boundedParameter[name]
-	return experimental.FunctionListenerFunc(func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, params []uint64, _ experimental.StackIterator) {
+	return api.GoModuleFunc(func(ctx context.Context, guest api.Module, params []uint64) {
 		in := instanceOf(ctx)
 		in.call.check()
 		if isBounded && uint32(params[bounded]) > maxVector {
@@ -132,6 +129,7 @@ func checkedWASI(def api.FunctionDefinition) experimental.FunctionListener {
 		if (name == "fd_close" || name == "fd_readdir") && uint32(params[0]) < uint32(stdioFiles+len(in.spec.Mounts)) {
 			in.fdsChanged = true
 		}
+		function.Call(ctx, guest, params)
 	})
 }
 
@@ -139,14 +137,11 @@ var boundedParameter = map[string]int{
 	"fd_read": 2, "fd_pread": 2, "fd_write": 2, "fd_pwrite": 2, "poll_oneoff": 2, "fd_renumber": 1,
 }
 
-var wasiSignatures = sync.OnceValue(func() map[string]rewrite.Signature {
+// wasiFunctions are wazero's functions for WASI. They keep their state in the guest that calls them, so any runtime can use them.
+var wasiFunctions = sync.OnceValue(func() map[string]api.FunctionDefinition {
 	ctx := context.Background()
 	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter())
 	defer runtime.Close(ctx)
 	wasi.MustInstantiate(ctx, runtime)
-	all := map[string]rewrite.Signature{}
-	for name, def := range runtime.Module(wasi.ModuleName).ExportedFunctionDefinitions() {
-		all[name] = rewrite.Signature{Params: def.ParamTypes(), Results: def.ResultTypes()}
-	}
-	return all
+	return runtime.Module(wasi.ModuleName).ExportedFunctionDefinitions()
 })
