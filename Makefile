@@ -6,9 +6,9 @@ VERSION =
 PLATFORMS =
 DIST = dist
 
-# Builds, tests and linters agree on these, so that they share Go's cache.
+# Builds, tests and linters agree on these, so that they share Go's cache. The linker would discard the debug information.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false
 # go.work selects the SDK of this checkout, so no setting may turn it off.
 unexport GOWORK
 

@@ -263,7 +263,7 @@ func TestAWASICommandIsATool(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
 	build := exec.Command("go", "build", "-o", filepath.Join(w.dir, "gofmt", "gofmt.wasm"), "cmd/gofmt")
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-trimpath")
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-trimpath -gcflags=all=-dwarf=false")
 	testenv.Output(t, build)
 	w.add("gofmt", `wasm: gofmt.wasm
 capabilities: {files: [{path: /workspace, access: read}]}

@@ -110,7 +110,8 @@ func (p Part) Compile(ctx context.Context, cache string) ([]byte, error) {
 		return nil, err
 	}
 	// The user's own settings for Go must not change the result. An empty GOFLAGS would not override `go env -w`.
-	env := []string{"GOWORK=off", "GOFLAGS=-mod=readonly", "GOFIPS140=off"}
+	// The Makefile gives the compiler the same flags, so that the two share Go's cache.
+	env := []string{"GOWORK=off", "GOFLAGS=-mod=readonly -gcflags=all=-dwarf=false", "GOFIPS140=off"}
 	if p.goarch == "wasm" {
 		return toolchain.Go(ctx, filepath.Join(root, p.folder), nil, env...)
 	}
