@@ -147,6 +147,7 @@ func newUser(t *testing.T) *user {
 	testenv.Must(t, err)
 	u := &user{t: t, home: filepath.Join(dir, "home"), project: filepath.Join(dir, "my project")}
 	u.env = []string{"HOME=" + u.home, "PATH=" + filepath.Dir(testenv.Program(t, "node")) + ":/usr/bin:/bin", "HALTER_BWRAP=" + testenv.Bwrap(t), secret}
+	u.env = append(u.env, "CLAUDE_CODE_TMPDIR="+dir) // Its usual folder in /tmp may be another user's.
 	u.write(filepath.Join(u.home, ".config/halter/halter.yaml"), halterYAML)
 	testenv.Must(t, os.MkdirAll(filepath.Join(u.home, ".cache/halter"), 0o700))
 	testenv.Must(t, os.Symlink(testenv.CompileCache(t), filepath.Join(u.home, ".cache/halter/compiled")))

@@ -35,6 +35,8 @@ type person struct {
 
 func newPerson(t *testing.T, s *services, engine string) person {
 	p := person{services: s, t: t, home: t.TempDir(), engine: engine}
+	// Go makes its module cache read-only, and only root could then remove the home.
+	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+w", p.home).Run() })
 	docker := "unix://" + p.home + "/none.sock"
 	if engine == "docker" {
 		docker = testenv.Docker(t)

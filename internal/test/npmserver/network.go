@@ -55,7 +55,9 @@ func NewNetwork(t testing.TB, api http.Handler, hosts ...string) *Network {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 
-	const script = `"$1" link set lo up; mount --bind hosts /etc/hosts; exec "$2" -d -d TCP4-LISTEN:443,bind=127.0.0.1,fork,nodelay UNIX-CONNECT:socket`
+	// The Jira server writes to /tmp/mcp, which may be another user's.
+	const script = `"$1" link set lo up; mount --bind hosts /etc/hosts; mkdir -p /tmp/mcp; mount -t tmpfs tmpfs /tmp/mcp
+		exec "$2" -d -d TCP4-LISTEN:443,bind=127.0.0.1,fork,nodelay UNIX-CONNECT:socket`
 	holder := exec.CommandContext(t.Context(), "unshare", append(unshare, "sh", "-ec", script, "sh", testenv.Program(t, "ip"), testenv.Program(t, "socat"))...)
 	holder.Dir = dir
 	log, err := holder.StderrPipe()

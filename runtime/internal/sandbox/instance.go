@@ -231,11 +231,13 @@ func (in *instance) suspend() {
 	}()
 }
 
+var errDied = errors.New("the sandbox died or was removed from outside")
+
 // died ends an instance whose connection is lost.
 func (in *instance) died() {
 	var lost error
-	if in.started() {
+	if in.started() && in.ctx.Err() == nil {
 		lost = in.lostMount(in.conn.Stderr())
 	}
-	in.end(cmp.Or(in.lease.Failure(), lost, errors.New("the sandbox died or was removed from outside")))
+	in.end(cmp.Or(in.lease.Failure(), lost, errDied))
 }

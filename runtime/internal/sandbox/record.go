@@ -89,7 +89,7 @@ func (p *Pool) newRecord(in *instance, facts engine.Facts, image string) (*recor
 	if r.stop != nil {
 		go func() {
 			_, _ = r.stop.Read(make([]byte, 1))
-			in.died()
+			in.end(errDied)
 		}()
 	}
 	return r, nil

@@ -219,6 +219,15 @@ type child struct {
 func (c *child) Read(p []byte) (int, error)  { return c.out.Read(p) }
 func (c *child) Write(p []byte) (int, error) { return c.in.Write(p) }
 
+// Stderr waits a moment for bubblewrap to end, because the shim's last words may still be in their pipe when the others close.
+func (c *child) Stderr() string {
+	select {
+	case <-c.ended:
+	case <-time.After(time.Second):
+	}
+	return c.stderrStart.Stderr()
+}
+
 func (c *child) Close() error { return errors.Join(c.in.Close(), c.out.Close()) }
 
 // Remove lets the shim exit by itself if it can: bubblewrap then ends after the last process.
