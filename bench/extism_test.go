@@ -96,7 +96,7 @@ func BenchmarkRustCall(b *testing.B) {
 func BenchmarkJQ(b *testing.B) {
 	h, file := newHome(b, ""), filepath.Join(b.TempDir(), "jq.wasm")
 	testenv.Must(b, os.WriteFile(file, testenv.GoPlugin(b, "../plugins/std/jq"), 0o600))
-	testenv.Output(b, h.command("add", "std/jq"))
+	testenv.Output(b, h.command("add", "std/jq", "--yes"))
 	var runs []func() time.Duration
 	for _, cmd := range []*exec.Cmd{h.command("serve"), extism(b, file)} {
 		s := start(b, cmd)

@@ -1,7 +1,7 @@
 // Package memory holds the linear memory of guests, and puts it back to a snapshot.
 //
 // On Linux a memory is a private mapping of its snapshot, and a restore copies back only the pages that were written.
-// On other systems, or if the kernel cannot report those pages, a restore copies the whole memory.
+// On other systems, or if the kernel cannot report those pages, a restore has to look at the whole memory.
 package memory
 
 import (
@@ -25,13 +25,14 @@ type store interface {
 	release()
 }
 
+var zeroPage [4096]byte
+
 // nonZero yields the runs of pages in data that are not all zeros, with their offsets. The other pages need no room in a copy.
 func nonZero(data []byte) iter.Seq2[int, []byte] {
-	var zero [4096]byte
 	return func(yield func(int, []byte) bool) {
-		for from, to := 0, 0; from < len(data); from = to + len(zero) {
-			for to = from; to < len(data) && !bytes.Equal(data[to:to+len(zero)], zero[:]); {
-				to += len(zero)
+		for from, to := 0, 0; from < len(data); from = to + len(zeroPage) {
+			for to = from; to < len(data) && !bytes.Equal(data[to:to+len(zeroPage)], zeroPage[:]); {
+				to += len(zeroPage)
 			}
 			if to > from && !yield(from, data[from:to]) {
 				return
@@ -51,7 +52,8 @@ type Snapshot struct {
 	data    []byte
 	file    int // a descriptor of the same bytes, for mapped stores
 	release func()
-	initial bool // it is only restored to memories that are all zeros, for heap stores
+	pages   [][]byte // data in pieces, with zeroPage for those that equal it, for heap stores
+	initial bool     // it is only restored to memories that are all zeros, for heap stores
 }
 
 // NewSnapshot returns a snapshot of size bytes, which are zero apart from some parts at their offsets. heapOnly is as for [New].
