@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/halter/halter/internal/atomicfile"
 	"github.com/halter/halter/registry/internal/oci"
@@ -114,7 +115,7 @@ func (st *Stage) Commit() error {
 			_, missing := os.Lstat(target)
 			// An intact copy is replaced too. The stage that added that copy then sees a different file, and its Discard
 			// leaves the blob alone.
-			if err := os.Rename(filepath.Join(st.dir, oci.Hex(digest)), target); err != nil {
+			if err := robustio.Rename(filepath.Join(st.dir, oci.Hex(digest)), target); err != nil {
 				if _, unsound := st.store.Blob(digest); unsound != nil { // Windows does not replace an open file
 					return fmt.Errorf("writing to the package store: %w", err)
 				}

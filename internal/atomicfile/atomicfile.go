@@ -1,5 +1,6 @@
 // Package atomicfile replaces files so that a reader sees either all of the old content or all of the new,
-// even after a crash. Each function returns once the content is on disk.
+// even after a crash. Each function returns once the content is on disk. Windows cannot replace a file while another
+// process reads it, so a rename there is tried for up to two seconds.
 package atomicfile
 
 import (
@@ -9,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Write replaces the content of a file that a person may have set up. An existing file keeps its mode, and a
@@ -20,7 +23,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil {
 		perm = info.Mode().Perm()
 	}
-	return publish(path, copyOf(data), perm, os.Rename)
+	return publish(path, copyOf(data), perm, robustio.Rename)
 }
 
 // Create writes a file that must not exist yet. If several callers race, one wins and the others get fs.ErrExist.
@@ -40,7 +43,7 @@ func WritePrivate(path string, data []byte) error {
 // StreamPrivate is WritePrivate for content that write produces, in a folder that exists. If write fails, path
 // is left as it was.
 func StreamPrivate(path string, write func(io.Writer) error) error {
-	return publish(path, write, 0o600, os.Rename)
+	return publish(path, write, 0o600, robustio.Rename)
 }
 
 // SyncFolder makes earlier renames into dir survive a power cut, on the systems that can sync a folder.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/halter/halter/internal/message/hint"
@@ -142,7 +143,7 @@ func store(file string, body io.Reader, want checksum) (integrity string, err er
 		return "", err
 	}
 	// On Windows, the rename fails if another download of the same tarball came first and is being read.
-	if err := os.Rename(partial.Name(), file); err != nil {
+	if err := robustio.Rename(partial.Name(), file); err != nil {
 		other, openErr := os.Open(file)
 		if openErr != nil {
 			return "", hint.With(err, advice)

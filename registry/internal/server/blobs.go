@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"github.com/halter/halter/registry/internal/oci"
 )
 
@@ -133,5 +135,5 @@ func (s *server) finish(path, digest string) error {
 	if oci.Format(sum.Sum(nil)) != digest {
 		return &refusal{http.StatusBadRequest, "DIGEST_INVALID", "the upload " + oci.ErrMismatch.Error()}
 	}
-	return os.Rename(path, s.blob(digest))
+	return robustio.Rename(path, s.blob(digest))
 }
