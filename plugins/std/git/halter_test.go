@@ -30,7 +30,7 @@ func TestInHalter(t *testing.T) {
 		c := newCheckout(t)
 		c.commit("Empty")
 		if err := os.Mkdir(c.path("caf\xe9"), 0o700); err != nil {
-			t.Skip("the file system refuses such a name: ", err)
+			testenv.Missing(t, "a file system that takes names which are not UTF-8")
 		}
 		c.write("caf\xe9/a", "1\n")
 		c.write("outer/caf\xe9/a", "1\n")

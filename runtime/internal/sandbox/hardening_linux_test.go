@@ -65,7 +65,7 @@ func (namingNetwork) ServeTCP(_ context.Context, host string, port int, conn net
 
 func TestRootRunsCommandsAsTheWorkspacesOwner(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("only root can act for another user")
+		testenv.Missing(t, "root, to act for another user")
 	}
 	onEach(t, onTheHost, func(t *testing.T, r *rig) {
 		testenv.Must(t, os.Chown(r.spec.Workspace, someone, someone))
