@@ -55,11 +55,16 @@ func (h home) setSecret(value string, args ...string) {
 	testenv.Output(h.t, cmd)
 }
 
+func (h home) database() *sql.DB {
+	db, err := sql.Open("sqlite", filepath.Join(h.dir, "halter.db"))
+	testenv.Must(h.t, err)
+	return db
+}
+
 // execute runs a statement in the home's database, which must change a row.
 func (h home) execute(statement string, args ...any) {
 	h.t.Helper()
-	db, err := sql.Open("sqlite", filepath.Join(h.dir, "halter.db"))
-	testenv.Must(h.t, err)
+	db := h.database()
 	defer db.Close()
 	result, err := db.Exec(statement, args...)
 	testenv.Must(h.t, err)

@@ -23,6 +23,7 @@ var kinds = map[string]struct{ store, check func(sample, *testing.T) }{
 	"servers":    {sample.storeServers, sample.checkServers},
 	"javascript": {sample.storeJavaScript, sample.checkJavaScript},
 	"machine":    {sample.storeMachine, sample.checkMachine},
+	"console":    {sample.storeConsole, sample.checkConsole},
 }
 
 func kindOf(file string) string {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/halter/halter/internal/test/scripted"
 	"github.com/halter/halter/internal/test/testenv"
@@ -45,23 +44,20 @@ func (s sample) store(t *testing.T) {
 	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=first")
 	h.run("call", "Write", "file_path=/memories/team/notes.md", "content=second")
 	h.run("call", "Write", "file_path=kept.txt", "content=kept")
-	h.cutOffRun()
+	h.interruptRun("The sample's task.", func() bool {
+		_, err := os.Stat(filepath.Join(h.dir, "workspaces/default/local/default/began"))
+		return err == nil
+	})
 
 	s.write(t, "head.txt", h.run("audit", "verify"))
 	h.run("backup", s.path("sample.backup"))
 	testenv.Must(t, os.RemoveAll(s.path("home/cache")))
 }
 
-// cutOffRun starts a run, and interrupts it in its command.
-func (h home) cutOffRun() {
-	run := h.command("run", "The sample's task.", "--id", "sample")
+// interruptRun starts the run "sample", and interrupts it once it has come far enough.
+func (h home) interruptRun(task string, farEnough func() bool) {
+	run := h.command("run", task, "--id", "sample")
 	testenv.Must(h.t, run.Start())
 	defer func() { _, _ = run.Process.Signal(os.Interrupt), run.Wait() }()
-	for patience := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if _, err := os.Stat(filepath.Join(h.dir, "workspaces/default/local/default/began")); err == nil {
-			return
-		} else if time.Now().After(patience) {
-			h.t.Fatal("the run's command did not begin")
-		}
-	}
+	await(h.t, "the run's progress", farEnough)
 }

@@ -97,20 +97,19 @@ func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for patience := time.Now().Add(2 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(patience) {
-			t.Fatal("waited in vain for ", what)
+			t.Fatal("waited in vain for", what)
 		}
 	}
 }
 
-// serveHooks starts a server. deliver sends a payload to its trigger ci, expects an outcome, and returns the run's id.
-func (h home) serveHooks() (deliver func(name, outcome string) string, stop func()) {
+// serve starts a server for HTTP.
+func (h home) serve() (address string, stop func()) {
 	server := h.command("serve", "--http", "0", "--drain", "1ms")
 	said, err := server.StderrPipe()
 	testenv.Must(h.t, err)
 	testenv.Must(h.t, server.Start())
 	stop = sync.OnceFunc(func() { _, _ = server.Process.Signal(os.Interrupt), server.Wait() })
 	h.t.Cleanup(stop)
-	var address string
 	for lines := bufio.NewScanner(said); address == "" && lines.Scan(); {
 		address = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(strings.ReplaceAll(lines.Text(), siteHost, ""))
 	}
@@ -118,6 +117,12 @@ func (h home) serveHooks() (deliver func(name, outcome string) string, stop func
 		h.t.Fatal("the server did not start")
 	}
 	go func() { _, _ = io.Copy(io.Discard, said) }()
+	return address, stop
+}
+
+// serveHooks starts a server. deliver sends a payload to its trigger ci, expects an outcome, and returns the run's id.
+func (h home) serveHooks() (deliver func(name, outcome string) string, stop func()) {
+	address, stop := h.serve()
 	return func(name, outcome string) string {
 		h.t.Helper()
 		payload := fmt.Sprintf(`{"build":%q}`, name)
