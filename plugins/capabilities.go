@@ -170,7 +170,7 @@ func (s Secret) check() error {
 // Beyond returns the part of c that other does not cover, which is what granting c would add to other.
 func (c Capabilities) Beyond(other Capabilities) Capabilities {
 	return Capabilities{
-		Hosts:   uncovered(c.Hosts, other.Hosts, hostCovers),
+		Hosts:   uncovered(c.Hosts, other.Hosts, func(wide, narrow string) bool { return hosts.Cover([]string{wide}, narrow) }),
 		Files:   uncovered(c.Files, other.Files, Files.covers),
 		Secrets: uncovered(c.Secrets, other.Secrets, Secret.covers),
 		Allow:   uncovered(c.Allow, other.Allow, func(a, b string) bool { return a == b }),
@@ -187,12 +187,6 @@ func uncovered[T any](items, by []T, covers func(wide, narrow T) bool) []T {
 	return rest
 }
 
-func hostCovers(wide, narrow string) bool {
-	w, errWide := hosts.Parse(wide)
-	n, errNarrow := hosts.Parse(narrow)
-	return wide == narrow || errWide == nil && errNarrow == nil && w.Covers(n)
-}
-
 func (f Files) covers(g Files) bool {
 	if f.From != g.From || f.Access != Write && g.Access == Write {
 		return false
@@ -205,7 +199,7 @@ func (s Secret) covers(t Secret) bool {
 	if s.Name != t.Name || s.Stored() != t.Stored() || t.Reveal && !s.Reveal || slices.ContainsFunc(t.Places(), otherPlace) {
 		return false
 	}
-	return len(s.Hosts) == 0 || len(t.Hosts) > 0 && len(uncovered(t.Hosts, s.Hosts, hostCovers)) == 0
+	return len(s.Hosts) == 0 || len(t.Hosts) > 0 && hosts.Cover(s.Hosts, t.Hosts...)
 }
 
 // Lines describes c to a person, one capability a line.

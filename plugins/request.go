@@ -142,7 +142,7 @@ func (m *Manifest) checkAskedSecret(secret Secret) error {
 		if pattern, _ := hosts.Parse(host); err == nil && pattern.Wildcard() {
 			err = fmt.Errorf("a package cannot ask for a secret for the wildcard %s; only a person can grant that", host)
 		}
-		if err == nil && len(uncovered([]string{host}, m.Capabilities.Hosts, hostCovers)) > 0 {
+		if err == nil && !hosts.Cover(m.Capabilities.Hosts, host) {
 			err = fmt.Errorf("%s is not among the hosts that the package asks for", host)
 		}
 		if err != nil {

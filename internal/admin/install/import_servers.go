@@ -13,6 +13,7 @@ import (
 	"github.com/halter/halter/internal/admin/importer"
 	"github.com/halter/halter/internal/message/hint"
 	"github.com/halter/halter/internal/message/printable"
+	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/plugins"
 )
 
@@ -133,7 +134,7 @@ func (i *Installer) nameSecret(ctx context.Context, plugin string, secret import
 		if err != nil {
 			return key, err
 		}
-		if known != nil && (plugins.Capabilities{Hosts: secret.Hosts}).Beyond(plugins.Capabilities{Hosts: known.Hosts}).IsZero() {
+		if known != nil && hosts.Cover(known.Hosts, secret.Hosts...) {
 			value, _ := known.Value(ctx) // A value that cannot be read is not the same.
 			key.Exists = value == secret.Value() && value != "" || secret.Value() == "" && len(secret.Hosts) > 0
 		}

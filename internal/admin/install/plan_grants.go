@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/halter/halter/internal/message/printable"
+	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/plugins"
 )
 
@@ -47,7 +48,7 @@ func (i *Installer) settleGrants(ctx context.Context, p *Plan, askedBefore, name
 			return err
 		}
 		// A package must not be able to send a stored secret to a new host just by knowing the secret's name.
-		if stored != nil && !(plugins.Capabilities{Hosts: asked.Hosts}).Beyond(plugins.Capabilities{Hosts: stored.Hosts}).IsZero() {
+		if stored != nil && !hosts.Cover(stored.Hosts, asked.Hosts...) {
 			p.Notes = append(p.Notes, fmt.Sprintf("the secret %s is not granted: the package asks to send it to %s, and it is bound to %s. To give the plugin another one: halter grant %s --secret %[1]s=OTHER@%[5]s",
 				asked.Name, strings.Join(asked.Hosts, ", "), cmp.Or(strings.Join(stored.Hosts, ", "), "no host"), p.Name, printable.Word(strings.Join(asked.Hosts, ","))))
 			continue

@@ -136,7 +136,7 @@ func needed(pkg *plugins.Package, settings map[string]string, granted []string) 
 		return plugins.Capabilities{}, err
 	}
 	host, _ := hosts.ForURL(address)
-	if only := (plugins.Capabilities{Hosts: []string{host.String()}}); !host.Public() && !only.Beyond(plugins.Capabilities{Hosts: granted}).IsZero() {
+	if !host.Public() && !hosts.Cover(granted, host.String()) {
 		return plugins.Capabilities{}, hint.With(fmt.Errorf("%s is not a public address, and only a person can grant such an address", host),
 			"run the command again with --host %s", printable.Word(host.String()))
 	}

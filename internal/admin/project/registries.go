@@ -41,7 +41,7 @@ func (p *Proposal) setDotfile(name string, lines ...string) {
 }
 
 func (p *Proposal) reaches(host string) bool {
-	return plugins.Capabilities{Hosts: []string{host}}.Beyond(p.profile.Grants()).IsZero()
+	return hosts.Cover(p.profile.Grants().Hosts, host)
 }
 
 func (p *Proposal) addHost(host, reason string) {

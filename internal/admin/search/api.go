@@ -20,7 +20,6 @@ import (
 	"github.com/halter/halter/internal/message/printable"
 	"github.com/halter/halter/internal/network/hosts"
 	"github.com/halter/halter/internal/network/securehttp"
-	"github.com/halter/halter/plugins"
 )
 
 const (
@@ -100,7 +99,7 @@ func tokenFor(ctx context.Context, home config.Home, c *config.Config, entry con
 	secret, err := vault.Find(ctx, c.Secrets, entry.Secret)
 	if err != nil {
 		return "", err
-	} else if secret == nil || !(plugins.Capabilities{Hosts: needed}).Beyond(plugins.Capabilities{Hosts: secret.Hosts}).IsZero() {
+	} else if secret == nil || !hosts.Cover(secret.Hosts, needed...) {
 		return "", hint.With(fmt.Errorf("the secret %s is not set for %s", entry.Secret, host), "%s", vault.SetCommand(ctx, c, entry.Secret, needed))
 	}
 	return secret.Token(ctx)

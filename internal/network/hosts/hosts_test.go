@@ -151,3 +151,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestCoverNeedsAGrantForEachWantedPattern(t *testing.T) {
+	granted := []string{"*.example.com", "db.test:5432", "{base_url}"}
+	for wanted, want := range map[string]bool{
+		"": true, "API.example.com db.test:5432": true, "{base_url}": true,
+		"api.example.com other.test": false, "db.test": false, "*": false, "{other}": false,
+	} {
+		if got := Cover(granted, strings.Fields(wanted)...); got != want {
+			t.Errorf("%q: got %t", wanted, got)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -131,6 +132,22 @@ func (p Pattern) Covers(q Pattern) bool {
 	}
 	return p.wildcard && q.wildcard && p.host == q.host ||
 		!q.Any() && (p.wildcard || !q.wildcard) && p.matchHost(q.host)
+}
+
+// Cover reports whether each wanted pattern is covered by a granted one. A text that is no pattern covers only itself.
+func Cover(granted []string, wanted ...string) bool {
+	for _, narrow := range wanted {
+		if !slices.ContainsFunc(granted, func(wide string) bool { return covers(wide, narrow) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func covers(wide, narrow string) bool {
+	w, errWide := Parse(wide)
+	n, errNarrow := Parse(narrow)
+	return wide == narrow || errWide == nil && errNarrow == nil && w.Covers(n)
 }
 
 // Ports returns the ports that p allows.

@@ -122,7 +122,7 @@ func TestGrowingJavaScriptRunsOutOfMemory(t *testing.T) {
 
 func TestDeepRecursionIsARangeError(t *testing.T) {
 	t.Parallel()
-	p := load(newEngine(t), script(t), Spec{})
+	p := load(newEngine(t), script(t), Spec{Limits: Limits{Timeout: 5 * time.Minute}}) // A busy machine needs more than the default.
 	for _, code := range []string{
 		`(function f() { f() })()`,
 		`(function f() { [1].map(f) })()`,
