@@ -23,11 +23,11 @@ func TestALockKeepsEveryKeyWhenItIsWrittenAgain(t *testing.T) {
 
 func checkLock(t *testing.T, before string) {
 	h := newHome(t)
-	config := "sandboxes: {default: {image: \"registry.example.com/team/shell:1\"}}\nplugins:\n"
+	config := []byte("sandboxes: {default: {image: \"registry.example.com/team/shell:1\"}}\nplugins:\n")
 	for name, locked := range gjson.Get(before, "plugins").Map() {
-		config += fmt.Sprintf("  %s: {source: %q}\n", name, locked.Get("source"))
+		config = fmt.Appendf(config, "  %s: {source: %q}\n", name, locked.Get("source"))
 	}
-	sample(h.dir).write(t, "halter.yaml", config)
+	sample(h.dir).write(t, "halter.yaml", string(config))
 	sample(h.dir).write(t, "halter.lock", before)
 
 	h.run("remove", "spare")
