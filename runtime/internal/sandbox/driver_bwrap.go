@@ -12,7 +12,7 @@ import (
 	"github.com/halter/halter/runtime/internal/sandbox/engine"
 )
 
-func init() { drivers[engine.Bwrap] = driver{(*Pool).chooseBwrap, (*Pool).askHarnessToStop} }
+func init() { drivers[engine.Bwrap] = driver{(*Pool).chooseBwrap, (*Pool).removeBwrap} }
 
 var errNoImages = hint.With(errors.New("bubblewrap takes no image or runtime"), "set engine: docker or podman in the profile")
 
@@ -27,10 +27,11 @@ func (p *Pool) chooseBwrap(ctx context.Context, spec Spec) (choice, error) {
 	return choice{engine: found}, nil
 }
 
-// askHarnessToStop writes to the FIFO in a sandbox's record. If the harness is dead, then so is the
-// sandbox, and the FIFO cannot be opened.
-func (p *Pool) askHarnessToStop(_ context.Context, info Info) error {
-	if stop, err := os.OpenFile(filepath.Join(p.recordDir(info.ID), stopFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+// removeBwrap asks a living harness to end its sandbox, by writing to the FIFO in the sandbox's record.
+func (p *Pool) removeBwrap(_ context.Context, info Info) error {
+	if info.State == stateOrphaned {
+		engine.EndOrphanedBwrap(info.ID)
+	} else if stop, err := os.OpenFile(filepath.Join(p.recordDir(info.ID), stopFile), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
 		_, _ = stop.Write([]byte{0})
 		stop.Close()
 	}

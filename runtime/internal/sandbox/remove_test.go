@@ -99,28 +99,35 @@ func (d doomed) run() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
+// startDoomed starts a harness in a process of its own, whose commands have word in their names.
+func (r *rig) startDoomed(word string) (*exec.Cmd, io.Reader) {
+	d := doomed{
+		Dir: r.options.Dir, Shim: r.shimFile(r.TempDir()), Word: word, Env: r.env,
+		Engine: r.engine, Runtime: r.runtime, Image: r.spec.Image, Workspace: r.spec.Workspace, Volume: r.spec.Volume,
+	}
+	text, err := json.Marshal(d)
+	testenv.Must(r, err)
+	self, err := os.Executable()
+	testenv.Must(r, err)
+	harness := exec.CommandContext(r.Context(), self)
+	harness.Env, harness.Stderr = append(os.Environ(), doomedVariable+"="+string(text)), os.Stderr
+	_, err = harness.StdinPipe()
+	testenv.Must(r, err)
+	stdout, err := harness.StdoutPipe()
+	testenv.Must(r, err)
+	testenv.Must(r, harness.Start())
+	return harness, stdout
+}
+
 func TestNothingOutlivesAKilledHarness(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
-		d := doomed{
-			Dir: r.options.Dir, Shim: r.shimFile(t.TempDir()), Word: "sleeper-" + rand.Text(), Env: r.env,
-			Engine: r.engine, Runtime: r.runtime, Image: r.spec.Image, Workspace: r.spec.Workspace, Volume: r.spec.Volume,
-		}
-		text, err := json.Marshal(d)
-		testenv.Must(t, err)
-		self, err := os.Executable()
-		testenv.Must(t, err)
-		harness := exec.CommandContext(t.Context(), self)
-		harness.Env, harness.Stderr = append(os.Environ(), doomedVariable+"="+string(text)), os.Stderr
-		_, err = harness.StdinPipe()
-		testenv.Must(t, err)
-		stdout, err := harness.StdoutPipe()
-		testenv.Must(t, err)
-		testenv.Must(t, harness.Start())
+		word := "sleeper-" + rand.Text()
+		harness, stdout := r.startDoomed(word)
 		if said, _ := io.ReadAll(stdout); string(said) != "25 sleeping, 0 zombies\n" {
 			t.Errorf("after half were cancelled: %s", said)
 		}
 		// The host does not see the processes in gVisor.
-		if r.target != onGvisor && len(hostProcesses(d.Word)) < 25 {
+		if r.target != onGvisor && len(hostProcesses(word)) < 25 {
 			t.Error("the host does not see the commands")
 		}
 		if all := r.list(); len(all) != 1 || all[0].State != stateRunning || all[0].PID != harness.Process.Pid {
@@ -130,7 +137,7 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 		testenv.Must(t, harness.Process.Kill())
 		_ = harness.Wait()
 		eventually(t, "its processes and containers are gone, with no sweep", func() bool {
-			return len(hostProcesses(d.Word)) == 0 && r.containers() == 0
+			return len(hostProcesses(word)) == 0 && r.containers() == 0
 		})
 		r.awaitState(stateOrphaned)
 		if n, err := r.pool().sweep(t.Context()); n != 1 || err != nil || len(r.list()) != 0 {
@@ -142,6 +149,35 @@ func TestNothingOutlivesAKilledHarness(t *testing.T) {
 			eventually(t, "the volume's own pod is swept", func() bool { return cluster.Sweep(t.Context()) == nil && len(r.pods("", "")) == 0 })
 		}
 	})
+}
+
+func TestASweepEndsABubblewrapWhoseHarnessDiedDuringItsStart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, onBwrap)
+	r.ok("touch /tmp/same")
+
+	// This bubblewrap names its child in a file, so the harness goes on waiting for that name.
+	wrapper := filepath.Join(t.TempDir(), "bwrap")
+	script := fmt.Sprintf("#!/bin/sh\ncase $* in *--info-fd*) exec 7>&3 3>\"$0.info\"; esac\nexec %q \"$@\"\n", testenv.Bwrap(t))
+	testenv.Must(t, os.WriteFile(wrapper+".text", []byte(script), 0o600))
+	testenv.Output(t, exec.Command("install", wrapper+".text", wrapper)) // A parallel test's fork could keep a file of ours busy.
+	other := &rig{TB: t, target: r.target, env: map[string]string{"HALTER_BWRAP": wrapper}, options: r.options, spec: r.spec}
+	harness, _ := other.startDoomed("unused")
+	eventually(t, "bubblewrap has made its child", func() bool {
+		info, _ := os.ReadFile(wrapper + ".info")
+		return strings.Contains(string(info), "child-pid")
+	})
+	record := r.pool().recordDir(r.list()[1].ID)
+	if len(hostProcesses(record)) == 0 {
+		t.Fatal("the host does not see bubblewrap")
+	}
+	testenv.Must(t, harness.Process.Kill())
+	_ = harness.Wait()
+
+	_, err := r.pool().sweep(t.Context())
+	testenv.Must(t, err)
+	eventually(t, "its bubblewrap is gone", func() bool { return len(hostProcesses(record)) == 0 })
+	r.ok("test -e /tmp/same")
 }
 
 func TestFirstStartSweepsContainersThatWereNeverStarted(t *testing.T) {

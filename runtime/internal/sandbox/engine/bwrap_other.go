@@ -11,3 +11,6 @@ import (
 func FindBwrap(context.Context, string) (Engine, error) {
 	return nil, errors.New("it runs only on Linux")
 }
+
+// EndOrphanedBwrap does nothing, since no bubblewrap can have been started.
+func EndOrphanedBwrap(string) {}
