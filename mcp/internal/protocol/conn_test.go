@@ -62,10 +62,14 @@ func askRoots(ctx context.Context, _ *request, caller runtime.Client) (json.RawM
 
 // round makes one request of a resumable call, and returns the result with its requestState.
 func round(ctx context.Context, c *Conn, version, state string) (result []byte, next string, err error) {
+	return roundOf(ctx, askRoots, c, version, state)
+}
+
+func roundOf(ctx context.Context, guest guestMethod, c *Conn, version, state string) (result []byte, next string, err error) {
 	r := &request{Message: &Message{}, conn: c, stream: discard{}, client: client{version: version}}
 	_ = json.Unmarshal([]byte(`{"roots":{}}`), &r.client.capabilities)
-	r.Params.RequestState, r.Params.InputResponses = state, map[string]json.RawMessage{"1": []byte(`{"roots":[]}`)}
-	result, err = withQuestions(askRoots)(ctx, r)
+	r.Params.RequestState, r.Params.InputResponses = state, map[string]json.RawMessage{"1": []byte(`{"roots":[]}`), "2": []byte(`{"roots":[2]}`)}
+	result, err = withQuestions(guest)(ctx, r)
 	var parked struct{ RequestState string }
 	_ = json.Unmarshal(result, &parked)
 	return result, parked.RequestState, err
@@ -88,6 +92,51 @@ func TestAnUnansweredQuestionEnds(t *testing.T) {
 		}
 		if synctest.Wait(); c.count != 0 || len(c.parked.calls) != 0 {
 			t.Errorf("%d calls are in flight, and %d parked", c.count, len(c.parked.calls))
+		}
+	})
+}
+
+// askAside stands in for a server that asks a question on its own account, and goes on with the call meanwhile.
+func askAside(goOn guestMethod) guestMethod {
+	return func(ctx context.Context, r *request, caller runtime.Client) (json.RawMessage, bool, error) {
+		go func() { _, _, _ = askRoots(ctx, r, caller) }()
+		time.Sleep(time.Second)
+		return goOn(ctx, r, caller)
+	}
+}
+
+func TestACallThatEndsWhileItIsParkedKeepsItsResult(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewSharedConn(nil, &ParkedCalls{})
+		defer c.Close()
+		guest := askAside(func(context.Context, *request, runtime.Client) (json.RawMessage, bool, error) {
+			return []byte(`{"done":true}`), false, nil
+		})
+		for wait, want := range map[time.Duration]string{time.Minute: `{"done":true}`, answerTimeout + time.Second: ""} {
+			_, state, err := roundOf(t.Context(), guest, c, mcp.ProtocolVersion20260728, "")
+			testenv.Must(t, err)
+			time.Sleep(wait)
+			if result, _, err := roundOf(t.Context(), guest, c, mcp.ProtocolVersion20260728, state); string(result) != want || len(c.parked.calls) != 0 {
+				t.Errorf("after %s, the retry gave %s and %v, and left %d parked", wait, result, err, len(c.parked.calls))
+			}
+		}
+	})
+}
+
+func TestASecondQuestionWaitsForTheAnswerToTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewSharedConn(nil, &ParkedCalls{})
+		defer c.Close()
+		var result []byte
+		var state string
+		for range 3 {
+			var err error
+			result, state, err = roundOf(t.Context(), askAside(askRoots), c, mcp.ProtocolVersion20260728, state)
+			testenv.Must(t, err)
+			time.Sleep(time.Minute)
+		}
+		if string(result) != `{"roots":[2]}` {
+			t.Errorf("the call gave %s", result)
 		}
 	})
 }

@@ -31,9 +31,11 @@ type resumable struct {
 	origin [sha256.Size]byte
 	open   []*question
 	state  string
+	expiry *time.Timer
 
 	mu           sync.Mutex
 	current      *request // nil while parked
+	client       client   // that of the latest request
 	earlyAnswers map[string]json.RawMessage
 	count        int
 	missing      map[string]any
@@ -61,7 +63,7 @@ func (r *request) serveResumable(ctx context.Context, serve guestMethod) (json.R
 	if r.Params.RequestState != "" {
 		return r.resume(ctx)
 	}
-	call := &resumable{conn: r.conn, current: r, earlyAnswers: r.Params.InputResponses}
+	call := &resumable{conn: r.conn, current: r, client: r.client, earlyAnswers: r.Params.InputResponses}
 	if can := r.client.capabilities; can.Elicitation == nil && can.Sampling == nil && can.Roots == nil {
 		return call.run(ctx, r, serve)
 	}
@@ -73,7 +75,10 @@ func (r *request) serveResumable(ctx context.Context, serve guestMethod) (json.R
 	call.asked, call.ended = make(chan []*question), make(chan outcome, 1)
 	go func() {
 		result, err := r.serveOrRecover(calling, func(ctx context.Context, r *request) (json.RawMessage, error) { return call.run(ctx, r, serve) })
-		r.conn.parked.remove(call)
+		// A server may end a call without waiting for an answer. That call stays parked, so that the retry gets its result.
+		if calling.Err() != nil {
+			r.conn.parked.remove(call)
+		}
 		leave()
 		call.ended <- outcome{result, err}
 	}()
@@ -137,7 +142,9 @@ func (r *request) fingerprint(ctx context.Context) (sum [sha256.Size]byte, err e
 func (call *resumable) attach(r *request) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
-	call.current = r
+	if call.current = r; r != nil {
+		call.client = r.client
+	}
 }
 
 // wait returns when the guest finishes or asks a question.
@@ -203,6 +210,7 @@ func (call *resumable) Ask(ctx context.Context, method string, params json.RawMe
 }
 
 // AskAll asks several questions in one round. The answer is nil for a question that the client cannot be asked.
+// While the call is parked, the round waits for the client's next request.
 func (call *resumable) AskAll(ctx context.Context, methods []string, params []json.RawMessage) ([]json.RawMessage, error) {
 	answers := make([]json.RawMessage, len(methods))
 	var round []*question
@@ -241,10 +249,7 @@ var formTitle = lazyregexp.New(`^[A-Za-z][A-Za-z0-9_ -]{0,63}$`)
 func (call *resumable) prepare(q *question, round []*question) (early json.RawMessage, err error) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
-	if call.current == nil {
-		return nil, errors.New("the client has yet to answer another question")
-	}
-	if missing := call.current.client.lacks(q.Method, q.Params); missing != nil {
+	if missing := call.client.lacks(q.Method, q.Params); missing != nil {
 		if q.Method != string(mcp.MethodListRoots) { // the harness supplies its own roots instead
 			call.missing = missing
 		}
@@ -260,43 +265,4 @@ func (call *resumable) prepare(q *question, round []*question) (early json.RawMe
 	call.count++
 	q.key = cmp.Or(title, strconv.Itoa(call.count))
 	return early, nil
-}
-
-// maxParked limits the guests that wait for one user's answers. A plugin has only a few guests for all users
-// together, and a client may never come back.
-const maxParked = 8
-
-// ParkedCalls are one user's calls that wait for the client to retry with an answer. Past maxParked, the call that
-// has waited longest is cancelled. The zero value is ready to use.
-type ParkedCalls struct {
-	mu    sync.Mutex
-	calls []*resumable
-}
-
-func (p *ParkedCalls) add(call *resumable) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.calls = append(p.calls, call); len(p.calls) > maxParked {
-		p.calls[0].cancel()
-		p.calls = slices.Delete(p.calls, 0, 1)
-	}
-}
-
-// take removes and returns a parked call, but only for a retry of the same call in the same session.
-func (p *ParkedCalls) take(state string, conn *Conn, origin [sha256.Size]byte) *resumable {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, call := range p.calls {
-		if call.conn == conn && call.state == state && call.origin == origin {
-			p.calls = slices.Delete(p.calls, i, i+1)
-			return call
-		}
-	}
-	return nil
-}
-
-func (p *ParkedCalls) remove(call *resumable) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.calls = slices.DeleteFunc(p.calls, func(other *resumable) bool { return other == call })
 }
